@@ -1,0 +1,1 @@
+"""The cases that ship with quantrepro: one module per report, each beside its history."""

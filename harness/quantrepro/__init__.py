@@ -1,0 +1,20 @@
+"""Reproduce ONNX Runtime quantization bugs on every release. These names are the case API."""
+
+from quantrepro.guest.case import Case, Claim
+from quantrepro.guest.graphs import normal, save_graph
+from quantrepro.guest.outcomes import Unsupported
+from quantrepro.guest.symptoms import Crashes, Raises, Warns, WrongNumbers
+from quantrepro.guest.trial import Trial
+
+__all__ = [
+    "Case",
+    "Claim",
+    "Crashes",
+    "Raises",
+    "Trial",
+    "Unsupported",
+    "Warns",
+    "WrongNumbers",
+    "normal",
+    "save_graph",
+]

@@ -1,0 +1,3 @@
+from quantrepro.commands import main
+
+main()

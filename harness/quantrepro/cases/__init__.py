@@ -1,0 +1,1 @@
+"""Cases as the host sees them: finding them, and their histories."""

@@ -1,0 +1,104 @@
+"""Finding cases, and choosing scenarios among them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from quantrepro.cases.module import SHIPPED, CaseModule, load_case
+from quantrepro.errors import BadInput, unknown
+from quantrepro.guest.case import Scenario
+from quantrepro.guest.symptoms import Symptom
+
+_DECLARES_A_CASE = re.compile(rb"(?m)^(\xef\xbb\xbf)?case\b.*=.*\bCase\b")
+
+
+def looks_like_a_case(path: Path) -> bool:
+    """Told from the text, so that a case that does not import is still found."""
+    return (
+        path.suffix == ".py"
+        and not path.name.startswith(("_", ".", "test_"))
+        and (
+            path.with_suffix(".history.toml").exists()
+            or _DECLARES_A_CASE.search(path.read_bytes()) is not None
+        )
+    )
+
+
+def case_files(folder: Path) -> list[Path]:
+    return sorted(filter(looks_like_a_case, folder.glob("*.py")))
+
+
+@dataclass
+class Selection:
+    scenarios: dict[CaseModule, list[Scenario]] = field(default_factory=dict)
+    broken: list[str] = field(default_factory=list)
+    """What is wrong with each case that could not be loaded."""
+
+    @property
+    def cases(self) -> list[CaseModule]:
+        return list(self.scenarios)
+
+
+def select(
+    targets: Sequence[str] = (),
+    folder: Path | None = None,
+    *,
+    quick: bool = False,
+    opt_in: bool = False,
+) -> Selection:
+    """Each target is `CASE[::SCENARIO]`, where `CASE` is a name, a module's path or a folder.
+
+    Names are looked up in `folder`, by default the shipped cases. No target means all of those.
+    """
+    wanted: dict[Path, set[str]] = {}
+    for target in targets or [""]:
+        case, _, scenario = target.partition("::")
+        for path in _paths(case, folder or SHIPPED):
+            wanted.setdefault(path.resolve(), set()).add(scenario)
+    selection = Selection()
+    for path, names in wanted.items():
+        if twins := [other for other in wanted if other.stem == path.stem and other != path]:
+            raise BadInput(f"Two cases are named {path.stem}: {path} and {twins[0]}. Rename one.")
+        try:
+            module = load_case(path)
+        except BadInput as error:
+            selection.broken.append(str(error))
+            continue
+        named = [module.scenario(name) for name in names if name]
+        selection.scenarios[module] = [
+            scenario
+            for scenario in module.case.scenarios.values()
+            if (scenario in named or ("" in names and (opt_in or not scenario.opt_in)))
+            and (scenario.quick or not quick)
+        ]
+    return selection
+
+
+def known_symptoms(module: CaseModule) -> Iterator[tuple[str, Symptom]]:
+    """What a case names, and then what its neighbours and the shipped cases do."""
+    yield from module.symptoms.items()
+    for folder in dict.fromkeys([module.path.parent, SHIPPED]):
+        yield from _symptoms_in(folder)
+
+
+@cache
+def _symptoms_in(folder: Path) -> list[tuple[str, Symptom]]:
+    cases = select([], folder).cases if case_files(folder) else []
+    return [pair for case in cases for pair in case.symptoms.items()]
+
+
+def _paths(case: str, folder: Path) -> Iterable[Path]:
+    if case and case.isidentifier() and (folder / f"{case}.py").is_file():
+        return [folder / f"{case}.py"]
+    path = Path(case).expanduser() if case else folder
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        if not (files := case_files(path)):
+            raise BadInput(f"No module in {path} has a line `case = Case(...)`.")
+        return files
+    if not case or path.suffix == ".py" or len(path.parts) > 1:
+        raise BadInput(f"There is no case module or folder at {path}.")
+    raise unknown("case", case, (file.stem for file in case_files(folder)))

@@ -1,0 +1,55 @@
+"""The part of a case module's code that some of its functions depend on."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+def closure(tree: ast.Module, roots: Iterable[str]) -> list[ast.stmt]:
+    """The top-level statements that `roots` can reach, and those that bind no name."""
+    statements = tree.body[1:] if ast.get_docstring(tree) else tree.body
+    bound = {statement: set(_bound(statement)) for statement in statements}
+    kept = {statement for statement in statements if not bound[statement]}
+    needed = {*roots, *(name for statement in kept for name in _used(statement))}
+    while new := [s for s in statements if s not in kept and bound[s] & needed]:
+        kept.update(new)
+        needed.update(name for statement in new for name in _used(statement))
+    return [statement for statement in statements if statement in kept]
+
+
+def siblings(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
+    """The modules in `folder` that these statements import, directly or not."""
+    found: list[Path] = []
+    pending = [*statements]
+    while pending:
+        for name in _imported(pending.pop()):
+            for path in [folder / f"{name}.py", *sorted((folder / name).glob("**/*.py"))]:
+                if path.is_file() and path not in found:
+                    found.append(path)
+                    pending.append(ast.parse(path.read_bytes()))
+    return sorted(found)
+
+
+def _bound(statement: ast.stmt) -> Iterator[str]:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            yield name
+        case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+            yield from ((a.asname or a.name).split(".")[0] for a in aliases if a.name != "*")
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            yield name
+
+
+def _used(statement: ast.stmt) -> Iterator[str]:
+    # `case` only declares: what a function does is the same whatever the report's link or claims.
+    names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return (name for name in names if name != "case")
+
+
+def _imported(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.ImportFrom(module=str(module)):
+                yield module.split(".")[0]
+            case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+                yield from (alias.name.split(".")[0] for alias in aliases)

@@ -1,0 +1,161 @@
+"""A case's recorded verdicts, and the file that holds them as spans."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from textwrap import fill
+from typing import NamedTuple
+
+import msgspec
+from packaging.version import Version
+
+from quantrepro.errors import BadInput
+from quantrepro.trials.verdict import Verdict
+
+FORMAT = 1
+
+
+class Entry(NamedTuple):
+    verdict: Verdict
+    symptom: str | None = None
+
+
+class Span(NamedTuple):
+    """Neighbouring measurements with the same outcome. A tool's stack is a span by itself."""
+
+    entry: Entry
+    measured: tuple[str, ...]
+
+    @property
+    def first(self) -> str:
+        return self.measured[0]
+
+    @property
+    def last(self) -> str:
+        return self.measured[-1]
+
+    def __str__(self) -> str:
+        return self.first if self.first == self.last else f"{self.first}–{self.last}"
+
+
+def is_release(column: str) -> bool:
+    return column[:1].isdigit()
+
+
+def in_order(columns: Iterable[str]) -> list[str]:
+    """Releases, oldest first, and then other stacks by name and version."""
+
+    def key(column: str) -> tuple[str, list[tuple[int, str]]]:
+        name, _, version = column.rpartition("-")
+        return name, [(len(part), part) for part in version.split(".")]
+
+    return sorted(columns, key=key)
+
+
+def spans_of(entries: Mapping[str, Entry]) -> list[Span]:
+    groups = groupby(in_order(entries), lambda c: (entries[c], None if is_release(c) else c))
+    return [Span(entry, tuple(columns)) for (entry, _), columns in groups]
+
+
+@dataclass
+class History:
+    scenarios: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    """What was measured: by scenario, and then by release or tool stack."""
+
+    def spans(self, scenario: str) -> list[Span]:
+        return spans_of(self.scenarios.get(scenario, {}))
+
+    def expected(self, scenario: str, column: str | None) -> Verdict | None:
+        """The verdict that a release, a tool's stack or (for `None`) a candidate is held to."""
+        entries = self.scenarios.get(scenario, {})
+        if column in entries:
+            return entries[column].verdict
+        ran = in_order(filter(is_release, entries))
+        if not ran or (column and not is_release(column)):
+            return None
+        later = [release for release in ran if column and Version(release) > Version(column)]
+        if not later:
+            return entries[ran[-1]].verdict
+        around = {entries[r].verdict for r in (later[0], ran[-len(later) - 1 :][0])}
+        return around.pop() if len(around) == 1 and later != ran else None
+
+
+class _StoredSpan(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    on: str
+    verdict: Verdict
+    symptom: str | None = None
+    unrun: str = ""
+
+
+class _Stored(msgspec.Struct, forbid_unknown_fields=True):
+    format: int
+    scenarios: dict[str, list[_StoredSpan]]
+    releases: str = ""
+
+
+def read_history(path: Path) -> History:
+    if not path.exists():
+        return History()
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(table.get("format"), int) and table["format"] > FORMAT:
+            raise ValueError(f"it has format {table['format']}; upgrade quantrepro to read it")
+        stored = msgspec.convert(table, _Stored)
+        known = stored.releases.split()
+        return History({name: _entries(spans, known) for name, spans in stored.scenarios.items()})
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise BadInput(f"The history {path} cannot be read: {error}") from error
+
+
+def write_history(path: Path, history: History, releases: Iterable[str]) -> None:
+    """`releases` are listed in the file, so that one that appears later is not taken as run."""
+    ran = {column for entries in history.scenarios.values() for column in entries}
+    known = in_order({*releases, *filter(is_release, ran)})
+    lines = [
+        "# Written by `quantrepro record`. A span covers the releases below, less its `unrun`.",
+        f"format = {FORMAT}",
+        f'releases = """\n{fill(" ".join(known), 100)}"""',
+        "\n[scenarios]",
+    ]
+    for name in history.scenarios:
+        key = name if name.isascii() else json.dumps(name, ensure_ascii=False)
+        lines += [f"{key} = [", *(_span_line(span, known) for span in history.spans(name)), "]"]
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        unfinished.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _span_line(span: Span, known: list[str]) -> str:
+    on = " to ".join(dict.fromkeys([span.first, span.last]))
+    unrun = " ".join(r for r in _covered(on, known) if r not in span.measured)
+    fields = msgspec.to_builtins(_StoredSpan(on, *span.entry, unrun))
+    pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items())
+    return f"  {{ {', '.join(pairs)} }},"
+
+
+def _entries(spans: list[_StoredSpan], known: list[str]) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for span in spans:
+        if span.verdict == Verdict.ERROR:
+            raise ValueError(f"`error` on {span.on} is no answer, and cannot be recorded")
+        for column in set(_covered(span.on, known)) - set(span.unrun.split()):
+            if column in entries:
+                raise ValueError(f"two spans cover {column}")
+            entries[column] = Entry(span.verdict, span.symptom)
+    return entries
+
+
+def _covered(on: str, known: list[str]) -> list[str]:
+    ends = on.split(" to ")
+    if not is_release(on):
+        return [on]
+    if len(ends) > 2 or not set(ends) <= set(known) or known.index(ends[0]) > known.index(ends[-1]):
+        raise ValueError(f"{on!r} is not one of its `releases`, or `OLDER to NEWER` of two")
+    return known[known.index(ends[0]) : known.index(ends[-1]) + 1]

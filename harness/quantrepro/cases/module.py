@@ -1,0 +1,113 @@
+"""One case module, imported on the host."""
+
+import inspect
+import traceback
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import quantrepro_cases
+from quantrepro.cases.history import History, read_history
+from quantrepro.errors import BadInput, unknown
+from quantrepro.guest.case import Case, Scenario
+from quantrepro.guest.loading import load_module
+from quantrepro.guest.symptoms import Symptom
+from quantrepro.stacks.declared import stack_named
+from quantrepro.trials.cpu import FEATURES
+from quantrepro.trials.verdict import Verdict
+
+SHIPPED = Path(quantrepro_cases.__file__).resolve().parent
+
+
+@dataclass(eq=False)
+class CaseModule:
+    path: Path
+    case: Case
+    title: str
+    cause: str
+    symptoms: dict[str, Symptom]
+    """Each single symptom that the module names, as `case.CONSTANT`."""
+    history: History
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def history_path(self) -> Path:
+        return history_path(self.path)
+
+    @property
+    def shipped(self) -> bool:
+        return self.path.parent == SHIPPED
+
+    @property
+    def target(self) -> str:
+        """What selects it on the command line."""
+        return self.name if self.shipped else str(self.path)
+
+    @cached_property
+    def source(self) -> bytes:
+        return self.path.read_bytes()
+
+    def scenario(self, name: str) -> Scenario:
+        if name not in self.case.scenarios:
+            raise unknown(f"scenario of {self.name}:", name, self.case.scenarios)
+        return self.case.scenarios[name]
+
+    def symptoms_of(self, scenario: Scenario) -> list[tuple[str, Symptom]]:
+        names = {symptom: name for name, symptom in self.symptoms.items()}
+        return [(names[part], part) for part in scenario.symptom.parts()]
+
+
+def history_path(module: Path) -> Path:
+    return module.with_suffix(".history.toml")
+
+
+def load_case(path: Path) -> CaseModule:
+    """Raises `BadInput`, naming the case, if the module or its history is broken."""
+    path = path.resolve()
+    try:
+        module = load_module(path)
+        case = getattr(module, "case", None)
+        if not (isinstance(case, Case) and case.scenarios):
+            raise ValueError("it needs `case = Case(...)` and at least one scenario")
+        _validate(case)
+    except (Exception, SystemExit) as error:
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise BadInput(
+            f"The case {path.stem} does not import ({where}): {type(error).__name__}: {error}"
+        ) from error
+    title, _, cause = inspect.cleandoc(module.__doc__ or path.stem).partition("\n\n")
+    named = {name: value for name, value in vars(module).items() if isinstance(value, Symptom)}
+    named |= {s.name: s.symptom for s in case.scenarios.values()}
+    symptoms = _single_symptoms(path.stem, named)
+    history = read_history(history_path(path))
+    return CaseModule(path, case, " ".join(title.split()), cause, symptoms, history)
+
+
+def _single_symptoms(case: str, named: dict[str, Symptom]) -> dict[str, Symptom]:
+    """A part with no name of its own is numbered under the first name that includes it."""
+    names: dict[Symptom, str] = {}
+    for name, symptom in named.items():
+        for number, part in enumerate(symptom.parts(), 1):
+            names.setdefault(part, name if part is symptom else f"{name}.{number}")
+    return {f"{case}.{name}": symptom for symptom, name in names.items()}
+
+
+def _validate(case: Case) -> None:
+    for model in case.models.values():
+        if model.stack:
+            stack_named(model.stack)
+    for scenario in case.scenarios.values():
+        own = [stack_named(name) for name in scenario.stacks]
+        for name, verdict in scenario.documents.items():
+            Verdict(verdict)
+            stack = stack_named(name)
+            if not (stack in own if own else stack.release):
+                raise ValueError(f"{scenario.name} does not run on {name}, so cannot document it")
+        for feature in set(scenario.cpu) - set(FEATURES):
+            raise unknown("CPU feature", feature, FEATURES)

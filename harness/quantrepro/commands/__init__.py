@@ -1,0 +1,62 @@
+"""The `quantrepro` command. Each subcommand is a module here, imported only when it is used."""
+
+import signal
+import sys
+from importlib import import_module
+
+from cyclopts import App, CycloptsError, Parameter
+
+from quantrepro.errors import BadInput, NoAnswer, NotInstallable
+from quantrepro.reports.text import plain
+
+COMMANDS = {
+    "list": "List the known bugs, or those alive on a release.",
+    "diff": "Show which known bugs go and which arrive between two releases.",
+    "run": "Run cases on real releases, compare with their histories and write a report.",
+    "record": "Run cases and write their histories.",
+    "report": "Write the report from result files, or from the recorded histories.",
+    "export": "Write a reproducer that runs without quantrepro.",
+    "triage": "Answer a new report from its script, model or log.",
+    "reduce": "Shrink a failing model to its smallest reproducer.",
+    "new": "Turn a reduced model into a case.",
+    "lock": "Discover new ORT releases and lock their stacks.",
+    "cache": "Show what the cache holds, or prune it.",
+}
+
+
+def _version() -> str:
+    return str(import_module("importlib.metadata").version("quantrepro"))
+
+
+def build_app() -> App:
+    app = App(
+        name="quantrepro",
+        help="Reproduce ONNX Runtime quantization bugs on every release.",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        help_format="plaintext",
+    )
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"{__name__}.{name}:command", name=name, help=summary, sort_key=place)
+    return app
+
+
+def run_command(arguments: list[str]) -> int:
+    """The exit status. Each failure that has an explanation is worded here, once."""
+    try:
+        return build_app()(arguments, exit_on_error=False, result_action="return_value") or 0
+    except CycloptsError:
+        return 2  # cyclopts has printed it
+    except BrokenPipeError:
+        return 141  # the reader has what it wants, as with `| head`
+    except (BadInput, NoAnswer, NotInstallable, OSError) as error:
+        print(f"quantrepro: {plain(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, BadInput) else 3
+    except KeyboardInterrupt:
+        print("quantrepro: interrupted.", file=sys.stderr)
+        return 130
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job is a Ctrl-C
+    sys.exit(run_command(sys.argv[1:]))

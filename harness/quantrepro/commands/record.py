@@ -1,0 +1,86 @@
+"""`quantrepro record`."""
+
+from collections.abc import Sequence
+
+from quantrepro.cases.catalog import select
+from quantrepro.cases.history import read_history
+from quantrepro.cases.module import CaseModule
+from quantrepro.commands import options, running
+from quantrepro.commands.display import say
+from quantrepro.errors import BadInput
+from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.spec import Spec
+from quantrepro.trials import recording
+from quantrepro.trials.plan import Planned, plan
+from quantrepro.trials.result import Result
+from quantrepro.trials.verdict import Verdict
+
+
+def command(
+    *targets: options.Target,
+    ort: options.Ort = "all",
+    quick: options.Quick = False,
+    opt_in: options.OptIn = False,
+    cases: options.Cases = None,
+    jobs: options.Jobs = None,
+    no_fork: options.NoFork = False,
+    repeat: options.Repeat = 1,
+) -> int:
+    selection = select(targets, cases, quick=quick, opt_in=opt_in)
+    trials = running.planned(selection, ort)
+    if trials[0].base.wheel:
+        raise BadInput("A history holds releases. To gate a wheel: quantrepro run --ort WHEEL")
+    trials += _documented_but_unrecorded(trials)
+    outcome = running.perform(trials, jobs=jobs, fork=not no_fork, repeat=repeat)
+    results = list(outcome.results.values())
+    running.show_picture(results)
+    running.show_accounts([r for r in results if r.verdict in (Verdict.UNEXPLAINED, Verdict.ERROR)])
+    say(f"\n{running.tally(results)}")
+    accepted = [
+        _record(module, [pair for pair in outcome.results.items() if pair[0].module is module])
+        for module in dict.fromkeys(trial.module for trial in outcome.results)
+    ]
+    if outcome.interrupted:
+        return 130
+    if not all(accepted):
+        return 1
+    return 3 if any(r.verdict == Verdict.ERROR for r in results) else 2 if selection.broken else 0
+
+
+def _documented_but_unrecorded(trials: Sequence[Planned]) -> list[Planned]:
+    """The further trials without which these could not be recorded."""
+    chosen = {(trial.module, trial.scenario.name, trial.base) for trial in trials}
+    wanted = {(module, name) for module, name, _ in chosen}
+    wanted |= {(module, next(iter(module.case.scenarios))) for module, _ in wanted}
+    return [
+        trial
+        for module, name in sorted(wanted, key=lambda pair: (pair[0].name, pair[1]))
+        for stack in map(stack_named, module.scenario(name).documents)
+        if (module, name, stack) not in chosen
+        and stack.column not in module.history.scenarios.get(name, {})
+        for trial in plan({module: [module.scenario(name)]}, Spec((stack,)))
+    ]
+
+
+def _record(module: CaseModule, pairs: Sequence[tuple[Planned, Result]]) -> bool:
+    """Write one case's history, and say whether the results agreed with the case."""
+    results = []
+    for trial, result in pairs:
+        if reason := recording.unrecordable(trial, result):
+            say(f"{result.id} is not recorded: {reason}.", "yellow")
+        else:
+            results.append(result)
+    stable = all(len(set(result.repeats) - {Verdict.ERROR}) <= 1 for _, result in pairs)
+    if not results:
+        return stable
+    module.history = read_history(module.history_path)  # another run may have added to it
+    history = recording.merged(module, results)
+    if objections := list(recording.objections(module, history)):
+        say(f"{module.name} is not recorded: {'; '.join(objections)}.", "red")
+        return False
+    if history == module.history:
+        say(f"{module.history_path} is unchanged.")
+    else:
+        recording.save(module, history)
+        say(f"Wrote {module.history_path}. Review it before you commit it.")
+    return stable

@@ -1,0 +1,26 @@
+"""The script that a stack's Python starts with: `boot.py serve MODULE...` or `boot.py work FOLDER`.
+
+It imports quantrepro from its own path, so that the packages around it on the host stay hidden.
+"""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location(
+        "quantrepro", Path(__file__).parents[1] / "__init__.py"
+    )
+    assert spec
+    assert spec.loader
+    sys.modules["quantrepro"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["quantrepro"])
+
+    if sys.argv[1] == "serve":
+        from quantrepro.guest.server import serve
+
+        serve(sys.argv[2:])
+    else:
+        from quantrepro.guest.worker import work
+
+        work(Path(sys.argv[2]))

@@ -1,0 +1,135 @@
+"""Cases, and the models and scenarios that they declare."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, Sequence
+
+from quantrepro.guest.symptoms import Symptom
+
+if TYPE_CHECKING:
+    from quantrepro.guest.trial import Trial
+
+    Body = Callable[[Trial], None]
+
+LITTLE_MEMORY_GIB = 2.0
+"""What a trial or a build may use without declaring more."""
+
+
+class Claim(NamedTuple):
+    """Something said in the thread, in our own words, beside what was measured."""
+
+    said: str
+    measured: str
+
+
+class Model(NamedTuple):
+    name: str
+    build: Callable[[Path], None]
+    stack: str | None
+    memory_gib: float
+    seconds: float
+    downloads: bool
+
+
+class Scenario(NamedTuple):
+    """`docs/writing-a-case.md` explains the fields."""
+
+    name: str
+    body: Body
+    model: Model
+    symptom: Symptom
+    control: Model | Body | None = None
+    stacks: Sequence[str] = ()
+    dependencies: Mapping[str, str | None] = {}
+    documents: Mapping[str, str] = {}
+    cpu: Mapping[str, bool] = {}
+    memory_gib: float = LITTLE_MEMORY_GIB
+    seconds: float = 120
+    fresh: bool = False
+    opt_in: bool = False
+    cures: str | None = None
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        return (self.model, self.control) if isinstance(self.control, Model) else (self.model,)
+
+    @property
+    def quick(self) -> bool:
+        """Whether it needs no stack besides ORT's, and little memory."""
+        memory = max(self.memory_gib, *(model.memory_gib for model in self.models))
+        other_stacks = self.stacks or self.dependencies or any(m.stack for m in self.models)
+        return memory <= LITTLE_MEMORY_GIB and not other_stacks
+
+
+class Case:
+    """One report. The module's docstring gives its title and then its cause."""
+
+    def __init__(self, *, url: str | None, reported_on: str, claims: Sequence[Claim] = ()) -> None:
+        self.url, self.reported_on, self.claims = url, reported_on, tuple(claims)
+        self.models: dict[str, Model] = {}
+        self.scenarios: dict[str, Scenario] = {}
+
+    def model(
+        self,
+        *,
+        stack: str | None = None,
+        memory_gib: float = LITTLE_MEMORY_GIB,
+        seconds: float = 900,
+        downloads: bool = False,
+    ) -> Callable[[Callable[[Path], None]], Model]:
+        """Declare a function that writes a model to the path that it is given."""
+
+        def declare(build: Callable[[Path], None]) -> Model:
+            model = Model(build.__name__, build, stack, memory_gib, seconds, downloads)
+            _add(self.models, model)
+            return model
+
+        return declare
+
+    def scenario(
+        self, model: Model, *, symptom: Symptom, **options: Any
+    ) -> Callable[[Body], Scenario]:
+        """Declare a scenario. The first is the case's own: it must reproduce on `reported_on`."""
+        if not isinstance(model, Model):
+            raise TypeError(f"{model!r} is not a model: decorate it with @case.model()")
+        if not isinstance(symptom, Symptom):
+            raise TypeError(f"{symptom!r} is not one of Raises, Warns, Crashes and WrongNumbers")
+        if unknown := sorted(set(options) - set(Scenario._field_defaults)):
+            raise TypeError(f"a scenario has no option {unknown[0]!r}")
+
+        def declare(body: Body) -> Scenario:
+            scenario = Scenario(body.__name__, body, model, symptom, **options)
+            if scenario.name.startswith("workaround_") and not scenario.cures:
+                scenario = scenario._replace(cures=self._showing(symptom, model))
+            if not self.scenarios:
+                documents = {self.reported_on: "reproduced", **scenario.documents}
+                scenario = scenario._replace(documents=documents)
+            _add(self.scenarios, scenario)
+            return scenario
+
+        return declare
+
+    def workaround(self, cures: Scenario, **options: Any) -> Callable[[Body], Scenario]:
+        """Declare a scenario that avoids another's symptom, and otherwise is set up like it."""
+        inherited = cures._replace(control=None, documents={}, cures=cures.name)._asdict()
+        del inherited["name"], inherited["body"]
+
+        def declare(body: Body) -> Scenario:
+            if not body.__name__.startswith("workaround_"):
+                raise ValueError(f"{body.__name__}: a workaround's name starts with workaround_")
+            return self.scenario(**{**inherited, **options})(body)
+
+        return declare
+
+    def _showing(self, symptom: Symptom, model: Model) -> str:
+        same = [s for s in self.scenarios.values() if s.symptom is symptom and not s.cures]
+        if not same:
+            raise ValueError("a workaround comes after a scenario with the same symptom")
+        return min(same, key=lambda scenario: scenario.model is not model).name
+
+
+def _add(declared: dict[str, Any], item: Model | Scenario) -> None:
+    if item.name in declared:
+        raise ValueError(f"{item.name} is declared twice")
+    declared[item.name] = item

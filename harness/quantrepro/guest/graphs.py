@@ -1,0 +1,59 @@
+"""Hand-made graphs and their numbers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Iterator, Mapping
+
+if TYPE_CHECKING:
+    import onnx
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+
+OLDEST_OPSET, OLDEST_IR = 11, 6
+"""The newest opset and IR version that every release loads."""
+
+
+def normal(*shape: int, seed: int = 0, scale: float = 1.0) -> Array:
+    """Normally distributed float32 numbers, the same on every stack."""
+    import numpy as np
+
+    return np.asarray(np.random.RandomState(seed).standard_normal(shape) * scale, np.float32)
+
+
+def save_graph(
+    path: Path,
+    text: str,
+    weights: Mapping[str, Any] = {},
+    /,
+    *,
+    opset: int = OLDEST_OPSET,
+    **more: Any,
+) -> None:
+    """Write a graph given in ONNX's text syntax, from its signature on, with these initializers.
+
+    The IR version is the oldest that goes with the opset. A node is named for its operator and its
+    first output, as in `Relu_y`.
+    """
+    import numpy as np
+    from onnx import helper, numpy_helper, parser, save
+
+    graph = parser.parse_graph(f"main {text.strip()}")
+    for name, value in {**weights, **more}.items():
+        graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    for node in nodes_of(graph):
+        node.name = node.name or f"{node.op_type}_{node.output[0]}"
+    domains = sorted({node.domain for node in nodes_of(graph)} - {""})
+    opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(d, 1) for d in domains)]
+    ir_version = max(OLDEST_IR, helper.find_min_ir_version_for(opsets[:1]))
+    save(helper.make_model(graph, opset_imports=opsets, ir_version=ir_version), path)
+
+
+def nodes_of(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """Every node, those of subgraphs included."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nodes_of(attribute.g)

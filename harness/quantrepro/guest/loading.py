@@ -1,0 +1,23 @@
+"""Importing a case module from its path, the same way on the host and in a stack."""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from pathlib import Path
+from types import ModuleType
+
+
+def load_module(path: Path) -> ModuleType:
+    """Run a module as a member of a package, so that it can import the modules beside it."""
+    package = f"quantrepro_cases_{zlib.crc32(bytes(path.parent)):08x}"
+    if package not in sys.modules:
+        sys.modules[package] = ModuleType(package)
+        sys.modules[package].__path__ = [str(path.parent)]
+        sys.path.append(str(path.parent))  # last, so that it hides nothing
+    module = ModuleType(f"{package}.{path.stem}")
+    module.__file__, module.__package__ = str(path), package
+    sys.modules[module.__name__] = module
+    # From source: cached bytecode misses an edit that keeps the size within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module

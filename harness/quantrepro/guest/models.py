@@ -1,0 +1,63 @@
+"""What a model file holds, and whether this release can load its kind."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of
+
+_QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
+
+
+class Summary(NamedTuple):
+    inputs: list[str]
+    opset: int
+    ir_version: int
+    quantized_nodes: int
+
+
+def summarize(path: Path) -> Summary:
+    import onnx
+
+    model = onnx.load(str(path), load_external_data=False)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    return Summary(
+        [value.name for value in model.graph.input if value.name not in constants],
+        max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0),
+        model.ir_version,
+        sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes_of(model.graph)),
+    )
+
+
+def too_new(model: Summary) -> str | None:
+    """Why this stack cannot take such a model, found by offering it an empty one."""
+    import onnx
+
+    if model.opset > onnx.defs.onnx_opset_version():
+        return f"this release's onnx lacks opset {model.opset}"
+    # A build that loads nothing at all is broken, which is another matter.
+    if (model.opset <= OLDEST_OPSET and model.ir_version <= OLDEST_IR) or not _loads():
+        return None
+    if not _loads(ir_version=model.ir_version):
+        return f"this release lacks IR version {model.ir_version}"
+    if not _loads(model.opset, model.ir_version):
+        return f"this release lacks opset {model.opset}"
+    return None
+
+
+def _loads(opset: int = OLDEST_OPSET, ir_version: int = OLDEST_IR) -> bool:
+    from onnx import TensorProto, helper
+
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "probe", [x], [y])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+    model.ir_version = ir_version
+    try:
+        import onnxruntime
+
+        onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    except Exception:
+        return False
+    return True

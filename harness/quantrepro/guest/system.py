@@ -1,0 +1,92 @@
+"""What a worker needs from the operating system. Where Linux alone has it, others go without."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        _libc().prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of descendants whose own parent dies, so that none can slip away."""
+    if sys.platform == "linux":
+        _libc().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def forbid_core_dumps() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def peak_bytes() -> int:
+    """This process's peak resident memory. `ru_maxrss` would count the host's from before exec."""
+    with suppress(OSError):
+        if found := re.search(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes()):
+            return int(found[1]) * 1024
+    return 0
+
+
+def process_ids() -> set[int]:
+    if sys.platform != "linux":
+        return set()
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+def is_my_child(pid: int) -> bool:
+    try:
+        return (
+            int(Path(f"/proc/{pid}/stat").read_bytes().rsplit(b")")[-1].split()[1]) == os.getpid()
+        )
+    except (OSError, IndexError):  # it has just gone
+        return False
+
+
+def copy_files(source: Path, target: Path) -> None:
+    """Copy a folder's contents, keeping the holes of sparse files, which can be gigabytes."""
+    for path in source.iterdir():
+        if path.is_dir():
+            (target / path.name).mkdir()
+            copy_files(path, target / path.name)
+        elif sys.platform == "linux" and path.stat().st_blocks * 512 < path.stat().st_size:
+            _copy_sparse(path, target / path.name)
+        else:
+            shutil.copyfile(path, target / path.name)
+
+
+def _copy_sparse(source: Path, target: Path) -> None:
+    with source.open("rb") as reading, target.open("wb") as writing:
+        end = 0
+        try:
+            while True:
+                start = os.lseek(reading.fileno(), end, os.SEEK_DATA)
+                end = os.lseek(reading.fileno(), start, os.SEEK_HOLE)
+                os.lseek(writing.fileno(), start, os.SEEK_SET)
+                while start < end:
+                    start += os.sendfile(writing.fileno(), reading.fileno(), start, end - start)
+        except OSError as error:
+            if error.errno != errno.ENXIO:  # no more data
+                raise
+        writing.truncate(source.stat().st_size)
+
+
+@lru_cache(maxsize=None)
+def _libc() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None)

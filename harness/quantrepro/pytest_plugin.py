@@ -1,0 +1,193 @@
+"""The pytest front. Switch it on with `pytest_plugins = ["quantrepro.pytest_plugin"]`."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from quantrepro.cases.catalog import looks_like_a_case
+from quantrepro.cases.module import load_case
+from quantrepro.errors import BadInput
+from quantrepro.reports.failure import account
+from quantrepro.reports.text import one_line, plain
+from quantrepro.stacks.spec import Spec, parse_spec
+from quantrepro.stacks.stack import HOST, Stack
+from quantrepro.trials.engine import Engine
+from quantrepro.trials.plan import Planned, plan
+from quantrepro.trials.result import Result
+from quantrepro.trials.runner import Runner
+
+_SPEC = pytest.StashKey[Spec]()
+_TRIALS = pytest.StashKey["_Trials"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("quantrepro").addoption
+    add("--ort", default="edges", help="edges, all, latest, a list, a range or a wheel's path")
+    add("--quick", action="store_true", help="only scenarios that need just ORT and little memory")
+    add("--opt-in", action="store_true", help="include scenarios that download pretrained weights")
+    add("--no-fork", action="store_true", help="start a fresh interpreter for every trial")
+    add("--repeat", type=int, default=1, help="run each trial this often, to expose instability")
+    add("--jobs", type=int, help="trials at a time without -n (default: one per core)")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.repeat < 1 or (config.option.jobs is not None and config.option.jobs < 1):
+        raise pytest.UsageError("--repeat and --jobs take a number from 1 up.")
+    try:
+        config.stash[_SPEC] = parse_spec(config.option.ort)
+    except BadInput as error:
+        raise pytest.UsageError(str(error)) from error
+    config.stash[_TRIALS] = _Trials(config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, Sequence[pytest.Collector], Sequence[pytest.Collector]]:
+    # In place of pytest's own collector, which would take any module named on the command line.
+    others = yield
+    if looks_like_a_case(file_path):
+        return [CaseFile.from_parent(parent, path=file_path)]
+    return others
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """A stack's trials go together, so that its fork server starts once."""
+    places: dict[Stack, int] = {}
+
+    def place(item: pytest.Item) -> int:
+        if not isinstance(item, TrialItem):
+            return -1
+        return places.setdefault(item.trial.stack, len(places))
+
+    items.sort(key=place)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> Any:
+    if config.getvalue("dist") != "load":
+        return None
+    from xdist.scheduler import LoadScopeScheduling
+
+    class ByStack(LoadScopeScheduling):  # type: ignore[misc]
+        def _split_scope(self, nodeid: str) -> str:
+            path, _, name = nodeid.partition("::")
+            is_trial = name.endswith("]") and not Path(path).name.startswith("test_")
+            return name.partition("[")[2] if is_trial else nodeid
+
+    return ByStack(config, log)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if isinstance(item, TrialItem) and item.result and call.when == "call":
+        report.duration = item.result.seconds  # and not how long the item waited for it
+    return report
+
+
+def pytest_unconfigure(config: pytest.Config) -> None:
+    if _TRIALS in config.stash:
+        config.stash[_TRIALS].close()
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            module = load_case(self.path)
+        except BadInput as error:  # a collection error would stop the other cases too
+            yield BrokenCase.from_parent(self, name="import", problem=str(error))
+            return
+        option = self.config.option
+        named = {argument.partition("::")[2].partition("[")[0] for argument in self.config.args}
+        scenarios = [
+            scenario
+            for scenario in module.case.scenarios.values()
+            if (option.opt_in or not scenario.opt_in or scenario.name in named)
+            and (scenario.quick or not option.quick)
+        ]
+        for trial in plan({module: scenarios}, self.config.stash[_SPEC]):
+            name = f"{trial.scenario.name}[{trial.base.name}]"
+            yield TrialItem.from_parent(self, name=name, trial=trial)
+
+
+class BrokenCase(pytest.Item):
+    def __init__(self, *, problem: str, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.problem = problem
+
+    def runtest(self) -> None:
+        pytest.fail(plain(self.problem), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.path.stem}::import"
+
+
+class TrialItem(pytest.Item):
+    def __init__(self, *, trial: Planned, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.trial = trial
+        self.result: Result | None = None
+
+    def runtest(self) -> None:
+        result = self.result = self.config.stash[_TRIALS].result_of(self)
+        for name in ("verdict", "expected", "stack", "symptom", "cpu"):
+            self.user_properties.append((name, str(getattr(result, name) or "")))
+        if result.status == "skipped":
+            raise pytest.skip.Exception(one_line(result.detail), _use_item_location=True)
+        if result.status != "as recorded":
+            pytest.fail(account(result), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return (
+            self.path,
+            self.trial.scenario.body.__code__.co_firstlineno - 1,
+            f"{self.path.stem}::{self.name}",
+        )
+
+
+class _Trials:
+    """A session's engine, started by its first trial.
+
+    Alone, pytest has the engine run all the selected trials on every core, and each item waits for
+    its own. Under xdist a worker cannot know which items it will get, so it runs them one by one.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._resources = ExitStack()
+        self._coming: Iterator[tuple[Planned, Result]] | None = None
+        self._finished: dict[Planned, Result] = {}
+        self._stack: Stack = HOST
+
+    def result_of(self, item: TrialItem) -> Result:
+        if not hasattr(self._config, "workerinput"):
+            if self._coming is None:
+                trials = [each.trial for each in item.session.items if isinstance(each, TrialItem)]
+                self._coming = self._runner.run_all(trials, self._config.option.jobs)
+            while item.trial not in self._finished and (pair := next(self._coming, None)):
+                self._finished[pair[0]] = pair[1]
+        if item.trial in self._finished:
+            return self._finished.pop(item.trial)
+        if item.trial.stack != self._stack:
+            self._engine.release(self._stack)
+            self._stack = item.trial.stack
+        return self._runner.run(item.trial)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._resources.enter_context(Engine(fork=not self._config.option.no_fork))
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return Runner(self._engine, self._config.option.repeat)

@@ -1,0 +1,1 @@
+"""Reports: what results and histories say, for people and programs."""

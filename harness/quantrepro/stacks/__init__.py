@@ -1,0 +1,1 @@
+"""Stacks: declaring, selecting, locking and making Python environments."""

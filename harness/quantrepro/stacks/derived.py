@@ -1,0 +1,65 @@
+"""Stacks that differ from a declared one, and are resolved when first made."""
+
+import hashlib
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from quantrepro.errors import BadInput
+from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.stack import Stack, package_of
+
+
+def derive(base: Stack, label: str, requires: Iterable[str]) -> Stack:
+    """`base` with other direct requirements, and otherwise as much like it as they allow."""
+    return replace(
+        base,
+        name=f"{base.name}+{label}",
+        requires=tuple(requires),
+        lock=None,
+        like=base if base.lock else base.like,
+    )
+
+
+def overridden(base: Stack, versions: Mapping[str, str | None]) -> Stack:
+    """`base` with packages at other versions. `None` leaves one out, unless another needs it."""
+    if not versions:
+        return base
+    label = "+".join(f"{name}-{v}" if v else f"no-{name}" for name, v in versions.items())
+    changed = {package_of(name) for name in versions}
+    kept = [line for line in base.requires if package_of(line) not in changed]
+    pins = tuple(f"{name}=={version}" for name, version in versions.items() if version)
+    return replace(derive(base, label, [*kept, *pins]), overrides=pins)
+
+
+def candidate(wheel: Path) -> Stack:
+    """The newest release's stack, with a wheel in place of that release."""
+    if not wheel.is_file():
+        raise BadInput(f"There is no wheel at {wheel}.")
+    try:
+        package, version, _, tags = parse_wheel_filename(wheel.name)
+    except InvalidWheelFilename as error:
+        raise BadInput(f"{error}. Keep the name that the build gave the wheel.") from error
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            if "onnxruntime/__init__.py" not in archive.namelist():
+                raise BadInput(f"{wheel} is not a build of ORT: it has no onnxruntime package.")
+    except zipfile.BadZipFile as error:
+        raise BadInput(f"{wheel} is truncated, or is not a wheel: {error}.") from error
+    with wheel.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    newest = stack_named(releases()[-1])
+    built_for = re.fullmatch(r"cp3(\d+)", min(tag.abi for tag in tags))
+    others = [line for line in newest.requires if package_of(line) != "onnxruntime"]
+    return Stack(
+        name=f"wheel-{version}-{digest[:8]}",
+        python=f"3.{built_for[1]}" if built_for else newest.python,
+        requires=(f"{package} @ {wheel.resolve().as_uri()}", *others),
+        ort=str(version),
+        like=newest,
+        wheel=wheel.resolve(),
+    )

@@ -1,0 +1,56 @@
+"""What a stack is, before and after it is made."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A recipe for a Python environment. `stacks.toml` explains the fields that it shares."""
+
+    name: str
+    python: str
+    requires: tuple[str, ...] = ()
+    as_of: date | None = None
+    bare: tuple[str, ...] = ()
+    sdists: tuple[str, ...] = ()
+    ort: str | None = None
+    lock: Path | None = None
+    """The committed lock. A stack without one is resolved when first made."""
+    like: "Stack | None" = field(default=None, compare=False, repr=False)
+    """A locked stack whose versions are kept wherever the requirements allow."""
+    overrides: tuple[str, ...] = ()
+    """Exact pins among `requires` that move `as_of` forward to their own day."""
+    wheel: Path | None = None
+    """A candidate build of ORT, which stands in for a release."""
+
+    @property
+    def release(self) -> str | None:
+        """The ORT release that this stack stands for: none for a tool or a candidate."""
+        return self.ort if self.name.startswith("ort-") and not self.wheel else None
+
+    @property
+    def column(self) -> str:
+        """Its place in a history or a report: the release, or else its name."""
+        return self.release or self.name
+
+
+HOST = Stack("host", python="")
+"""The harness's own interpreter, which writes hand-made graphs with its onnx."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A stack that has been made."""
+
+    stack: Stack
+    python: Path
+    packages: dict[str, str]
+    """The exact version of everything installed."""
+
+
+def package_of(requirement: str) -> str:
+    """The normalized name that a requirement starts with."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()

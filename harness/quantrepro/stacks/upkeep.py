@@ -1,0 +1,42 @@
+"""Keeping the declared releases and the committed locks up to date."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.version import Version
+
+from quantrepro.stacks.declared import read_stacks
+from quantrepro.stacks.index import upload_days
+from quantrepro.stacks.locking import header
+from quantrepro.stacks.making import Stacks
+from quantrepro.stacks.stack import Stack
+
+
+def discover(declarations: Path) -> list[str]:
+    """Declare the releases that the package index has gained, and return them."""
+    known = [Version(s.release) for s in read_stacks(declarations).values() if s.release]
+    new = {
+        str(version): day
+        for version, day in sorted(upload_days("onnxruntime").items())
+        if version > known[0] and version not in known and not version.is_prerelease
+    }
+    if new:
+        with declarations.open("a", encoding="utf-8") as file:
+            file.writelines(f'"{release}" = {day}\n' for release, day in new.items())
+    return list(new)
+
+
+def is_stale(stack: Stack) -> bool:
+    """Whether a declared stack's lock is missing, or was made from another declaration."""
+    assert stack.lock
+    return not (stack.lock.exists() and stack.lock.read_text().startswith(header(stack)))
+
+
+def relock(declarations: Path, stacks: Stacks) -> Iterator[Stack]:
+    """Write each stale lock, and yield its stack."""
+    for stack in filter(is_stale, read_stacks(declarations).values()):
+        assert stack.lock
+        text = stacks.resolve(stack)
+        stack.lock.parent.mkdir(exist_ok=True)
+        stack.lock.write_text(text, encoding="utf-8", newline="\n")
+        yield stack

@@ -1,0 +1,1 @@
+"""Trials: planning, running and judging them."""

@@ -1,0 +1,67 @@
+"""Which scenarios run on which stacks. Planning installs nothing."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from quantrepro.cases.history import in_order
+from quantrepro.cases.module import CaseModule
+from quantrepro.guest.case import Scenario
+from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.derived import overridden
+from quantrepro.stacks.spec import Spec
+from quantrepro.stacks.stack import Stack
+from quantrepro.trials.result import Shard
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """A trial that has yet to run."""
+
+    module: CaseModule
+    scenario: Scenario
+    base: Stack
+    """The stack that `--ort` chose."""
+    stack: Stack
+    """That stack with the scenario's own dependencies."""
+
+    @property
+    def rerun(self) -> str:
+        ort = str(self.base.wheel or self.base.column)
+        target = f"{self.module.target}::{self.scenario.name}"
+        return shlex.join(["quantrepro", "run", target, "--ort", ort])
+
+
+def plan(scenarios: Mapping[CaseModule, Sequence[Scenario]], spec: Spec) -> list[Planned]:
+    return [
+        Planned(module, scenario, base, overridden(base, scenario.dependencies))
+        for module, chosen in scenarios.items()
+        for scenario in chosen
+        for base in _stacks(module, scenario, spec)
+    ]
+
+
+def shard(trials: Sequence[Planned], index: int, count: int) -> tuple[list[Planned], Shard]:
+    """Shard `index` of `count`, from 1. Each stack goes, largest first, to the emptiest shard."""
+    loads = Counter(trial.base.column for trial in trials)
+    sizes, place = [0] * count, {}
+    for column in sorted(in_order(loads), key=lambda column: -loads[column]):
+        place[column] = sizes.index(min(sizes))
+        sizes[place[column]] += loads[column]
+    mine = [trial for trial in trials if place[trial.base.column] == index - 1]
+    return mine, Shard(index, count, tuple(sizes))
+
+
+def _stacks(module: CaseModule, scenario: Scenario, spec: Spec) -> list[Stack]:
+    if scenario.stacks:
+        own = map(stack_named, scenario.stacks)
+        return [stack for stack in own if stack in spec.tools or stack in spec.stacks]
+    if not spec.edges:
+        return list(spec.stacks)
+    spans = module.history.spans(scenario.name)
+    edges = {end for span in spans for end in (span.first, span.last)} or {releases()[-1]}
+    edges.update(
+        stack_named(name).column for name in [module.case.reported_on, *scenario.documents]
+    )
+    return [stack for stack in spec.stacks if stack.column in edges]

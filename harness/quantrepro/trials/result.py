@@ -1,0 +1,90 @@
+"""A trial's result, and the JSON Lines files that hold results."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from quantrepro.errors import BadInput
+from quantrepro.trials.cpu import Cpu
+from quantrepro.trials.verdict import Verdict
+
+FORMAT = 1
+
+Status = Literal["as recorded", "skipped", "differs", "no answer"]
+
+
+class Shard(Struct, frozen=True):
+    index: int
+    count: int
+    sizes: tuple[int, ...]
+    """How many trials each shard of the run has, so that any of them shows what is missing."""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """One line of a result file. `docs/formats.md` explains the fields."""
+
+    format: int = FORMAT
+    case: str
+    scenario: str
+    stack: str
+    ort: str | None
+    verdict: Verdict
+    expected: Verdict | None
+    seconds: float
+    column: str
+    status: Status
+    problem: str = ""
+    symptom: str | None = None
+    detail: str = ""
+    traceback: str = ""
+    stderr: str = ""
+    signal: str | None = None
+    peak_bytes: int = 0
+    measured: dict[str, float] = {}
+    repeats: tuple[Verdict, ...] = ()
+    no_wheel: bool = False
+    python: str = ""
+    packages: dict[str, str] = {}
+    cpu: Cpu | None = None
+    rerun: str = ""
+    module: str | None = None
+    shard: Shard | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.case}::{self.scenario}[{self.stack}]"
+
+    def line(self) -> bytes:
+        return msgspec.json.encode(self) + b"\n"
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def read_results(path: Path) -> list[Result]:
+    """A file's results, but for a last line that a killed run left unfinished."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except (OSError, UnicodeError) as error:
+        raise BadInput(f"{path} cannot be read as UTF-8 text: {error}") from error
+    results = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            if (version := msgspec.json.decode(line, type=_Versioned).format) > FORMAT:
+                raise BadInput(f"{path} has format {version}. Upgrade quantrepro to read it.")
+            results.append(msgspec.json.decode(line, type=Result))
+        except msgspec.DecodeError as error:
+            if not (number == len(lines) and results and "truncated" in str(error)):
+                raise BadInput(f"{path}, line {number}, is not a result: {error}.") from error
+    return results
+
+
+def exit_status(statuses: Iterable[Status]) -> int:
+    seen = set(statuses)
+    return 1 if "differs" in seen else 3 if "no answer" in seen else 0

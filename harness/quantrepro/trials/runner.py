@@ -1,0 +1,150 @@
+"""Running planned trials to their results."""
+
+import shlex
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+
+from quantrepro.cases.catalog import known_symptoms
+from quantrepro.cases.module import CaseModule
+from quantrepro.errors import NoAnswer, NotInstallable, NoWheel
+from quantrepro.guest.case import Model
+from quantrepro.guest.symptoms import Warns, pattern_of
+from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.trials.cpu import Cpu, cpu_of, native_cpu
+from quantrepro.trials.engine import Engine
+from quantrepro.trials.expectation import standing
+from quantrepro.trials.job import Job, emulator
+from quantrepro.trials.judge import Judgement, judge
+from quantrepro.trials.models import Models, builder_of
+from quantrepro.trials.observation import Observation
+from quantrepro.trials.plan import Planned
+from quantrepro.trials.result import Result
+from quantrepro.trials.sweep import Task, sweep
+from quantrepro.trials.verdict import Verdict
+
+
+class Runner:
+    def __init__(self, engine: Engine, repeat: int = 1) -> None:
+        self._engine, self._repeat = engine, repeat
+        self.models = Models(engine)
+
+    def run_all(
+        self, trials: Sequence[Planned], jobs: int | None = None
+    ) -> Generator[tuple[Planned, Result]]:
+        """Yield results as they come. No trial is ever skipped for an earlier result."""
+        needed = {model: trial.module for trial in trials for model in trial.scenario.models}
+        tasks: list[Task[tuple[Planned, Result] | None]] = [
+            (builder_of(model), partial(self._build, module, model))
+            for model, module in needed.items()
+            if not self._is_built(module, model)
+        ]
+        # Quick trials go first, so that the first results do not wait for an exporter.
+        for trial in sorted(trials, key=lambda trial: not trial.scenario.quick):
+            tasks.append((trial.stack, partial(lambda t: (t, self.run(t)), trial)))
+        yield from filter(None, sweep(self._engine, tasks, jobs))
+
+    def run(self, trial: Planned) -> Result:
+        packages: dict[str, str] = {}
+        cpu, no_wheel = None, False
+        try:
+            packages = self._engine.stacks.get(trial.stack).packages
+            cpu = self._cpu
+            # Forks share a hash seed and a memory layout, which would hide some instability.
+            attempts = [self._attempt(trial, fresh=n > 0) for n in range(self._repeat)]
+        except NotInstallable as error:
+            attempts = [(Judgement(Verdict.UNSUPPORTED, str(error)), Observation())]
+            no_wheel = isinstance(error, NoWheel)
+        except (NoAnswer, OSError) as error:
+            self._engine.cache.pause(0)
+            attempts = [(Judgement(Verdict.ERROR, str(error)), Observation())]
+        judgement, seen = _settle(attempts)
+        status, expected, problem = standing(trial, judgement.verdict, cpu, no_wheel=no_wheel)
+        repeats = tuple(attempt.verdict for attempt, _ in attempts) if len(attempts) > 1 else ()
+        if len(set(repeats)) > 1 and judgement.verdict != Verdict.ERROR:
+            status, problem = "differs", "The verdict is unstable, so it cannot be recorded."
+        return Result(
+            case=trial.module.name,
+            scenario=trial.scenario.name,
+            stack=trial.stack.name,
+            ort=trial.stack.ort,
+            column=trial.base.column,
+            verdict=judgement.verdict,
+            expected=expected,
+            status=status,
+            problem=problem,
+            symptom=judgement.symptom,
+            detail=judgement.detail,
+            traceback=seen.failure.traceback if seen.failure else "",
+            stderr=seen.stderr,
+            signal=seen.signal,
+            seconds=round(seen.seconds, 3),
+            peak_bytes=seen.peak_bytes,
+            measured=seen.notes.get("measured", {}),
+            repeats=repeats,
+            no_wheel=no_wheel,
+            python=trial.stack.python,
+            packages=packages,
+            cpu=cpu,
+            rerun=trial.rerun,
+            module=None if trial.module.shipped else str(trial.module.path),
+        )
+
+    def _attempt(self, trial: Planned, *, fresh: bool) -> tuple[Judgement, Observation]:
+        scenario = trial.scenario
+        seen = self._observe(trial, scenario.model, control=False, fresh=fresh)
+        own = trial.module.symptoms_of(scenario)
+        known = partial(known_symptoms, trial.module)
+        judgement = judge(own, seen, None, known)
+        # A control can only overturn these two; any other verdict stands whatever it does.
+        if scenario.control and judgement.verdict in (Verdict.REPRODUCED, Verdict.CLEAN):
+            control = self._observe(trial, scenario.models[-1], control=True, fresh=fresh)
+            judgement = judge(own, seen, control, known)
+            seen = control if judgement.in_control else seen
+        return judgement, seen
+
+    def _observe(self, trial: Planned, model: Model, *, control: bool, fresh: bool) -> Observation:
+        scenario = trial.scenario
+        warnings = [t for s in scenario.symptom.parts() if isinstance(s, Warns) for t in s.texts]
+        job = Job(
+            "quantrepro.guest.jobs:run_scenario",
+            {"module": str(trial.module.path), "scenario": scenario.name, "control": control},
+            files=self.models.get(trial.module, model),
+            seconds=scenario.seconds,
+            memory_gib=scenario.memory_gib,
+            fresh=fresh or scenario.fresh,
+            watch=pattern_of(tuple(warnings)),
+        )
+        return self._engine.observe(trial.stack, job)
+
+    def _is_built(self, module: CaseModule, model: Model) -> bool:
+        with suppress(NoAnswer):
+            return self.models.is_built(module, model)
+        return False
+
+    def _build(self, module: CaseModule, model: Model) -> None:
+        with suppress(NoAnswer, NotInstallable, OSError):  # each of its trials will say so
+            self.models.get(module, model)
+
+    @cached_property
+    def _cpu(self) -> Cpu:
+        if not emulator():
+            return native_cpu()
+        job = Job("quantrepro.guest.jobs:cpu_flags", fresh=True)
+        seen = self._engine.observe(stack_named(releases()[-1]), job)
+        if seen.trouble:
+            raise NoAnswer(f"QUANTREPRO_EMULATOR does not run Python: {seen.trouble} {seen.stderr}")
+        return cpu_of(shlex.join(emulator()), seen.notes["flags"])
+
+
+def _settle(attempts: list[tuple[Judgement, Observation]]) -> tuple[Judgement, Observation]:
+    """The verdict that all attempts share. Where they differ, none is picked."""
+    counts = Counter(judgement.verdict for judgement, _ in attempts)
+    if len(counts) == 1:
+        return attempts[0]
+    tally = ", ".join(f"{verdict} {count} of {len(attempts)}" for verdict, count in counts.items())
+    judgement, seen = next(pair for pair in attempts if pair[0].verdict != Verdict.CLEAN)
+    answers = set(counts) - {Verdict.ERROR}
+    verdict = Verdict.UNEXPLAINED if len(answers) > 1 else Verdict.ERROR
+    return Judgement(verdict, f"unstable: {tally}. {judgement.detail}"), seen

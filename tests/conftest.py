@@ -1,0 +1,64 @@
+"""Fixtures for the harness's tests. Real stacks come from the user's cache, and are made once."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from quantrepro.trials.engine import Engine
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("QUANTREPRO_CASES", None)
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def results(self):
+        """The lines of the default result file."""
+        text = (self.folder / "quantrepro-report/results.jsonl").read_text(encoding="utf-8")
+        return [json.loads(line) for line in text.splitlines()]
+
+    @property
+    def verdicts(self):
+        return {(line["scenario"], line["column"]): line["verdict"] for line in self.results}
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run `python -m MODULE ...` in the test's folder. Keywords are environment variables."""
+
+    def run(module, *arguments, **variables):
+        done = subprocess.run(
+            [sys.executable, "-m", module, *map(str, arguments)],
+            cwd=tmp_path,
+            env={**os.environ, **{name: str(value) for name, value in variables.items()}},
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+            timeout=900,
+        )
+        return Ran(done.returncode, done.stdout, done.stderr, tmp_path)
+
+    return run
+
+
+@pytest.fixture
+def quantrepro(python):
+    """Run the real command in the test's folder."""
+    return lambda *arguments, **variables: python("quantrepro", *arguments, **variables)
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with Engine() as started:
+        yield started
