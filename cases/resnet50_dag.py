@@ -1,50 +1,45 @@
 """Static quantization of a face detector stops with "Graph is not a DAG".
 
-There is no cycle, and dynamic shapes play no part. The QDQ quantizer registers a Concat's output
-twice, folds the Relu behind it and removes only one of the two entries. That leaves a
-QuantizeLinear whose input nothing produces.
+There is no cycle, and dynamic shapes play no part. The QDQ quantizer notes a Concat's output twice
+as a tensor to quantize. It then folds away the Relu that follows, renames that output and strikes
+out only one of the two notes. The other becomes a QuantizeLinear whose input nothing produces, and
+the topological sort takes the node that it cannot reach for a cycle.
+
+A second defect hides behind the first. torch exports the pyramid's upsampling as a Resize with
+empty Constants for `roi` and `scales`, and the calibrator asks for their minimum and maximum. That
+was a warning on the reported release, and became an exception in the next.
 """
 
-from pathlib import Path
+from __future__ import annotations
 
-from quantrepro import Case, Raises, Trial, normal, save_graph
+from pathlib import Path
+from typing import Sequence
+
+from quantrepro import Case, Raises, Trial, normal
 
 case = Case(url="https://github.com/microsoft/onnxruntime/issues/12178", reported_on="1.11.0")
 
 NOT_A_DAG = Raises("AssertionError", "Graph is not a DAG", inside="topological_sort")
 
-BRANCHES = {"wa": normal(2, 3, 1, 1), "wb": normal(2, 3, 1, 1, seed=1), "w": normal(2, 4, 1, 1)}
+NARROW = (16, 32, 64, 128)
+"""The widths of the four stages. ResNet50's own are 256, 512, 1024 and 2048."""
+IMAGES = [normal(1, 3, 128, 128, seed=seed) for seed in range(4)]
+OTHER_SHAPE = normal(2, 3, 64, 96, seed=4)
 
 
-@case.model()
-def relu_after_concat(path: Path) -> None:
-    graph = """(float[1,3,8,8] x) => (float[1,2,8,8] y) {
-        a = Conv(x, wa)
-        b = Conv(x, wb)
-        joined = Concat<axis=1>(a, b)
-        positive = Relu(joined)
-        y = Conv(positive, w)
-    }"""
-    save_graph(path, graph, BRANCHES)
+def export_detector(path: Path, widths: Sequence[int] = NARROW, *, dynamic: bool = True) -> None:
+    from ._retinaface import Detector, export, seeded
+
+    export(seeded(Detector, widths), path, {"boxes": [0, 1], "scores": [0, 1]}, dynamic=dynamic)
 
 
-@case.model()
-def relu_before_concat(path: Path) -> None:
-    graph = """(float[1,3,8,8] x) => (float[1,2,8,8] y) {
-        a = Conv(x, wa)
-        b = Conv(x, wb)
-        positive_a = Relu(a)
-        positive_b = Relu(b)
-        joined = Concat<axis=1>(positive_a, positive_b)
-        y = Conv(joined, w)
-    }"""
-    save_graph(path, graph, BRANCHES)
+@case.model(stack="torch-1.9.0")
+def face_detector(path: Path) -> None:
+    export_detector(path)
 
 
-@case.scenario(relu_after_concat, symptom=NOT_A_DAG, control=relu_before_concat)
-def minimal(trial: Trial) -> None:
-    """Two Convs, Concat, Relu and Conv, in QDQ format."""
-    quantized = trial.quantize_static(
-        [normal(1, 3, 8, 8)], quant_format="QDQ", activation_type="QUInt8", weight_type="QUInt8"
-    )
-    trial.assert_close(quantized)
+@case.scenario(face_detector, symptom=NOT_A_DAG)
+def reported(trial: Trial) -> None:
+    """The reporter's call, on a ResNet50 detector that takes any batch and image size."""
+    quantized = trial.quantize_static(IMAGES, optimize_model=False)
+    trial.assert_close(quantized, IMAGES[0], OTHER_SHAPE, tolerance=0.2)
