@@ -4,9 +4,10 @@ from quantrepro.guest.case import Case, Claim
 from quantrepro.guest.graphs import normal, save_graph
 from quantrepro.guest.outcomes import Unsupported
 from quantrepro.guest.symptoms import Crashes, Raises, Warns, WrongNumbers
-from quantrepro.guest.trial import Trial
+from quantrepro.guest.trial import QDQ_UINT8, Trial
 
 __all__ = [
+    "QDQ_UINT8",
     "Case",
     "Claim",
     "Crashes",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import mmap
 import re
 from pathlib import Path
 from typing import Any, Callable, Iterable, Mapping
@@ -59,6 +60,19 @@ def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         if _REFUSAL.search(str(error)):
             raise Unsupported(f"this release says: {error}") from None
         raise
+
+
+def configure(session_options: Any, config: Mapping[str, str]) -> None:
+    """Add a session's config entries. Raises `Unsupported` for one that would be ignored."""
+    for key, value in config.items():
+        # As with an extra option, a key that ORT knows is spelt out, here in its native code.
+        native = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
+        with open(inspect.getfile(native), "rb") as file:
+            code = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        with code:
+            if code.find(f"{key}\0".encode()) < 0:
+                raise Unsupported(f"this release ignores the config entry {key}")
+        session_options.add_session_config_entry(key, value)
 
 
 def reader(batches: Iterable[Mapping[str, Any]]) -> Any:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of
 
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
+_CONTRIB = "com.microsoft"
 
 
 class Summary(NamedTuple):
@@ -16,6 +17,8 @@ class Summary(NamedTuple):
     opset: int
     ir_version: int
     quantized_nodes: int
+    contrib_operators: tuple[str, ...] = ()
+    """Those of ORT's own domain, which has one opset however many operators it gains."""
 
 
 def summarize(path: Path) -> Summary:
@@ -28,6 +31,7 @@ def summarize(path: Path) -> Summary:
         max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0),
         model.ir_version,
         sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes_of(model.graph)),
+        tuple(sorted({node.op_type for node in nodes_of(model.graph) if node.domain == _CONTRIB})),
     )
 
 
@@ -37,6 +41,9 @@ def too_new(model: Summary) -> str | None:
 
     if model.opset > onnx.defs.onnx_opset_version():
         return f"this release's onnx lacks opset {model.opset}"
+    for operator in model.contrib_operators:
+        if "is not a registered" in (_refusal(operator=operator, domain=_CONTRIB) or ""):
+            return f"this release lacks the operator {operator}"
     # A build that loads nothing at all is broken, which is another matter.
     if (model.opset <= OLDEST_OPSET and model.ir_version <= OLDEST_IR) or not _loads():
         return None
@@ -48,16 +55,27 @@ def too_new(model: Summary) -> str | None:
 
 
 def _loads(opset: int = OLDEST_OPSET, ir_version: int = OLDEST_IR) -> bool:
+    return _refusal(opset, ir_version) is None
+
+
+def _refusal(
+    opset: int = OLDEST_OPSET,
+    ir_version: int = OLDEST_IR,
+    operator: str = "Identity",
+    domain: str = "",
+) -> str | None:
+    """What ORT says against a model of one node, if anything."""
     from onnx import TensorProto, helper
 
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "probe", [x], [y])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+    node = helper.make_node(operator, ["x"], ["y"], domain=domain)
+    opsets = [helper.make_opsetid(*pair) for pair in {domain: 1, "": opset}.items()]
+    model = helper.make_model(helper.make_graph([node], "probe", [x], [y]), opset_imports=opsets)
     model.ir_version = ir_version
     try:
         import onnxruntime
 
         onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
-    except Exception:
-        return False
-    return True
+    except Exception as error:
+        return str(error)
+    return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import chain
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Union
 
 from quantrepro.guest import drift
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
     Batch = Union[Mapping[str, Array], Array]
     """Values by input name or, for a model with one input, its value."""
+
+QDQ_UINT8: Mapping[str, Any] = MappingProxyType(
+    {"quant_format": "QDQ", "activation_type": "QUInt8", "weight_type": "QUInt8"}
+)
+"""Options for `quantize_static` that mean the same on every release and on every CPU."""
 
 
 class Trial:
@@ -60,12 +66,19 @@ class Trial:
         """Import `name` from one of ORT's modules, or end the trial as `unsupported`."""
         return drift.require(module, name)
 
-    def run(self, model: Path, batch: Batch, *, optimize: bool = True) -> list[Array]:
-        """Load a model and return its outputs."""
-        return self.run_all(model, [batch], optimize=optimize)[0]
+    def run(
+        self, model: Path, batch: Batch, *, optimize: bool = True, config: Mapping[str, str] = {}
+    ) -> list[Array]:
+        """Load a model and return its outputs. `config` holds the session's config entries."""
+        return self.run_all(model, [batch], optimize=optimize, config=config)[0]
 
     def run_all(
-        self, model: Path, batches: Iterable[Batch], *, optimize: bool = True
+        self,
+        model: Path,
+        batches: Iterable[Batch],
+        *,
+        optimize: bool = True,
+        config: Mapping[str, str] = {},
     ) -> list[list[Array]]:
         """Load a model once and return its outputs for each batch."""
         import onnxruntime
@@ -74,6 +87,7 @@ class Trial:
         options.intra_op_num_threads = 1  # the same sums on any number of cores
         if not optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        drift.configure(options, config)
         quantized = self.summary(model).quantized_nodes > 0
         providers = ["CPUExecutionProvider"]
         session = onnxruntime.InferenceSession(str(model), options, providers=providers)
@@ -122,10 +136,11 @@ class Trial:
         within: float = 0,
         step: float | None = None,
         symptom: WrongNumbers | None = None,
+        config: Mapping[str, str] = {},
     ) -> None:
         """A quantized model gives the same outputs with graph optimization on and off."""
         expected = self.run(model or self.model, batch, optimize=False)
-        for on, off in zip(self.run(model or self.model, batch), expected):
+        for on, off in zip(self.run(model or self.model, batch, config=config), expected):
             self.assert_equal(on, off, within=within, step=step, symptom=symptom)
 
     def weights(self, model: Path) -> dict[str, Array]:

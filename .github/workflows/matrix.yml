@@ -1,0 +1,79 @@
+name: matrix
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "17 5 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  ORT_DISABLE_TELEMETRY: "1"
+
+jobs:
+  shard:
+    if: github.event_name != 'schedule'
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: >-
+          python bootstrap.py quantrepro run --quick --ort all
+          --shard ${{ matrix.shard }}/${{ strategy.job-total }}
+          --json results/shard-${{ matrix.shard }}.jsonl
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: shard-${{ matrix.shard }}
+          path: results
+
+  report:
+    needs: shard
+    if: ${{ !cancelled() && github.event_name != 'schedule' }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          path: results
+          merge-multiple: true
+      - run: python bootstrap.py quantrepro report results/*.jsonl
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: quantrepro-report
+
+  # A release past the end of a history is held to its newest entry, so this fails on any news.
+  newest:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python bootstrap.py quantrepro lock
+      - run: python bootstrap.py quantrepro run --quick --ort latest
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: newest
+          path: |
+            quantrepro-report
+            harness/quantrepro/stacks/stacks.toml
+            harness/quantrepro/stacks/locks

@@ -1,0 +1,1 @@
+"""quantrepro beside its peers. `nox -s benchmark` runs these; docs/performance.md has the figures."""

@@ -1,0 +1,1 @@
+"""Reproducers that run without quantrepro."""

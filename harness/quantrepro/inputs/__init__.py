@@ -1,0 +1,1 @@
+"""The models, data and options that users bring, checked before any stack sees them."""

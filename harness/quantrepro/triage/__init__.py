@@ -1,0 +1,1 @@
+"""Answering a new report from its script, model or log."""

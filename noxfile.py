@@ -1,0 +1,58 @@
+"""The nox front. Sessions share the project's environment; the harness makes each ORT stack."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "none"
+
+# Read directly, so that a nox installed anywhere can list the sessions.
+DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
+RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
+
+
+def run(session: nox.Session, *command: str) -> None:
+    environment = {"ORT_DISABLE_TELEMETRY": "1"}
+    session.run(sys.executable, "bootstrap.py", *command, env=environment)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, on all code."""
+    run(session, "ruff", "check", ".")
+    run(session, "ruff", "format", "--check", ".")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Strict mypy, on the source."""
+    run(session, "mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The harness's own tests."""
+    run(session, "pytest", *(session.posargs or ["tests", "-n", "2"]))
+
+
+@nox.session
+def cases(session: nox.Session) -> None:
+    """The cases on their edges; of the 2 GB case, only the sparse model at its fix."""
+    run(session, "pytest", "cases", "-q", "--ignore=cases/t5_over_2gb.py")
+    run(session, "pytest", "cases/t5_over_2gb.py", "-q", "-k", "minimal", "--ort=1.11.1,1.12.0")
+
+
+@nox.session(default=False)
+@nox.parametrize("release", [nox.param(release, id=release) for release in RELEASES])
+def ort(session: nox.Session, release: str) -> None:
+    """The cases on one release. Arguments after -- go to pytest."""
+    run(session, "pytest", "-o", "testpaths=cases", f"--ort={release}", *session.posargs)
+
+
+@nox.session(default=False)
+@nox.parametrize("part", [nox.param(part, id=part) for part in ("matrix", "reduce")])
+def benchmark(session: nox.Session, part: str) -> None:
+    """quantrepro beside its peers, on the same work. Run it on an idle machine."""
+    run(session, f"benchmark.{part}", *session.posargs)
