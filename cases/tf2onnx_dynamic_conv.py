@@ -18,9 +18,15 @@ from quantrepro import Case, Raises, Trial, normal, save_graph
 case = Case(url="https://github.com/intel/neural-compressor/issues/24", reported_on="1.7.0")
 
 NO_PARAMETERS = Raises("ValueError", "Quantization parameters are not specified for param")
-INTEGER_REDUCE_MIN = Raises(("Fail", "InvalidGraph"), "Type Error: ..._ReduceMin")
-INTEGER_CONCAT = Raises("ValueError", 'Quantization parameters for :"..." not specified')
-INTEGER_WEIGHT = Raises("ValueError", "Only float type quantization is supported")
+INTEGER_REDUCE_MIN = Raises(
+    ("Fail", "InvalidGraph"), "Type Error: ..._ReduceMin", via="get_intermediate_outputs"
+)
+INTEGER_CONCAT = Raises(
+    "ValueError", 'Quantization parameters for :"..." not specified', inside="quantize"
+)
+INTEGER_WEIGHT = Raises(
+    "ValueError", "Only float type quantization is supported", inside="tensor_proto_to_array"
+)
 
 UINT8: dict[str, Any] = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
 ROWS = [normal(2, 4, seed=seed) for seed in range(1, 5)]
