@@ -23,6 +23,13 @@ class Backbone(nn.Module):
         return self.resnet(image, output_hidden_states=True).hidden_states[-3:]
 
 
+class PlainResNet(Backbone):
+    """The last stage's output alone. On 1.11.0, one that feeds further layers comes out `None`."""
+
+    def forward(self, image: Any) -> Any:
+        return super().forward(image)[-1]
+
+
 class Context(nn.Module):
     """Three receptive fields side by side. Its Relu after a Concat is what breaks the graph."""
 

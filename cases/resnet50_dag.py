@@ -17,11 +17,25 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from quantrepro import Case, Claim, Raises, Trial, Warns, normal, save_graph
+from quantrepro import QDQ_UINT8, Case, Claim, Raises, Trial, Warns, normal, save_graph
 
-case = Case(url="https://github.com/microsoft/onnxruntime/issues/12178", reported_on="1.11.0")
+case = Case(
+    url="https://github.com/microsoft/onnxruntime/issues/12178",
+    reported_on="1.11.0",
+    claims=[
+        Claim(
+            "The reporter suspects that static quantization cannot handle dynamic shapes.",
+            "It can. On 1.11.0 a dynamic ResNet50 is clean, and a fixed-shape detector fails.",
+        ),
+        Claim(
+            "The warnings are fixed in 1.12.",
+            "They go, but the one about empty tensors becomes an exception, up to 1.20.1.",
+        ),
+    ],
+)
 
 NOT_A_DAG = Raises("AssertionError", "Graph is not a DAG", inside="topological_sort")
+NOTE_MISSING = Raises("ValueError", "list.remove(x)", inside="try_replacing_upstream_output")
 EMPTY_WARNING = Warns("Expected shape from model of {1} does not match actual shape of {0}")
 EMPTY_RESHAPE = Raises("RuntimeException", "_Reduce...cannot be reshaped...Input shape:{0}")
 EMPTY_REDUCE = Raises(
@@ -61,9 +75,9 @@ def reported(trial: Trial) -> None:
 
 @case.model(stack="torch-1.9.0")
 def backbone(path: Path) -> None:
-    from ._retinaface import Backbone, export, seeded
+    from ._retinaface import PlainResNet, export, seeded
 
-    export(seeded(Backbone, NARROW), path, {f"stage{n}": [0, 2, 3] for n in (2, 3, 4)})
+    export(seeded(PlainResNet, NARROW), path, {"features": [0, 2, 3]})
 
 
 @case.scenario(backbone, symptom=NOT_A_DAG, documents={"1.11.0": "clean"})
@@ -148,14 +162,14 @@ def relu_before_concat(path: Path) -> None:
 @case.scenario(relu_after_concat, symptom=NOT_A_DAG, control=relu_before_concat)
 def minimal(trial: Trial) -> None:
     """Two Convs, Concat, Relu and Conv, in QDQ format. The control has its Relus first."""
-    trial.assert_close(trial.quantize_static([PATCH], quant_format="QDQ", **UINT8), tolerance=0.05)
+    trial.assert_close(trial.quantize_static([PATCH], **QDQ_UINT8), tolerance=0.05)
 
 
-@case.scenario(relu_after_concat, symptom=NOT_A_DAG)
+@case.scenario(relu_after_concat, symptom=NOTE_MISSING, control=relu_before_concat)
 def exclude_concat(trial: Trial) -> None:
-    """Excluding the Concat instead of the Relu is no way out."""
-    options = {"quant_format": "QDQ", "nodes_to_exclude": ["Concat_joined"], **UINT8}
-    trial.assert_close(trial.quantize_static([PATCH], **options), tolerance=0.05)
+    """Excluding the Concat instead of the Relu is no way out: then there is no note to strike."""
+    quantized = trial.quantize_static([PATCH], nodes_to_exclude=["Concat_joined"], **QDQ_UINT8)
+    trial.assert_close(quantized, tolerance=0.05)
 
 
 UPSAMPLING = {"w": normal(2, 3, 1, 1), "sizes": np.array([1, 2, 16, 16], np.int64)}

@@ -15,7 +15,21 @@ import numpy as np
 
 from quantrepro import Case, Claim, Raises, Trial, normal, save_graph
 
-case = Case(url="https://github.com/microsoft/onnxruntime/issues/7974", reported_on="1.8.0")
+case = Case(
+    url="https://github.com/microsoft/onnxruntime/issues/7974",
+    reported_on="1.8.0",  # the report names no release; its call is valid as written on this one
+    claims=[
+        Claim(
+            "Shape inference is what fails, and inferring on the file would get past it.",
+            "True: 1.12.0 does just that.",
+        ),
+        Claim(
+            "There may be more to it than shape inference.",
+            "Only where the result is over 2 GB too, which needs `use_external_data_format=True`.",
+        ),
+        Claim("The thread is still open.", "The bug has been gone since 1.12.0."),
+    ],
+)
 
 OVER_2GB = "exceeds maximum protobuf size of 2GB"
 TOO_BIG_TO_INFER = Raises("ValueError", OVER_2GB, via="infer_shapes")
@@ -124,7 +138,7 @@ def workaround_disable_inference(trial: Trial) -> None:
 
 @case.workaround(external_data)
 def workaround_patch_inference(trial: Trial) -> None:
-    """Replace `onnx.shape_inference.infer_shapes` with the identity, and save with external data."""
+    """Replace onnx's `infer_shapes` with the identity, and save with external data."""
     from unittest.mock import patch
 
     with patch("onnx.shape_inference.infer_shapes", lambda model: model):
