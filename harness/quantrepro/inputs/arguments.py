@@ -1,0 +1,89 @@
+"""The quantizer's arguments, as typed after `--option`."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from quantrepro.errors import BadInput, unknown
+
+_TYPES = ("QInt8", "QUInt8", "QInt16", "QUInt16", "QInt4", "QUInt4", "QFLOAT8E4M3FN")
+_ENUMS = {
+    "activation_type": _TYPES,
+    "weight_type": _TYPES,
+    "quant_format": ("QDQ", "QOperator"),
+    "calibrate_method": ("MinMax", "Entropy", "Percentile", "Distribution"),
+}
+_LISTS = ("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude", "calibration_providers")
+_LISTS += ("OpTypesToExcludeOutputQuantization",)
+_SWITCHES = ("per_channel", "reduce_range", "optimize_model", "use_external_data_format")
+_OURS = ("model_input", "model_output", "calibration_data_reader")
+_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def parse_options(texts: Iterable[str]) -> dict[str, Any]:
+    """Keyword arguments for a `Trial`'s quantizers. A key in CamelCase is an extra option."""
+    options: dict[str, Any] = {}
+    for text in texts:
+        key, equals, typed = (part.strip() for part in text.partition("="))
+        extra, key = key.startswith("extra_options."), key.removeprefix("extra_options.")
+        if not (equals and key.isidentifier()):
+            raise BadInput(f"--option takes KEY=VALUE, such as per_channel=True, not {text!r}.")
+        if key in _OURS:
+            raise BadInput(f"{key} is not an --option: quantrepro passes it.")
+        value = _value(key, typed)
+        if extra or key[0].isupper():
+            key, value = "extra_options", {key: value}
+        if key == "extra_options":
+            value = {**options.get(key, {}), **value}
+        options[key] = value
+    return options
+
+
+def typed_options(options: Mapping[str, Any]) -> Iterator[str]:
+    """The texts that `parse_options` reads as these options."""
+    for key, value in options.items():
+        if key == "extra_options":
+            for name, text in zip(value, typed_options(value), strict=True):
+                yield text if name[:1].isupper() else f"{key}.{text}"
+        elif key in _LISTS and value and all(re.fullmatch(r"[\w/.:]+", name) for name in value):
+            yield f"{key}={','.join(value)}"
+        else:
+            yield f"{key}={value if key in _ENUMS else repr(value)}"
+
+
+def _value(key: str, typed: str) -> Any:
+    if key in _ENUMS:
+        return _member(key, typed.strip("'\"").rpartition(".")[2])
+    value = _literal(typed)
+    if key in _LISTS:
+        if isinstance(value, list) or typed == "None":
+            return value and list(map(str, value))
+        # A shell takes the quotes out of ['MatMul', 'Conv'].
+        return [name for part in typed.strip("[]").split(",") if (name := part.strip(" '\""))]
+    if key in _SWITCHES and value not in (True, False):
+        raise BadInput(f"{key} takes True or False, not {typed!r}.")
+    if key == "extra_options" and not isinstance(value, dict):
+        raise BadInput("extra_options takes a dict. Or give each by itself: WeightSymmetric=True.")
+    if value is ...:  # as a string, a mistyped False would be true
+        raise BadInput(f"{key}={typed} is not a Python or JSON value. Put a string in quotes.")
+    return value
+
+
+def _member(key: str, typed: str) -> str:
+    for name in _ENUMS[key]:
+        if typed.lower() in (name.lower(), name.lower().removeprefix("q")):
+            return name
+    raise unknown(key, typed, _ENUMS[key])
+
+
+def _literal(typed: str) -> Any:
+    """The value as it will reach a stack, through JSON, or `...` if it is none."""
+    if typed.lower() in _WORDS:
+        return _WORDS[typed.lower()]
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return json.loads(json.dumps(parse(typed)))
+    return ...

@@ -1,0 +1,144 @@
+"""A user's batches: read without unpickling, and checked against the model's inputs."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from quantrepro.errors import BadInput
+from quantrepro.inputs.declared import Batch, Input, inputs_of
+from quantrepro.inputs.files import MIB, read_bytes
+
+MOST_DATA = 1024 * MIB
+_NUMBERED = re.compile(r"(\d+)/(.*)", re.DOTALL)
+
+
+def save_batches(path: Path, batches: Sequence[Batch]) -> None:
+    """Write an .npz file whose keys are `0/NAME`, `1/NAME` and so on."""
+    arrays: dict[str, Any] = {
+        f"{number}/{name}": value
+        for number, batch in enumerate(batches)
+        for name, value in batch.items()
+    }
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_batches(path: Path, model: onnx.ModelProto) -> list[Batch]:
+    inputs = inputs_of(model)
+    groups = _test_data_sets(path) if path.is_dir() else _numpy_file(path, inputs)
+    return [batch for group in groups for batch in _split(path, _named(path, group, inputs))]
+
+
+def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
+    content = read_bytes(path, "data", MOST_DATA)
+    if not content.startswith((b"PK", b"\x93NUMPY")):
+        raise BadInput(f"{path} is not .npz or .npy data, or a test_data_set folder.")
+    try:
+        loaded = np.load(io.BytesIO(content), allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return [{"arr_0": loaded}]
+        if sum(member.file_size for member in loaded.zip.infolist()) > MOST_DATA:
+            raise BadInput(
+                f"The data {path} unpacks to over the limit of {MOST_DATA // MIB:,} MiB."
+            )
+        arrays = dict(loaded)
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        if "allow_pickle" in str(error):
+            raise BadInput(
+                f"{path} holds pickled objects, which are never loaded. Save plain arrays, as with "
+                "numpy.savez(file, **batch)."
+            ) from None
+        raise BadInput(f"{path} is truncated or damaged: {error}") from error
+    if not all(isinstance(value, np.ndarray) for value in arrays.values()):
+        raise BadInput(f"{path} is an archive, but not of numpy arrays.")
+    names = {declared.name for declared in inputs}
+    groups: dict[int, Batch] = {}
+    for key, value in arrays.items():
+        numbered = None if key in names else _NUMBERED.fullmatch(key)
+        number, name = (int(numbered[1]), numbered[2]) if numbered else (0, key)
+        groups.setdefault(number, {})[name] = value
+    return [groups[number] for number in sorted(groups)] or [{}]
+
+
+def _test_data_sets(path: Path) -> list[Batch]:
+    folders = _by_number(path, "test_data_set_*") or [path]
+    groups = [_by_number(folder, "input_*.pb") for folder in folders]
+    if not all(groups):
+        raise BadInput(f"{path} has no input_0.pb, and no test_data_set_0 folder that has one.")
+    return [dict(_tensor(file, n) for n, file in enumerate(files)) for files in groups]
+
+
+def _by_number(folder: Path, pattern: str) -> list[Path]:
+    return sorted(folder.glob(pattern), key=lambda path: (len(path.name), path.name))
+
+
+def _tensor(file: Path, number: int) -> tuple[str, NDArray[Any]]:
+    try:
+        tensor = onnx.TensorProto.FromString(read_bytes(file, "data", MOST_DATA))
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            raise BadInput(f"{file} takes its numbers from another file, so it is refused.")
+        value = onnx.numpy_helper.to_array(tensor)
+    except (DecodeError, ValueError, TypeError, KeyError) as error:
+        raise BadInput(f"{file} is truncated, or is not an ONNX tensor: {error}") from error
+    return tensor.name or f"arr_{number}", value.astype(str) if value.dtype == object else value
+
+
+def _named(path: Path, arrays: Batch, inputs: list[Input]) -> dict[Input, NDArray[Any]]:
+    """Arrays without names go to the inputs in order. Others, such as labels, are left out."""
+    names = [declared.name for declared in inputs]
+    if list(arrays) == [f"arr_{number}" for number in range(len(inputs))]:
+        arrays = dict(zip(names, arrays.values(), strict=True))
+    if missing := [name for name in names if name not in arrays]:
+        raise BadInput(
+            f"{path} has no array named {missing[0]!r}. It holds {', '.join(arrays) or 'nothing'}, "
+            f"and the model takes {', '.join(map(str, inputs))}."
+        )
+    return {declared: _typed(path, declared, arrays[declared.name]) for declared in inputs}
+
+
+def _typed(path: Path, declared: Input, value: NDArray[Any]) -> NDArray[Any]:
+    """Another width is converted, as numpy's defaults vary. Another kind is likely a mistake."""
+    kinds = value.dtype.kind + declared.dtype.kind
+    if kinds == "UU":
+        return value
+    if kinds in ("ff", "bb", "cc") or set(kinds) <= set("iu"):
+        with np.errstate(over="ignore"):
+            converted = value.astype(declared.dtype)
+        lost = np.isfinite(converted) != np.isfinite(value) if kinds == "ff" else converted != value
+        if not lost.any():
+            return converted
+    raise BadInput(f"{path} holds {value.dtype.name} values that do not fit the input {declared}.")
+
+
+def _split(path: Path, arrays: dict[Input, NDArray[Any]]) -> list[Batch]:
+    """One batch, a stack of batches, or the rows for a model with a fixed batch size."""
+    if all(declared.fits(value.shape) for declared, value in arrays.items()):
+        return [{declared.name: value for declared, value in arrays.items()}]
+    stacks = {declared.name: _stack(path, declared, value) for declared, value in arrays.items()}
+    counts = {name: len(stack) for name, stack in stacks.items()}
+    if len(set(counts.values())) > 1:
+        raise BadInput(f"{path} has another number of batches for each input: {counts}.")
+    rows = zip(*stacks.values(), strict=True)
+    return [dict(zip(stacks, map(np.asarray, row), strict=True)) for row in rows]
+
+
+def _stack(path: Path, declared: Input, value: NDArray[Any]) -> NDArray[Any]:
+    if declared.fits(value.shape):
+        return value[np.newaxis]
+    if value.ndim and len(value):
+        if declared.fits(value.shape[1:]):
+            return value
+        rows = declared.axes[0] if declared.axes else 0
+        whole = isinstance(rows, int) and rows and len(value) % rows == 0
+        if whole and declared.fits((int(rows), *value.shape[1:])):
+            return value.reshape(len(value) // int(rows), int(rows), *value.shape[1:])
+    raise BadInput(f"{path} has the shape {list(value.shape)} for the input {declared}.")

@@ -1,0 +1,118 @@
+"""A user's model, checked on the host before any stack sees it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+
+import onnx
+from google.protobuf.message import DecodeError, Message
+
+from quantrepro.errors import BadInput
+from quantrepro.guest.jobs import MODEL_FILE
+from quantrepro.guest.models import summarize
+from quantrepro.inputs.files import read_bytes
+
+_LARGEST_PROTOBUF = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class UserModel:
+    path: Path
+    proto: onnx.ModelProto
+    """Without its external data."""
+    external: tuple[str, ...]
+    """The files that hold that data, from the model's folder."""
+
+    @cached_property
+    def quantized(self) -> bool:
+        return summarize(self.path).quantized_nodes > 0
+
+    @property
+    def size(self) -> int:
+        """In bytes, with its external data."""
+        files = [self.path, *(self.path.parent / name for name in self.external)]
+        return sum(file.stat().st_size for file in files)
+
+    def link_into(self, folder: Path) -> None:
+        """Put it in a job's folder as `model.onnx`, with its own data and nothing else."""
+        (folder / MODEL_FILE).symlink_to(self.path.resolve())
+        for name in self.external:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).symlink_to((self.path.parent / name).resolve())
+
+
+def read_model(path: Path) -> UserModel:
+    content = read_bytes(path, "model", _LARGEST_PROTOBUF)
+    try:
+        proto = onnx.ModelProto.FromString(content)
+    except DecodeError:
+        raise BadInput(f"{path} {_what_else(content)}") from None
+    if not (proto.graph.output and (proto.opset_import or 0 < proto.ir_version < 3)):
+        raise BadInput(f"{path} is truncated, or is not an ONNX model: it has no graph or opset.")
+    ends: dict[str, int] = {}
+    for tensor in _tensors(proto):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            name, end = _extent(path, tensor)
+            ends[name] = max(end, ends.get(name, 0))
+    for name, end in ends.items():
+        _check_external(path, name, end)
+    return UserModel(path, proto, tuple(ends))
+
+
+def _what_else(content: bytes) -> str:
+    if content.lstrip().startswith(b"<"):
+        return "is a web page, not a model. Download the file itself, not the page that shows it."
+    if content.startswith((b"PK", b"\x1f\x8b")):
+        return "is an archive or a PyTorch checkpoint, not an ONNX model. Unpack or export it."
+    return "is truncated, or is not an ONNX model. Download or export it again."
+
+
+def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
+    """Every tensor anywhere: onnx's own walk leaves out sparse ones and some of functions'."""
+    if isinstance(message, onnx.TensorProto):
+        yield message
+    elif not isinstance(message, onnx.ValueInfoProto):
+        for field, value in message.ListFields():
+            if field.message_type:
+                for child in [value] if isinstance(value, Message) else value:
+                    yield from _tensors(child)
+
+
+def _extent(path: Path, tensor: onnx.TensorProto) -> tuple[str, int]:
+    """The file that a tensor is in, and where it ends."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    numbers = [entries.get(key) or "0" for key in ("offset", "length")]
+    # Old onnx releases take every key as an attribute, and `basepath` then moves the file.
+    unusual = entries.get("basepath") or len(entries) < len(tensor.external_data)
+    if unusual or not (entries.get("location") and all(map(str.isdecimal, numbers))):
+        raise BadInput(f"{path}: the external data of {tensor.name!r} is malformed: {entries}.")
+    location = entries["location"]
+    spelt = PureWindowsPath(location)  # which knows both separators
+    if spelt.anchor or ".." in spelt.parts or "\0" in location:
+        raise _outside(path, location)
+    return str(Path(location)), sum(map(int, numbers))
+
+
+def _check_external(path: Path, name: str, end: int) -> None:
+    file = path.parent / name
+    if not file.is_file():
+        raise BadInput(f"{path} keeps its weights in {name}, which is not beside it. Get that too.")
+    # A model hub's cache holds both as links into one folder of blobs.
+    folders = (path.parent.resolve(), path.resolve().parent)
+    if not any(map(file.resolve().is_relative_to, folders)):
+        raise _outside(path, f"{name}, a link to {file.resolve()}")
+    if name == MODEL_FILE:
+        raise BadInput(f"{path} keeps its weights in a file named {name}. Save it under another.")
+    size = file.stat().st_size
+    if size < 1024:
+        read_bytes(file, "external data", 1024)  # says so if it is empty, or a Git LFS pointer
+    if size < end:
+        raise BadInput(f"{file} is truncated: it has {size:,} bytes, and the model needs {end:,}.")
+
+
+def _outside(path: Path, location: str) -> BadInput:
+    return BadInput(
+        f"{path} takes data from outside its folder ({location}), so it is refused: old onnx "
+        "releases would read any file that a model names."
+    )
