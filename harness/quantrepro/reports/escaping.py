@@ -7,7 +7,7 @@ from urllib.parse import quote
 from quantrepro.reports.text import plain
 
 # An underscore within a word is no emphasis, and names are full of them.
-_SPECIAL = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_SPECIAL = re.compile(r"[\\`*\[\]<>~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 
@@ -26,7 +26,7 @@ def code(raw: str) -> str:
 
 
 def prose(raw: str) -> str:
-    """One paragraph of a docstring. What it puts in backticks is code, and nothing else is markup."""
+    """One paragraph of a docstring. Backticks make code, and nothing else is markup."""
     parts = _CODE_SPAN.split(_flat(raw))
     return "".join(code(part) if n % 2 else _escaped(part) for n, part in enumerate(parts))
 
@@ -49,7 +49,7 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _cell(markdown: str) -> str:
-    return re.sub(r"(?<!\\)\|", r"\\|", markdown)
+    return markdown.replace("|", "\\|")
 
 
 def _flat(raw: str) -> str:

@@ -1,0 +1,24 @@
+"""The stack that a verdict comes from, in a line."""
+
+from quantrepro.reports.findings import Row
+from quantrepro.stacks.declared import declared
+from quantrepro.stacks.derived import overridden
+from quantrepro.trials.result import Result
+
+_DECISIVE = ("onnxruntime", "onnx", "numpy", "protobuf")
+
+
+def measured_stack(result: Result, *, every: bool = False) -> str:
+    """What was installed: every package, or the few that usually decide a verdict."""
+    names = result.packages if every else [name for name in _DECISIVE if name in result.packages]
+    return ", ".join([f"Python {result.python}", *(f"{n} {result.packages[n]}" for n in names)])
+
+
+def declared_stack(row: Row, column: str) -> str:
+    """A history keeps no packages, so this gives the stack's declaration."""
+    base = declared().get(column) or declared().get(f"ort-{column}")
+    if base is None:
+        return "a stack that is not declared here"
+    stack = overridden(base, row.scenario.dependencies if row.scenario else {})
+    locked = f", locked as of {stack.as_of}" if stack.lock else ""
+    return ", ".join([f"Python {stack.python}", *stack.requires, *stack.bare]) + locked
