@@ -1,0 +1,45 @@
+"""What `list` and `diff` share: the histories, and a case's lines in the terminal."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rich.text import Text
+
+from quantrepro.cases.catalog import select
+from quantrepro.commands.display import say
+from quantrepro.reports import answers
+from quantrepro.reports.findings import Finding, Report, Row, recorded
+from quantrepro.reports.text import one_line
+
+
+def histories(cases: Path | None) -> tuple[Report, int]:
+    """The recorded verdicts, and the exit status: 2 if a case does not load."""
+    selection = select([], cases)
+    for problem in selection.broken:
+        say(problem, "red", error=True)
+    return recorded(selection.cases), 2 if selection.broken else 0
+
+
+def heading(finding: Finding) -> Text:
+    return Text.assemble("\n", (one_line(finding.name), "bold"), f"  {one_line(finding.title)}\n")
+
+
+def line(text: str, style: str = "") -> Text:
+    return Text.assemble("  ", (one_line(text, 400), style), "\n")
+
+
+def scenario_lines(rows: list[Row], describe: Callable[[Row], str]) -> Text:
+    """Scenarios of which the same is said share a line."""
+    alike: dict[str, list[str]] = {}
+    for row in rows:
+        alike.setdefault(describe(row), []).append(row.name)
+    return Text().join(line(f"{', '.join(names)}: {said}") for said, names in alike.items())
+
+
+def with_conditions(said: str, row: Row) -> str:
+    return ", ".join([said, *answers.conditions(row)])
+
+
+def workaround_lines(rows: list[Row], release: str) -> Text:
+    lines = [line(f"{row.name}: {row.description}".removesuffix(": "), "green") for row in rows]
+    return Text().join(lines) or line(f"No workaround is recorded to hold on {release}.", "dim")

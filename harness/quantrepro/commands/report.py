@@ -1,0 +1,102 @@
+"""`quantrepro report`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from quantrepro.cases.catalog import Selection, looks_like_a_case, select
+from quantrepro.cases.module import SHIPPED
+from quantrepro.commands import options
+from quantrepro.commands.display import say
+from quantrepro.errors import BadInput
+from quantrepro.reports import answers, findings
+from quantrepro.reports.writing import write_pages
+from quantrepro.trials.result import Result, exit_status, read_results
+
+RESULTS = "results.jsonl"
+
+
+def command(
+    *files: Annotated[
+        Path,
+        Parameter(
+            name="RESULTS.jsonl",
+            help="Result files, such as one per shard. Default: the last run's, in --out.",
+        ),
+    ],
+    recorded: Annotated[bool, Parameter(help="Draw the histories, and no results.")] = False,
+    cases: options.Cases = None,
+    out: options.Out = options.DEFAULT_OUT,
+) -> int:
+    if recorded and files:
+        raise BadInput("--recorded draws the histories, so it takes no result files.")
+    if not (recorded or files) and (out / RESULTS).exists():
+        files = (out / RESULTS,)
+    results = _read_all(files)
+    selection = _cases_of(results, cases) if files else select([], cases)
+    for problem in selection.broken:
+        say(problem, "red", error=True)
+    if files:
+        report = findings.measured(selection.cases, results)
+    else:
+        report = findings.recorded(selection.cases)
+    try:
+        written = [*write_pages(out, report), *_write_merged(results, files, out)]
+    except (NotADirectoryError, FileExistsError, IsADirectoryError, PermissionError) as error:
+        raise BadInput(f"{error.filename} cannot be written: {error.strerror}.") from error
+    say(answers.origin(report))
+    for sentence in report.missing:
+        say(sentence, "red")
+    say(f"Wrote {', '.join(map(str, written))}.")
+    status = exit_status(result.status for result in report.results)
+    return status or (3 if report.missing else 2 if selection.broken else 0)
+
+
+def _read_all(files: Sequence[Path]) -> list[Result]:
+    """Each distinct result once, so that a merged file may be given beside its own parts."""
+    found: dict[tuple[str, float], list[Result]] = {}
+    for file in files:
+        if not file.is_file():
+            raise BadInput(f"There is no result file at {file}.")
+        if not (results := read_results(file)):
+            say(f"{file} holds no results.", "yellow", error=True)
+        for result in results:
+            alike = found.setdefault((result.id, result.seconds), [])
+            alike += [] if result in alike else [result]
+    if files and not found:
+        raise BadInput("There is nothing to report. --recorded draws the histories instead.")
+    return [result for alike in found.values() for result in alike]
+
+
+def _cases_of(results: Sequence[Result], folder: Path | None) -> Selection:
+    """The modules that are at hand. Results from another machine may name some that are not."""
+    places = {result.case: result.module for result in results}
+    targets = [
+        str(path) for name, module in places.items() if (path := _find(name, module, folder))
+    ]
+    return select(targets) if targets else Selection()
+
+
+def _find(name: str, module: str | None, folder: Path | None) -> Path | None:
+    places = [folder / f"{name}.py"] if folder else []
+    places.append(Path(module) if module else SHIPPED / f"{name}.py")
+    return next(
+        (p for p in places if p.stem == name and os.path.isfile(p) and looks_like_a_case(p)), None
+    )
+
+
+def _write_merged(results: Sequence[Result], files: Sequence[Path], out: Path) -> Iterator[Path]:
+    """Into results.jsonl or, where that is an input, the first merged-N.jsonl that is free."""
+    target = out / RESULTS
+    inputs = [file for file in files if target.exists() and file.samefile(target)]
+    if len(inputs) == len(files):
+        return
+    if inputs:
+        target = next(p for n in count(1) if not (p := out / f"merged-{n}.jsonl").exists())
+    with target.open("wb") as file:
+        file.writelines(result.line() for result in results)
+    yield target
