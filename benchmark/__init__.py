@@ -1,1 +1,1 @@
-"""quantrepro beside its peers. `nox -s benchmark` runs these; docs/performance.md has the figures."""
+"""quantrepro beside its peers. docs/performance.md has the method and the figures."""

@@ -157,9 +157,8 @@ def main() -> None:
         if slower in seconds and faster in seconds:
             ratio = seconds[slower] / seconds[faster]
             met = ratio >= target if bound == "at least" else ratio <= target
-            print(
-                f"{ratio:7.2f}×  {slower} / {faster}: {bound} {target:g}, {'met' if met else 'MISSED'}"
-            )
+            verdict = "met" if met else "MISSED"
+            print(f"{ratio:7.2f}×  {slower} / {faster}: {bound} {target:g}, {verdict}")
 
 
 if __name__ == "__main__":

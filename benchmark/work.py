@@ -1,4 +1,4 @@
-"""The benchmark's work: tiny reproducers, as cases for quantrepro and as model files for its peers."""
+"""The benchmark's work: tiny reproducers, as cases for quantrepro and as models for its peers."""
 
 from pathlib import Path
 

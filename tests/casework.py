@@ -56,7 +56,8 @@ def concat_relu(path):
         positive = Relu(joined)
         y = Conv(positive, w)
     }}"""
-    save_graph(path, graph, wa=normal(2, 3, 1, 1), wb=normal(2, 3, 1, 1, seed=1), w=normal(2, 4, 1, 1))
+    branches = dict(wa=normal(2, 3, 1, 1), wb=normal(2, 3, 1, 1, seed=1))
+    save_graph(path, graph, branches, w=normal(2, 4, 1, 1))
 
 
 @case.scenario(concat_relu, symptom=NOT_A_DAG)

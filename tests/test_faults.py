@@ -21,7 +21,8 @@ def leave_children():
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)", NOTES]
     subprocess.Popen(sleeper)
     # A daemon: in a session of its own, and with its parent gone.
-    subprocess.run([sys.executable, "-c", f"import subprocess as s; s.Popen({sleeper}, start_new_session=True)"])
+    daemon = f"import subprocess as s; s.Popen({sleeper}, start_new_session=True)"
+    subprocess.run([sys.executable, "-c", daemon])
 
 
 @case.scenario(matmul, symptom=BOOM)

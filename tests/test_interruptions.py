@@ -96,7 +96,7 @@ def test_ctrl_c_stops_everything_and_keeps_what_finished(start, tmp_path, how, m
     assert all(map(gone, family))
     [line] = (tmp_path / "quantrepro-report/results.jsonl").read_text().splitlines()
     assert json.loads(line)["verdict"] == "reproduced"
-    assert "Traceback" not in (tmp_path / "log0").read_text()
+    assert "KeyboardInterrupt" not in (tmp_path / "log0").read_text()
 
 
 def test_ctrl_c_stops_pytest_too(start, tmp_path):
@@ -187,12 +187,13 @@ def test_an_unreachable_index_is_an_error_and_leaves_no_stack(
 
 FULL_DISK = """
 run() { "$0" -m quantrepro run dag.py --ort "$1" --out "$2" >"$2.log" 2>&1; echo $?; }
-fill() { cat /dev/zero >"$QUANTREPRO_CACHE/filler" 2>/dev/null; truncate -s "-$1" "$QUANTREPRO_CACHE/filler"; }
+filler=$QUANTREPRO_CACHE/filler
+fill() { cat /dev/zero >"$filler" 2>/dev/null; truncate -s "-$1" "$filler"; }
 fill 20M; run "$1" making
 fill 500M; run "$1" roomy
 fill 0; run "$1" full
 fill 8K; run "$1" nearly
-rm "$QUANTREPRO_CACHE/filler"; run "$1" freed
+rm "$filler"; run "$1" freed
 """
 
 

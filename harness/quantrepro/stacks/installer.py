@@ -75,7 +75,8 @@ def explain(stack: Stack, output: str, *, resolving: bool) -> Exception:
     said = " ".join(re.sub(r"[×╰─▶├│]", " ", output).split())
     said = said[max(said.find("error:"), 0) :][:1200]
     if not _UNREACHABLE.search(said):
-        if _OTHER_PLATFORM.search(said):
+        # Every pin of a lock had a wheel on some platform.
+        if _OTHER_PLATFORM.search(said) or (not resolving and "no usable wheels" in said):
             return NoWheel(f"{stack.name} has no wheel for this platform. uv: {said}")
         if resolving and "No solution found" in said:
             return NotInstallable(f"{stack.name} cannot be installed. uv: {said}")

@@ -1,0 +1,75 @@
+"""The ways in: the command, an installed copy, nox and the workflow."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from casework import BROKEN, LATEST, REPOSITORY, needs, write_case, write_dag
+from uv import find_uv_bin
+
+from quantrepro.stacks.declared import releases
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["resnet_dag"], "Unknown case 'resnet_dag'. Nearest: resnet50_dag"),
+        (["resnet50_dag::minmal"], "Nearest: minimal"),
+        (["--ort", "1.13.0"], "Nearest: 1.12.1, 1.13.1"),
+        (["nowhere/case.py"], "There is no case module or folder"),
+        (["--shard", "3/2"], "--shard takes I/N"),
+        (["--jobs", "0"], "--jobs"),
+        (["t5_over_2gb", "--quick"], "There is nothing to run"),
+    ],
+)
+def test_bad_usage_names_the_cause_and_writes_nothing(quantrepro, tmp_path, arguments, message):
+    ran = quantrepro("run", *arguments)
+    assert ran.status == 2
+    assert message in ran.err + ran.out
+    assert "Traceback" not in ran.err
+    assert [*tmp_path.iterdir()] == []
+
+
+def test_a_case_that_does_not_import_does_not_stop_the_others(quantrepro, tmp_path):
+    write_dag(tmp_path)
+    write_case(tmp_path, "def oops(:", name="broken")
+    ran = quantrepro("run", "--cases", tmp_path, "--ort", BROKEN)
+    assert (ran.status, ran.verdicts) == (2, {("minimal", BROKEN): "reproduced"})
+    assert "The case broken does not import" in ran.err
+
+
+def test_a_case_saved_on_windows_runs_like_any_other(quantrepro, tmp_path):
+    for path in (write_dag(tmp_path), tmp_path / "dag.history.toml"):
+        path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    ran = quantrepro("run", tmp_path, "--ort", BROKEN)
+    assert (ran.status, ran.verdicts) == (0, {("minimal", BROKEN): "reproduced"})
+
+
+def test_an_installed_wheel_works_in_an_unrelated_folder(tmp_path):
+    source, uv = tmp_path / "source", find_uv_bin()
+    shutil.copytree(REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
+    subprocess.run([uv, "build", "-q", "--wheel", source, "-o", tmp_path], check=True)
+    shutil.rmtree(source)
+    subprocess.run([uv, "venv", "-q", "-p", sys.executable, tmp_path / "venv"], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    subprocess.run([uv, "pip", "install", "-q", "-p", tmp_path / "venv", wheel], check=True)
+
+    command = [tmp_path / "venv/bin/quantrepro", "run", "--quick", "--ort", LATEST]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "resnet50_dag" in (tmp_path / "quantrepro-report/report.html").read_text("utf-8")
+
+
+def test_nox_has_a_session_for_each_release(python):
+    listed = python("nox", "-f", REPOSITORY / "noxfile.py", "--list").out
+    assert all(f"ort({release})" in listed for release in releases())
+    assert all(f"* {session}" in listed for session in ("lint", "types", "tests", "cases"))
+
+
+@needs("actionlint")
+def test_the_workflow_passes_actionlint():
+    workflows = [*map(os.fspath, REPOSITORY.glob(".github/workflows/*.yml"))]
+    done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
+    assert (len(workflows), done.returncode, done.stdout) == (1, 0, "")

@@ -1,0 +1,40 @@
+"""The shipped cases and their histories agree with each other."""
+
+import pytest
+
+from quantrepro.cases.catalog import select
+from quantrepro.stacks.declared import stack_named
+from quantrepro.trials.recording import objections
+
+SELECTION = select()
+EVERY_CASE = pytest.mark.parametrize("module", SELECTION.cases, ids=lambda module: module.name)
+NAMES = {name for module in SELECTION.cases for name in module.symptoms}
+
+
+def test_all_load():
+    assert SELECTION.broken == []
+    assert len(SELECTION.cases) >= 30
+
+
+@EVERY_CASE
+def test_a_history_holds_what_its_case_asserts(module):
+    assert module.cause
+    assert list(objections(module, module.history)) == []
+    assert list(module.history.scenarios) == list(module.case.scenarios)
+
+
+@EVERY_CASE
+def test_a_history_cites_only_symptoms_that_exist(module):
+    entries = [entry for each in module.history.scenarios.values() for entry in each.values()]
+    assert {entry.symptom for entry in entries} - {None} <= NAMES
+    assert "unexplained" not in {entry.verdict for entry in entries}
+
+
+@EVERY_CASE
+def test_all_but_the_costly_scenarios_were_run_on_every_release(module):
+    for scenario in module.case.scenarios.values():
+        recorded = set(module.history.scenarios[scenario.name])
+        if scenario.stacks:
+            assert recorded == {stack_named(name).column for name in scenario.stacks}
+        elif scenario.name == "minimal" or not (scenario.opt_in or module.name == "t5_over_2gb"):
+            assert len(recorded) >= 51, scenario.name
