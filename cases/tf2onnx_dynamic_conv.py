@@ -1,9 +1,12 @@
 """A Keras model with a dynamic time axis stops with "Quantization parameters are not specified".
 
-When the axis along which a Conv is dilated has no fixed size, tf2onnx cannot fold TensorFlow's
-SpaceToBatchND and BatchToSpaceND back into the Conv. It spells them out as arithmetic on shapes,
-which includes a Split of an int64 tensor. Calibration measures only float tensors, but the Split
-quantizer demands a scale for its input whatever the type.
+When a dilated Conv has a spatial axis of no fixed size, tf2onnx cannot fold TensorFlow's
+SpaceToBatchND back into the Conv, and spells it out as a Pad and arithmetic on shapes. To move a
+Transpose past that Pad, it reorders the int64 pad sizes with a Split. Calibration measures only
+float tensors, but the Split quantizer demands a scale for its input whatever the type.
+
+LPOT, later Intel Neural Compressor, shared that defect with ORT's QOperator quantizer. In both,
+other operators on the same integers fail next: Pad in the one, and Concat in the other.
 """
 
 from __future__ import annotations
@@ -13,11 +16,35 @@ from typing import Any
 
 import numpy as np
 
-from quantrepro import Case, Raises, Trial, normal, save_graph
+from quantrepro import QDQ_UINT8, Case, Claim, Raises, Trial, normal, save_graph
 
-case = Case(url="https://github.com/intel/neural-compressor/issues/24", reported_on="1.7.0")
+from . import _lpot
 
-NO_PARAMETERS = Raises("ValueError", "Quantization parameters are not specified for param")
+case = Case(
+    url="https://github.com/intel/neural-compressor/issues/24",
+    reported_on="lpot-1.5.1",
+    claims=[
+        Claim(
+            "The model quantizes with fixed shapes, and fails once batch and time are dynamic.",
+            "True (`reported` and its control). The obstacle is an int64 Split that only the "
+            "dynamic export has: with that node left alone, the model quantizes and runs at "
+            "another shape (`workaround_op_wise`).",
+        ),
+        Claim(
+            "The tensor without parameters is a Conv2D's `SpaceToBatchND_reshape`.",
+            "A Conv with `dilation_rate=(1, 2)` behind another Conv gives that name. That the "
+            "reporter's model had such a layer is an inference from the name.",
+        ),
+    ],
+)
+
+NO_PARAMETERS = Raises(
+    "ValueError",
+    "Quantization parameters are not specified for param",
+    inside="_get_quantize_input_nodes",
+)
+
+# Other ways in which these quantizers take an integer tensor for a float one.
 INTEGER_REDUCE_MIN = Raises(
     ("Fail", "InvalidGraph"), "Type Error: ..._ReduceMin", via="get_intermediate_outputs"
 )
@@ -27,8 +54,16 @@ INTEGER_CONCAT = Raises(
 INTEGER_WEIGHT = Raises(
     "ValueError", "Only float type quantization is supported", inside="tensor_proto_to_array"
 )
+INTEGER_PAD = Raises(
+    "IndexError",
+    "list index...out of range",
+    inside="convert",
+    via="convert_qdq_to_operator_oriented",
+)
+INTEGER_SPLIT = Raises("Fail", "Type (tensor(int64)) of output arg ... of node (Split..._quant)")
 
-UINT8: dict[str, Any] = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
+LPOT = ["lpot-1.5.1", *(f"neural-compressor-{release}" for release in ("1.12", "1.13", "3.7.1"))]
+QOPERATOR_UINT8 = {**QDQ_UINT8, "quant_format": "QOperator"}
 ROWS = [normal(2, 4, seed=seed) for seed in range(1, 5)]
 
 
@@ -46,7 +81,8 @@ def convert_keras_model(path: Path, batch: int | None, frames: int | None) -> No
     layers = tf.keras.layers
     sequence = layers.Input((frames, 257), batch, name="sequence")
     image = layers.Input((257, frames, 1), batch, name="image")
-    features = layers.Conv2D(4, 3, dilation_rate=(1, 2), padding="same", activation="relu")(image)
+    features = layers.Conv2D(4, 3, padding="same", activation="relu")(image)
+    features = layers.Conv2D(4, 3, dilation_rate=(1, 2), padding="same")(features)
     features = tf.transpose(tf.squeeze(layers.Conv2D(1, 1)(features), 3), (0, 2, 1))
     output = layers.Dense(16, name="output")(layers.Add()([sequence, features]))
     signature = [tf.TensorSpec(x.shape, name=x.name) for x in (sequence, image)]
@@ -64,15 +100,62 @@ def static_keras(path: Path) -> None:
     convert_keras_model(path, batch=64, frames=60)
 
 
+@case.scenario(dynamic_keras, symptom=NO_PARAMETERS, control=static_keras, stacks=LPOT)
+def reported(trial: Trial) -> None:
+    """LPOT on a two-input Keras model. The control has the reporter's fixed shapes."""
+    batch = spectrograms(64, 60)
+    trial.assert_close(_lpot.quantize(trial, [batch]), batch, tolerance=_lpot.TOLERANCE)
+
+
+@case.workaround(reported)
+def workaround_op_wise(trial: Trial) -> None:
+    """Keep every Split node in fp32, through `quantization.op_wise`."""
+    quantized = _lpot.quantize(trial, [spectrograms(4, 60)], keep_fp32=["Split"])
+    trial.assert_close(quantized, spectrograms(2, 35), tolerance=_lpot.TOLERANCE)
+
+
+@case.workaround(reported)
+def workaround_op_wise_pad(trial: Trial) -> None:
+    """Keep every Pad node in fp32 as well, which Neural Compressor needs."""
+    quantized = _lpot.quantize(trial, [spectrograms(4, 60)], keep_fp32=["Split", "Pad"])
+    trial.assert_close(quantized, spectrograms(2, 35), tolerance=_lpot.TOLERANCE)
+
+
+@case.scenario(
+    dynamic_keras, symptom=NO_PARAMETERS, control=static_keras, documents={"1.7.0": "reproduced"}
+)
+def ort(trial: Trial) -> None:
+    """The same model through ORT's own `quantize_static`, as QOperator with uint8."""
+    quantized = trial.quantize_static([spectrograms(64, 60)], **QOPERATOR_UINT8)
+    trial.assert_close(quantized, tolerance=0.05)
+
+
+@case.workaround(ort)
+def workaround_qdq(trial: Trial) -> None:
+    """Use the QDQ format."""
+    quantized = trial.quantize_static([spectrograms(4, 60)], **QDQ_UINT8)
+    trial.assert_close(quantized, spectrograms(2, 35), tolerance=0.05)
+
+
+@case.workaround(ort)
+def workaround_conv_and_matmul(trial: Trial) -> None:
+    """Pass `op_types_to_quantize=["Conv", "MatMul"]`."""
+    quantized = trial.quantize_static(
+        [spectrograms(4, 60)], op_types_to_quantize=["Conv", "MatMul"], **QOPERATOR_UINT8
+    )
+    trial.assert_close(quantized, spectrograms(2, 35), tolerance=0.05)
+
+
 def save_split_shape(path: Path, batch: str) -> None:
-    graph = f"""(float[{batch},4] x) => (float[{batch},2,2] y) {{
+    # Both halves of the Split are used, or the optimizer would replace them with a constant.
+    graph = f"""(float[{batch},4] x) => (float[4,{batch}] y) {{
         product = MatMul(x, w)
         shape = Shape(product)
         rows, columns = Split<axis=0>(shape)
-        target = Concat<axis=0>(rows, square)
+        target = Concat<axis=0>(columns, rows)
         y = Reshape(product, target)
     }}"""
-    save_graph(path, graph, w=normal(4, 4), square=np.array([2, 2], np.int64))
+    save_graph(path, graph, w=normal(4, 4))
 
 
 @case.model()
@@ -85,34 +168,16 @@ def static_split(path: Path) -> None:
     save_split_shape(path, batch="2")
 
 
-@case.scenario(dynamic_keras, symptom=NO_PARAMETERS, control=static_keras)
-def ort(trial: Trial) -> None:
-    """The same model through ORT's own `quantize_static`, as QOperator with uint8."""
-    quantized = trial.quantize_static([spectrograms(64, 60)], quant_format="QOperator", **UINT8)
-    trial.assert_close(quantized, tolerance=0.05)
-
-
-@case.scenario(dynamic_split, symptom=NO_PARAMETERS, control=static_split)
+@case.scenario(
+    dynamic_split, symptom=NO_PARAMETERS, control=static_split, documents={"1.8.1": "reproduced"}
+)
 def minimal(trial: Trial) -> None:
     """A MatMul, reshaped by way of Shape, Split and Concat. The control has a fixed batch size."""
-    quantized = trial.quantize_static(ROWS, quant_format="QOperator", **UINT8)
-    trial.assert_close(quantized, tolerance=0.03)
+    trial.assert_close(trial.quantize_static(ROWS, **QOPERATOR_UINT8), tolerance=0.03)
 
 
-@case.workaround(ort)
-def workaround_qdq(trial: Trial) -> None:
-    """Use the QDQ format."""
-    quantized = trial.quantize_static([spectrograms(4, 60)], quant_format="QDQ", **UINT8)
-    trial.assert_close(quantized, spectrograms(2, 35), tolerance=0.05)
-
-
-@case.workaround(ort)
-def workaround_conv_and_matmul(trial: Trial) -> None:
-    """Pass `op_types_to_quantize=["Conv", "MatMul"]`."""
-    quantized = trial.quantize_static(
-        [spectrograms(4, 60)],
-        quant_format="QOperator",
-        op_types_to_quantize=["Conv", "MatMul"],
-        **UINT8,
-    )
-    trial.assert_close(quantized, spectrograms(2, 35), tolerance=0.05)
+@case.scenario(dynamic_split, symptom=NO_PARAMETERS, control=static_split, stacks=LPOT)
+def minimal_lpot(trial: Trial) -> None:
+    """The same small graph through LPOT."""
+    quantized = _lpot.quantize(trial, [{"x": x} for x in ROWS])
+    trial.assert_close(quantized, *ROWS, tolerance=_lpot.TOLERANCE)
