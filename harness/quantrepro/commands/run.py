@@ -15,6 +15,7 @@ from quantrepro.cases.catalog import select
 from quantrepro.commands import options, running
 from quantrepro.commands.display import say
 from quantrepro.errors import BadInput
+from quantrepro.reports.writing import write_report
 from quantrepro.trials import plan
 from quantrepro.trials.result import Result, exit_status
 
@@ -51,6 +52,7 @@ def command(
     running.show_accounts(wrong)
     summary = f"{len(wrong)} not as recorded" if wrong else "All as recorded"
     say(f"\n{running.tally(results)} {summary}, in {time.monotonic() - began:.1f} s.")
+    say(f"Report: {', '.join(map(str, write_report(out, selection.cases, results)))}")
     if outcome.interrupted:
         return 130
     return exit_status(result.status for result in results) or (2 if selection.broken else 0)
