@@ -13,7 +13,7 @@ from quantrepro.guest.outcomes import Unsupported
 
 PACKAGE = "onnxruntime.quantization"
 
-_ENUMS = {
+ENUMS = {
     "activation_type": "QuantType",
     "weight_type": "QuantType",
     "quant_format": "QuantFormat",
@@ -83,11 +83,11 @@ def reader(batches: Iterable[Mapping[str, Any]]) -> Any:
 
 
 def _member(option: str, value: Any) -> Any:
-    if option not in _ENUMS or not isinstance(value, str):
+    if option not in ENUMS or not isinstance(value, str):
         return value
-    enum = require(PACKAGE, _ENUMS[option])
+    enum = require(PACKAGE, ENUMS[option])
     if not hasattr(enum, value):
-        raise Unsupported(f"this release has no {_ENUMS[option]}.{value}")
+        raise Unsupported(f"this release has no {ENUMS[option]}.{value}")
     return getattr(enum, value)
 
 
