@@ -1,1 +1,1 @@
-"""Shrinking a failing model while it keeps its symptom."""
+"""Shrinking a failing model: passes offer smaller reproducers, and one predicate judges them."""
