@@ -95,8 +95,7 @@ class Case:
             raise TypeError(f"{model!r} is not a model: decorate it with @case.model()")
         if not isinstance(symptom, Symptom):
             raise TypeError(f"{symptom!r} is not one of Raises, Warns, Crashes and WrongNumbers")
-        if unknown := sorted(set(options) - set(Scenario._field_defaults)):
-            raise TypeError(f"a scenario has no option {unknown[0]!r}")
+        _check_options(options)
 
         def declare(body: Body) -> Scenario:
             scenario = Scenario(body.__name__, body, model, symptom, **options)
@@ -127,6 +126,18 @@ class Case:
         if not same:
             raise ValueError("a workaround comes after a scenario with the same symptom")
         return min(same, key=lambda scenario: scenario.model is not model).name
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    if unknown := sorted(set(options) - set(Scenario._field_defaults)):
+        raise TypeError(f"a scenario has no option {unknown[0]!r}")
+    control = options.get("control")
+    if isinstance(control, Scenario):
+        raise TypeError(f"a control is not a scenario: use its function, {control.name}.body")
+    if not (control is None or isinstance(control, Model) or callable(control)):
+        raise TypeError(f"a control is a model or a function, not {control!r}")
+    if isinstance(options.get("stacks"), str):
+        raise TypeError("`stacks` takes a list of names, not one name")
 
 
 def _add(declared: dict[str, Any], item: Model | Scenario) -> None:

@@ -27,6 +27,9 @@ def derive(base: Stack, label: str, requires: Iterable[str]) -> Stack:
 
 def overridden(base: Stack, versions: Mapping[str, str | None]) -> Stack:
     """`base` with packages at other versions. `None` leaves one out, unless another needs it."""
+    # Leaving out what the stack never asked for changes nothing, and the locked stack will do.
+    direct = set(map(package_of, base.requires))
+    versions = {name: v for name, v in versions.items() if v or package_of(name) in direct}
     if not versions:
         return base
     label = "+".join(f"{name}-{v}" if v else f"no-{name}" for name, v in versions.items())
