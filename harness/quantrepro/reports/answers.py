@@ -109,7 +109,8 @@ def origin(report: Report) -> str:
     ]
     count = len(report.results)
     trials = f"{count:,} trial{'' if count == 1 else 's'}"
-    return f"This shows measured results: {trials}, {' and '.join(wrong) or 'all as recorded'}."
+    rest = "as recorded, of an incomplete run" if report.missing else "all as recorded"
+    return f"This shows measured results: {trials}, {' and '.join(wrong) or rest}."
 
 
 def cpus(rows: Iterable[Row]) -> list[str]:
