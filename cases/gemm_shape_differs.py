@@ -1,0 +1,53 @@
+"""Dynamic quantization of a Gemm stops with "Inferred shape and existing shape differ".
+
+The quantizer rewrites a Gemm with `transB=1` as a MatMul, and transposes the weight under its old
+name. A `value_info` entry for that weight keeps the old shape, and shape inference finds the
+contradiction. The error went away while inference ran only before the rewrite, and came back when a
+second run was added after it. The fix gives the transposed weight a name of its own.
+"""
+
+from pathlib import Path
+
+from quantrepro import Case, Raises, Trial, normal, save_graph
+
+case = Case(url="https://github.com/microsoft/onnxruntime/issues/25890", reported_on="1.7.0")
+
+STALE_SHAPE = Raises(("InferenceError", "RuntimeError"), "Inferred shape and existing shape differ")
+
+ROWS = normal(4, 8, seed=1)
+
+
+def save_gemm(path: Path, value_info: str) -> None:
+    """The MatMul is for the oldest releases, which leave such a Gemm in float."""
+    graph = f"""(float[4,8] x) => (float[4,2] y) {value_info} {{
+        hidden = Gemm<transB=1>(x, w, bias)
+        y = MatMul(hidden, head)
+    }}"""
+    save_graph(path, graph, w=normal(3, 8), bias=normal(3, seed=2), head=normal(3, 2, seed=3))
+
+
+@case.model()
+def annotated_weight(path: Path) -> None:
+    save_gemm(path, "<float[3,8] w>")
+
+
+@case.model()
+def plain_weight(path: Path) -> None:
+    save_gemm(path, "")
+
+
+@case.scenario(annotated_weight, symptom=STALE_SHAPE, control=plain_weight)
+def minimal(trial: Trial) -> None:
+    """A Gemm with `transB=1` and a `value_info` for its weight. The control has none."""
+    trial.assert_close(trial.quantize_dynamic(weight_type="QUInt8"), ROWS)
+
+
+@case.workaround(minimal)
+def workaround_clear_value_info(trial: Trial) -> None:
+    """Clear the graph's `value_info` first."""
+    import onnx
+
+    model, cleared = onnx.load(str(trial.model)), Path("cleared.onnx")
+    model.graph.ClearField("value_info")
+    onnx.save(model, str(cleared))
+    trial.assert_close(trial.quantize_dynamic(cleared, weight_type="QUInt8"), ROWS)

@@ -1,0 +1,56 @@
+"""Histogram calibration raises a ValueError when the batches differ in shape.
+
+The histogram collector stacks a tensor's values from all batches into one array before it flattens
+them. Batches of different lengths do not stack. Old numpy makes an array of arrays out of them,
+which fails a few lines later, so the text of the error follows numpy's version.
+"""
+
+from pathlib import Path
+
+from quantrepro import QDQ_UINT8, Case, Claim, Raises, Trial, normal, save_graph
+
+case = Case(
+    url="https://github.com/microsoft/onnxruntime/issues/18792",
+    reported_on="1.7.0",
+    claims=[
+        Claim(
+            said="MinMax calibration takes the batches on which a histogram method fails.",
+            measured="True wherever the bug shows.",
+        )
+    ],
+)
+
+RAGGED = Raises(
+    "ValueError",
+    ("inhomogeneous shape", "could not broadcast"),
+    via=("collect_value", "collect_absolute_value", "collect"),
+)
+
+SHORT, LONG = normal(1, 16, 8, seed=1), normal(1, 24, 8, seed=2)
+
+
+@case.model()
+def sequence(path: Path) -> None:
+    graph = """(float[1,length,8] x) => (float[1,length,4] y) {
+        product = MatMul(x, w)
+        y = Neg(product)
+    }"""
+    save_graph(path, graph, w=normal(8, 4))
+
+
+def one_length(trial: Trial) -> None:
+    batches = [SHORT, LONG[:, :16]]
+    trial.assert_close(trial.quantize_static(batches, calibrate_method="Entropy", **QDQ_UINT8))
+
+
+@case.scenario(sequence, symptom=RAGGED, control=one_length)
+def minimal(trial: Trial) -> None:
+    """Entropy calibration on sequences of 16 and 24. The control cuts both to 16."""
+    batches = [SHORT, LONG]
+    trial.assert_close(trial.quantize_static(batches, calibrate_method="Entropy", **QDQ_UINT8))
+
+
+@case.workaround(minimal)
+def workaround_minmax(trial: Trial) -> None:
+    """Calibrate with MinMax."""
+    trial.assert_close(trial.quantize_static([SHORT, LONG], calibrate_method="MinMax", **QDQ_UINT8))
