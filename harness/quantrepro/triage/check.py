@@ -1,7 +1,7 @@
 """What is done to a user's model, and the job that does it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,18 +30,19 @@ class Check:
 
         With `locate`, wrong numbers also name the first tensor that diverges, which is slow.
         """
-        # A quantizer holds about ten copies of the weights at its peak.
-        memory = min(1 + 12 * size / GIB, capacity_gib())
-        return Job(
-            "quantrepro.guest.checking:check_model",
-            {**asdict(self), "locate": locate},
-            files=folder,
-            seconds=round(120 + 1200 * size / GIB),
-            memory_gib=max(LITTLE_MEMORY_GIB, memory),
-            watch=CONTROL_PASSED,
-        )
+        arguments = {**asdict(self), "locate": locate}
+        job = job_for("quantrepro.guest.checking:check_model", arguments, folder, size)
+        return replace(job, watch=CONTROL_PASSED)
+
+
+def job_for(call: str, arguments: Mapping[str, Any], files: Path, size: int) -> Job:
+    """A job whose limits grow with the `size` of its files, in bytes."""
+    # A quantizer holds about ten copies of the weights at its peak.
+    memory = max(LITTLE_MEMORY_GIB, min(1 + 12 * size / GIB, capacity_gib()))
+    seconds = round(120 + 1200 * size / GIB)
+    return Job(call, arguments, files, seconds=seconds, memory_gib=memory)
 
 
 def control_passed(seen: Observation) -> bool:
     """Whether the float model ran, or the quantized one with the optimizer off."""
-    return CONTROL_PASSED in seen.stderr
+    return "shapes" in seen.notes or CONTROL_PASSED in seen.stderr

@@ -1,0 +1,240 @@
+"""`quantrepro triage`."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from quantrepro.commands import options
+from quantrepro.commands.display import progress_bars, say
+from quantrepro.commands.model_options import ModelOptions
+from quantrepro.errors import BadInput
+from quantrepro.inputs.log import read_log
+from quantrepro.inputs.script import read_script
+from quantrepro.reports.text import one_line
+from quantrepro.stacks.declared import declared
+from quantrepro.stacks.spec import parse_release, parse_spec
+from quantrepro.stacks.stack import Stack, package_of
+from quantrepro.triage import document, staging
+from quantrepro.triage.answer import answer
+from quantrepro.triage.conclusions import answered
+from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra
+from quantrepro.triage.inquiry import Inquiry
+from quantrepro.triage.known import load_known
+from quantrepro.triage.lines import Line, encoded, log_lines, trial_lines
+from quantrepro.triage.logs import match_log
+from quantrepro.triage.outcome import Outcome
+from quantrepro.triage.recognition import log_answer
+from quantrepro.triage.sandbox import require_sandbox
+from quantrepro.trials.engine import Engine
+
+_POSITIVE = Number(gt=0)
+
+
+@Parameter(name="*", group="For a script or a model")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    match: Annotated[
+        str | None,
+        Parameter(help="The symptom: a regular expression for the exception or standard error."),
+    ] = None
+    ort: Annotated[
+        str, Parameter(help="all, latest, a list (1.11.0,1.12.0), a range ('>=1.10') or a wheel.")
+    ] = "all"
+    with_: Annotated[
+        tuple[str, ...],
+        Parameter(
+            name="--with",
+            help="A package to add, as of each release's day. Repeat it for more.",
+            json_list=False,
+            show_default=False,
+        ),
+    ] = ()
+    deps: Annotated[
+        Literal["dated", "today"],
+        Parameter(help="Resolve dependencies as of each release's day, or of today."),
+    ] = "dated"
+    sandbox: Annotated[
+        bool, Parameter(help="Run a script under bubblewrap, with no network or home folder.")
+    ] = False
+    spans_only: Annotated[bool, Parameter(help="Leave out blame and remedies.")] = False
+    timeout: Annotated[
+        float | None, Parameter(help="Seconds for each trial.", validator=_POSITIVE)
+    ] = None
+    memory: Annotated[
+        float | None, Parameter(help="GiB of memory for each trial.", validator=_POSITIVE)
+    ] = None
+    jobs: options.Jobs = None
+
+
+def command(
+    path: Annotated[
+        Path,
+        Parameter(
+            name="SCRIPT.py|MODEL.onnx|LOG",
+            help="What came with the report. A script is run as it is: read it first, or use "
+            "--sandbox. `-` reads a log from standard input.",
+            allow_leading_hyphen=True,
+        ),
+    ],
+    /,
+    *,
+    reported: Annotated[
+        str | None, Parameter(help="The reporter's release. What happens there is the symptom.")
+    ] = None,
+    running: Running = Running(),
+    model: ModelOptions = ModelOptions(),  # noqa: B008
+    cases: options.Cases = None,
+    json: options.JsonFile = None,
+    markdown: Annotated[
+        Path | None, Parameter(help="Write the answer to this file, ready for the thread.")
+    ] = None,
+) -> int:
+    column = reported and (reported if _is_tool(reported) else parse_release(reported))
+    kind = _kind(path, running, model)
+    _check_outputs([json, markdown], [path, model.data])
+    known, broken = load_known(cases)
+    for problem in broken:
+        say(problem, "red", error=True)
+    if kind == "log":
+        matches = match_log(read_log(Path("/dev/stdin") if str(path) == "-" else path), known)
+        _tell(log_answer(matches, column), log_lines(matches, column), json, markdown)
+        return 0
+
+    bases, pattern = _bases(running.ort, column), _pattern(running.match)
+    given = read_script(path) if kind == "script" else model.read(path)
+    extra = extra_requirements(running.with_, getattr(given, "requires", ()))
+    dated = {base.column: with_extra(base, extra) for base in bases}
+    today = running.deps == "today"
+    stacks = {c: as_of_today(stack) for c, stack in dated.items()} if today else dated
+    if running.sandbox:
+        require_sandbox()
+    with progress_bars() as progress, Engine(progress=progress) as engine:
+        if isinstance(given, tuple):
+            subject, notes = staging.stage_model(engine, *given, generated=not model.data)
+        else:
+            subject, notes = staging.stage_script(engine, given, sandboxed=running.sandbox)
+        limits = {"seconds": running.timeout, "memory_gib": running.memory}
+        subject = replace(subject, known=known, match=pattern, **limits)  # type: ignore[arg-type]
+        added = [package_of(requirement.name) for requirement in extra]
+        inquiry = Inquiry(subject, stacks, column, running.jobs, added, dated if today else {})
+        finished = _inquire(inquiry, running)
+    if not finished:
+        notes.append(
+            f"It was interrupted, after {len(inquiry.outcomes)} of {len(stacks)} releases."
+        )
+    typed = _command_line(path, column, running, model)
+    _tell(answer(inquiry, notes, typed), trial_lines(inquiry), json, markdown)
+    return 130 if not finished else 0 if answered(inquiry.survey) else 3
+
+
+def _inquire(inquiry: Inquiry, running: Running) -> bool:
+    """Whether it got to its end. Ctrl-C keeps what was measured."""
+
+    def first_news(outcome: Outcome) -> None:
+        # Through `sys.stderr`, which a progress bar redirects to above itself.
+        print(f"{outcome.column}: {one_line(outcome.detail or 'passes', 120)}", file=sys.stderr)
+
+    try:
+        inquiry.run_releases(first_news)
+        inquiry.locate()
+        if not running.spans_only:
+            inquiry.follow_up()
+    except KeyboardInterrupt:
+        if not inquiry.outcomes:
+            raise
+        return False
+    return True
+
+
+def _kind(path: Path, running: Running, model: ModelOptions) -> Literal["script", "model", "log"]:
+    suffix, for_model = path.suffix.lower(), model != ModelOptions()
+    if suffix == ".ipynb":
+        raise BadInput(f"{path} is a notebook. Save its code as a .py file, or its error as text.")
+    if suffix == ".py":
+        if for_model:
+            raise BadInput(f"{path} is a script, which takes none of the options for a model.")
+        return "script"
+    if suffix == ".onnx" or for_model:
+        if running.sandbox:
+            raise BadInput("--sandbox is for scripts, and cannot go with a model.")
+        return "model"
+    if replace(running, jobs=None) != Running():
+        raise BadInput(
+            f"{path} is taken for a log, since it does not end in .py or .onnx. Nothing is run "
+            "for a log, so it takes only --reported, --cases, --json and --markdown."
+        )
+    return "log"
+
+
+def _is_tool(name: str) -> bool:
+    return name in declared() and not declared()[name].release and bool(declared()[name].ort)
+
+
+def _bases(ort: str, reported: str | None) -> list[Stack]:
+    """What `--ort` selects and the reported release, oldest first."""
+    spec = parse_spec(ort)
+    if spec.edges:
+        raise BadInput("--ort edges needs a history, which a new report does not have yet.")
+    chosen = [*spec.stacks, *(() if ort.strip().lower() == "all" else spec.tools)]
+    columns = {reported, *(stack.column for stack in chosen)}
+    listed = [stack for stack in declared().values() if stack.column in columns]
+    return list(dict.fromkeys([*listed, *chosen]))
+
+
+def _pattern(match: str | None) -> re.Pattern[str] | None:
+    try:
+        pattern = None if match is None else re.compile(match, re.MULTILINE)
+    except re.error as error:
+        raise BadInput(f"--match is not a regular expression: {error}.") from None
+    if pattern and pattern.search(""):
+        raise BadInput(f"--match {match!r} matches an empty text, and so would match every trial.")
+    return pattern
+
+
+def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Before the work, so that a mistyped path costs neither the answer nor the input."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken or path.suffix.lower() in (".py", ".onnx"):
+            raise BadInput(f"{path} is an input or another output. Give each a name of its own.")
+        taken.append(path.resolve())
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"{path} cannot be written: {error.strerror}.") from error
+        if path.is_dir():
+            raise BadInput(f"{path} is a folder. Give a file's name.")
+
+
+def _tell(
+    parts: Iterable[document.Part], lines: Iterator[Line], json: Path | None, markdown: Path | None
+) -> None:
+    parts = list(parts)
+    try:
+        if json:
+            json.write_bytes(encoded(lines))
+        if markdown:
+            markdown.write_text(document.markdown(parts), encoding="utf-8", errors="replace")
+    finally:
+        say(document.terminal(parts))
+
+
+def _command_line(path: Path, reported: str | None, running: Running, model: ModelOptions) -> str:
+    """The command again, without this machine's folders."""
+    words = ["quantrepro", "triage", path.name, *(["--reported", reported] if reported else [])]
+    ort = Path(running.ort).name if running.ort.endswith(".whl") else running.ort
+    for given in (model, replace(running, jobs=None, ort=ort)):
+        for name, value in vars(given).items():
+            if value != getattr(type(given)(), name):
+                flag = f"--{name.strip('_').replace('_', '-')}"
+                for one in value if isinstance(value, tuple) else [value]:
+                    typed = one.name if isinstance(one, Path) else str(one)
+                    words += [flag] if one is True else [flag, typed]
+    return shlex.join(words)

@@ -1,0 +1,114 @@
+"""Which package a change between two stacks follows, found by swapping packages between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from itertools import pairwise
+
+from quantrepro.stacks.derived import overridden
+from quantrepro.triage.outcome import Kind, Outcome
+from quantrepro.triage.subject import Subject
+from quantrepro.triage.survey import Survey
+from quantrepro.trials.sweep import sweep
+
+ORT = "onnxruntime"
+SUSPECTS = ("onnx", "numpy", "protobuf")
+
+
+class Effect(Enum):
+    """What a stack does with the other's version of some packages."""
+
+    STAYS = auto()
+    MOVES = auto()
+    """It now does what the other does."""
+    DIFFERS = auto()
+    UNTESTED = auto()
+    """The mixture cannot be installed or imported, or gave no answer."""
+
+
+@dataclass(frozen=True)
+class Swap:
+    packages: tuple[str, ...]
+    effects: tuple[Effect, Effect]
+    """On the older side and on the newer."""
+
+
+@dataclass
+class Blame:
+    before: Outcome
+    after: Outcome
+    stable: bool = True
+    """Whether both did the same when run again."""
+    swaps: list[Swap] = field(default_factory=list)
+    follows: tuple[str, ...] = ()
+    """Empty where the swaps do not decide."""
+
+
+def boundaries(survey: Survey) -> list[tuple[Outcome, Outcome]]:
+    """Neighbouring trials between which a symptom comes or goes, and which both had their say."""
+    shown = {column for symptom in survey.symptoms for column in symptom.columns}
+    return [
+        (before, after)
+        for before, after in pairwise(survey.outcomes.values())
+        if {before.column, after.column} & shown
+        and survey.failure_on(before.column) is not survey.failure_on(after.column)
+        and all(side.failed or side.kind == Kind.PASSED for side in (before, after))
+    ]
+
+
+def blame(
+    subject: Subject, before: Outcome, after: Outcome, suspects: Sequence[str], jobs: int | None
+) -> Blame:
+    swap = partial(_swap, subject, before, after, jobs)
+    if swap(()).effects != (Effect.STAYS, Effect.STAYS):
+        return Blame(before, after, stable=False)
+    versions = {p: (before.packages.get(p), after.packages.get(p)) for p in suspects}
+    differing = tuple(p for p, (old, new) in versions.items() if old and new and old != new)
+    swaps = [swap(differing)] if differing else []
+    if len(differing) > 1 and swaps[0].effects != (Effect.STAYS, Effect.STAYS):
+        swaps += [swap((package,)) for package in differing]
+    same_release = before.stack.ort == after.stack.ort
+    follows = decide(swaps)
+    return Blame(before, after, True, swaps, () if same_release and ORT in follows else follows)
+
+
+def decide(swaps: Sequence[Swap]) -> tuple[str, ...]:
+    """`swaps` has all the packages that differ together, and then, if need be, each by itself."""
+    if not swaps:
+        return (ORT,)
+    together, singly = swaps[0], swaps[1:]
+    moving = [swap for swap in singly if Effect.MOVES in swap.effects]
+    if moving or Effect.MOVES in together.effects:
+        packages = tuple(p for swap in moving or [together] for p in swap.packages)
+        # A side that keeps its outcome with all the other's packages owes it to ORT as well.
+        return (*packages, ORT) if Effect.STAYS in together.effects else packages
+    harmless = [_harmless(swap) for swap in swaps]
+    return (ORT,) if harmless[0] or (singly and all(harmless[1:])) else ()
+
+
+def _harmless(swap: Swap) -> bool:
+    return Effect.STAYS in swap.effects and Effect.DIFFERS not in swap.effects
+
+
+def _swap(
+    subject: Subject, before: Outcome, after: Outcome, jobs: int | None, packages: tuple[str, ...]
+) -> Swap:
+    sides = [(before, after), (after, before)]
+    stacks = [
+        overridden(own.stack, {p: other.packages[p] for p in packages}) for own, other in sides
+    ]
+    tasks = [(stack, partial(subject.trial, str(n), stack)) for n, stack in enumerate(stacks)]
+    mixed = {outcome.column: outcome for outcome in sweep(subject.engine, tasks, jobs)}
+    return Swap(packages, (_effect(mixed["0"], *sides[0]), _effect(mixed["1"], *sides[1])))
+
+
+def _effect(mixed: Outcome, own: Outcome, other: Outcome) -> Effect:
+    if mixed.same_as(own):
+        return Effect.STAYS
+    if mixed.same_as(other):
+        return Effect.MOVES
+    importing = mixed.seen.failure and "<module>" in mixed.seen.failure.functions[-3:]
+    importing = importing and not mixed.seen.notes.get("statement")
+    ran = mixed.kind == Kind.PASSED or (mixed.failed and not importing)
+    return Effect.DIFFERS if ran else Effect.UNTESTED

@@ -1,0 +1,63 @@
+"""The symptoms that cases name, and which of them a trial shows."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from quantrepro.cases.catalog import select
+from quantrepro.cases.module import CaseModule
+from quantrepro.guest.case import Scenario
+from quantrepro.guest.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
+from quantrepro.trials.judge import evidence
+from quantrepro.trials.observation import Observation
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    name: str
+    """As in `resnet50_dag.NOT_A_DAG`."""
+    module: CaseModule
+    symptom: Symptom
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        """Those that look for it. There are none if it only blocks others."""
+        scenarios = self.module.case.scenarios.values()
+        return [s for s in scenarios if self.symptom in s.symptom.parts() and not s.cures]
+
+    def same_bug(self, other: "Known") -> bool:
+        """Whether its case always looks for the two together, as spellings of one bug."""
+        together = self.scenarios and self.scenarios == other.scenarios
+        return self is other or (self.module is other.module and bool(together))
+
+
+def load_known(folder: Path | None) -> tuple[list[Known], list[str]]:
+    """Every symptom of the cases in a folder, and what is wrong with those that do not load."""
+    selection = select([], folder)
+    named = ((module, *pair) for module in selection.cases for pair in module.symptoms.items())
+    return [Known(name, module, symptom) for module, name, symptom in named], selection.broken
+
+
+def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
+    """Those that a trial's exception shows. A signal alone is too little to name a bug by."""
+    message = seen.failure.message if seen.failure else ""
+
+    def shows(symptom: Symptom) -> bool:
+        match symptom:
+            case Raises():
+                return evidence(symptom, seen) is not None
+            # An exported reproducer turns the other kinds into exceptions that quote them.
+            case Warns():
+                return re.search(pattern_of(symptom.texts), message) is not None
+            case WrongNumbers():
+                return message.startswith(f"{symptom.description}: ")
+        return False
+
+    return [one for one in known if shows(one.symptom)]
+
+
+def warned(known: Iterable[Known], seen: Observation) -> Sequence[tuple[Known, str]]:
+    """The known warnings on a trial's file descriptor 2, each with its line."""
+    warnings = (one for one in known if isinstance(one.symptom, Warns))
+    return [(one, line) for one in warnings if (line := evidence(one.symptom, seen))]
