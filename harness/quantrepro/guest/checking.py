@@ -35,11 +35,13 @@ def check_model(
     options: dict[str, Any],
     pre_process: dict[str, Any] | None,
     tolerance: float,
+    other_shape: bool,
     locate: bool,
 ) -> None:
     with noted_trial(notes, Path(MODEL_FILE).resolve()) as trial:
-        given, optimize = _read_batches(), mode != "optimizer"
-        batches, expected = _control(trial, given, optimize)
+        given, optimize = read_batches(), mode != "optimizer"
+        others = other_shapes(trial.model, given) if other_shape else []
+        batches, expected = _control(trial, given, others, optimize)
         notes["shapes"] = len(set(map(_shapes, batches)))
         os.write(2, f"{CONTROL_PASSED}\n".encode())
 
@@ -73,7 +75,7 @@ def _quantize(
     return trial.quantize_dynamic(model, **options) if mode == "dynamic" else model
 
 
-def _read_batches() -> list[Batch]:
+def read_batches() -> list[Batch]:
     import numpy as np
 
     batches: dict[str, Batch] = {}
@@ -84,13 +86,13 @@ def _read_batches() -> list[Batch]:
     return list(batches.values()) or [{}]
 
 
-def _control(trial: Trial, given: list[Batch], optimize: bool) -> tuple[list[Batch], Outputs]:
+def _control(
+    trial: Trial, given: list[Batch], others: list[Batch], optimize: bool
+) -> tuple[list[Batch], Outputs]:
     """The batches to compare on, with another shape if the model takes one, and their outputs."""
-    for other in _other_shapes(trial.model, given):
+    for batches in ([*given, other] for other in others):
         with suppress(Exception):  # an axis may be symbolic in name only
-            return [*given, other], _sound(
-                trial.run_all(trial.model, [*given, other], optimize=optimize)
-            )
+            return batches, _sound(trial.run_all(trial.model, batches, optimize=optimize))
     return given, _sound(trial.run_all(trial.model, given, optimize=optimize))
 
 
@@ -103,7 +105,7 @@ def _sound(outputs: Outputs) -> Outputs:
     return outputs
 
 
-def _other_shapes(model: Path, given: list[Batch]) -> list[Batch]:
+def other_shapes(model: Path, given: list[Batch]) -> list[Batch]:
     """Cut from a given batch, so that the values stay within the range that was calibrated."""
     import onnx
 

@@ -53,7 +53,7 @@ def first_against_float(
         for twin in (f"{name}_quantized", name, f"{name}_DequantizeLinear_Output")
         if twin in made and (twin != f"{name}_quantized" or f"{name}_scale" in weights)
     }
-    models = _exposing(quantized, list(twins.values())), _exposing(trial.model, list(twins))
+    models = exposing(quantized, list(twins.values())), exposing(trial.model, list(twins))
     for batch in batches:
         actual, expected = (trial.run(model, batch, optimize=False) for model in models)
         for (name, twin), value, wanted in zip(twins.items(), actual, expected):
@@ -74,7 +74,7 @@ def first_against_unoptimized(
     for name, operator in _producers(model).items():
         if time.monotonic() > deadline:
             break
-        cut = _exposing(model, [name])
+        cut = exposing(model, [name])
         on, off = (trial.run_all(cut, batches, optimize=optimize) for optimize in (True, False))
         if output_error(cut, on, off) > tolerance:
             return f"{name} ({operator})"
@@ -93,7 +93,7 @@ def _producers(model: Path) -> dict[str, str]:
     return {name: node.op_type for node in nodes for name in node.output if name}
 
 
-def _exposing(model: Path, names: list[str]) -> Path:
+def exposing(model: Path, names: list[str]) -> Path:
     """A copy with these tensors as its outputs."""
     proto, path = _load(model), model.with_name(f"exposed-{model.name}")
     del proto.graph.output[:]

@@ -24,6 +24,8 @@ class Check:
     pre_process: Mapping[str, Any] | None = None
     """The options of `quant_pre_process`, if it is to be called."""
     tolerance: float = TOLERANCE
+    other_shape: bool = True
+    """Whether to compare at one more shape than the data has, if the model takes it."""
 
     def job(self, folder: Path, size: int, *, locate: bool = False) -> Job:
         """`folder` holds the model, of `size` bytes, and its data.

@@ -27,6 +27,8 @@ _VARYING = re.compile(
     r"|(?<![\w'])(?!u?int\d+\b|float\d+\b)[^\s']*(?:[\d_/\\]|\w\.\w|::)[^\s']*"
 )
 _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:")
+_TELLING_SHAPES = {"\ue000": "{}", "\ue001": "{0}"}
+"""A scalar and an empty tensor tell bugs apart, so they pass through as single characters."""
 _LONGEST = 300
 
 
@@ -77,14 +79,19 @@ def warnings_of(seen: Observation) -> dict[Signature, str]:
 def stable_text(message: str, *, quotes_vary: bool = True) -> str:
     """A message's first line with `...` for what varies, which is a symptom's text for it."""
     text = message.strip().partition("\n")[0][:4000]
+    for character, shape in _TELLING_SHAPES.items():
+        text = text.replace(shape, character)
     for varying in (_STATUS, _NATIVE_PLACE):
         text = varying.sub("\0", text)
     if quotes_vary:
         text = _VARYING.sub("\0", _QUOTED.sub("\0", text))
     else:
         text = re.sub(r"\(?\S*[/\\]\S*|\b\d+\b", "\0", text)
+    text = text.translate(str.maketrans(_TELLING_SHAPES))
     words = (part.strip(" ,.:;") for part in text.split("\0"))
-    return "...".join(part for part in words if re.search("[A-Za-z]", part))[:_LONGEST].rstrip(".")
+    return "...".join(part for part in words if re.search(r"[A-Za-z]|\{0?\}", part))[
+        :_LONGEST
+    ].rstrip(".")
 
 
 def _raised(failure: Failure) -> Signature:
