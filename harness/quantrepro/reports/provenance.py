@@ -10,7 +10,7 @@ _DECISIVE = ("onnxruntime", "onnx", "numpy", "protobuf")
 
 def measured_stack(result: Result, *, every: bool = False) -> str:
     """What was installed: every package, or the few that usually decide a verdict."""
-    names = result.packages if every else [name for name in _DECISIVE if name in result.packages]
+    names = sorted(result.packages) if every else [n for n in _DECISIVE if n in result.packages]
     return ", ".join([f"Python {result.python}", *(f"{n} {result.packages[n]}" for n in names)])
 
 
