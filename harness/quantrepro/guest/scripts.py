@@ -18,12 +18,15 @@ from quantrepro.guest.outcomes import Unsupported
 
 SKIPPED = 77
 """The exit status by which a script says that a release lacks something, as in automake."""
+STARTED = "quantrepro: the script starts"
+"""The first line of standard output, which shows that a sandbox got this far."""
 _STACK = ("onnxruntime", "onnx")
 _ABSENT = re.compile(
     r"module '(onnxruntime|onnx|numpy)\b|'(onnxruntime|onnx)\.[\w.]+' object"
     r"|type object '(\w*Proto|InferenceSession|SessionOptions|GraphOptimizationLevel)'"
     r"|'(InferenceSession|SessionOptions)' object"
 )
+_OTHER_ARGUMENTS = re.compile(r"unexpected keyword argument|takes .* positional arguments? but")
 _NEWER_TYPING = re.compile(r"'(type|ABCMeta)' object is not subscriptable|for \|: '(type|_Gen)")
 
 
@@ -32,6 +35,7 @@ def run_script(notes: dict[str, Any], script: str, downloads: str | None) -> Non
     path = Path(script).resolve()
     if downloads:
         os.environ["XDG_CACHE_HOME"] = downloads
+    print(STARTED, flush=True)
     try:
         _run_as_main(path)
     except SystemExit as stop:
@@ -99,7 +103,7 @@ def _lacks(error: BaseException, called: list[str]) -> str | None:
     absent = (
         (isinstance(error, ImportError) and (error.name or "").partition(".")[0] in _STACK)
         or (isinstance(error, AttributeError) and ("enum" in called or _ABSENT.match(message)))
-        or (isinstance(error, TypeError) and "unexpected keyword argument" in message)
+        or (isinstance(error, TypeError) and _OTHER_ARGUMENTS.search(message))
     )
     if absent and "enum" in called:
         return f"this release has no {message}"

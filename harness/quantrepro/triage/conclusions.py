@@ -97,7 +97,7 @@ def _fate(inquiry: Inquiry, survey: Survey, symptom: Failure) -> str:
     if not shown:
         return ""
     if shown[-1] == releases()[-1]:
-        return "It is not fixed."
+        return "It is not fixed." if survey.passes or symptom.known else ""
     later = columns[columns.index(shown[-1]) + 1 :]
     clean = [column for column in later if survey.verdict(column) == Verdict.CLEAN]
     if not clean:

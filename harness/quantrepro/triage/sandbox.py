@@ -11,6 +11,7 @@ import msgspec
 
 import quantrepro
 from quantrepro.errors import BadInput
+from quantrepro.guest.scripts import STARTED
 from quantrepro.guest.system import copy_files
 from quantrepro.stacks.stack import Environment
 from quantrepro.trials.observation import Observation
@@ -31,12 +32,12 @@ def require_sandbox() -> None:
 
 def sandbox(environment: Environment, files: Path) -> Callable[[Path], list[str]]:
     """A job's wrapper. It copies `files` itself, since the originals cannot be seen from inside."""
-    interpreter = environment.python.resolve()
-    readable = [environment.python.parents[1], Path(quantrepro.__file__).parent]
-    if not any(map(interpreter.is_relative_to, _SYSTEM)):
-        # Only these: the prefix itself may be ~/.local, which holds much else.
-        readable += [interpreter.parent, interpreter.parents[1] / "lib"]
-    aliases = [environment.python.readlink()] if environment.python.is_symlink() else []
+    python = environment.python
+    readable = [python.parents[1], Path(quantrepro.__file__).parent]
+    for interpreter in {python.parent / python.readlink(), python.resolve()}:
+        if not any(map(interpreter.is_relative_to, _SYSTEM)):
+            # Only these: the prefix itself may be ~/.local, which holds much else.
+            readable += [interpreter.parent, interpreter.parents[1] / "lib"]
 
     def wrapper(folder: Path) -> list[str]:
         (folder / "work").mkdir()
@@ -44,9 +45,6 @@ def sandbox(environment: Environment, files: Path) -> Callable[[Path], list[str]
         command = _command()
         for path in readable:
             command += ["--ro-bind-try", str(path), str(path)]
-        for alias in aliases:
-            if alias.is_absolute() and alias.parent.resolve() != alias.parent:
-                command += ["--symlink", str(alias.parents[1].resolve()), str(alias.parents[1])]
         command += ["--bind", str(folder), str(folder)]
         # As mount points, these cannot be replaced by links to files that the host would read.
         for path in (folder / name for name in _READ_BY_THE_HOST):
@@ -57,8 +55,11 @@ def sandbox(environment: Environment, files: Path) -> Callable[[Path], list[str]
     return wrapper
 
 
-def with_signal(seen: Observation) -> Observation:
-    """bubblewrap reports a fatal signal as a shell does, by an exit status."""
+def unwrapped(seen: Observation) -> Observation:
+    """bubblewrap turns a fatal signal into an exit status, and its own failure is no verdict."""
+    if seen.exit_status and STARTED not in seen.stdout:
+        limit = f"the sandbox did not start: {seen.stderr.strip()[-300:]}"
+        return msgspec.structs.replace(seen, limit=seen.limit or limit)
     number = (seen.exit_status or 0) - 128
     if number not in set(signal.Signals):
         return seen

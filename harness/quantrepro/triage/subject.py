@@ -53,7 +53,7 @@ class Subject:
             return Outcome(column, stack, Reading(Kind.UNSUPPORTED, str(error)))
         except NoAnswer as error:
             return Outcome(column, stack, Reading(Kind.ERROR, str(error)))
-        seen = self._shareable(sandbox.with_signal(seen) if self.sandboxed else seen)
+        seen = self._shareable(sandbox.unwrapped(seen) if self.sandboxed else seen)
         known = explaining(self.known, seen)
         if self.check:
             reading = read_model_trial(seen, self.check)
