@@ -100,3 +100,13 @@ def test_a_broken_case_is_named_and_the_rest_are_listed(ask, tmp_path):
 
 def test_an_unknown_release_names_the_nearest(ask):
     assert "Nearest: 1.17.1, 1.17.3" in ask("diff", "1.17.2", "1.18.0", status=2)
+
+
+def test_a_bug_that_goes_only_in_part_says_so(ask, tmp_path):
+    spans = {"1.8.0": "reproduced", "1.8.1": "reproduced"}
+    cure = {"1.8.0": "clean"}
+    minimal = {**spans, "1.8.1": "clean"}
+    recorded_case(tmp_path, "partly", reported=spans, minimal=minimal, workaround_uint8=cure)
+    printed = ask("diff", "1.8.0", "1.8.1")
+    assert "minimal: reproduced -> clean\n  but on both releases: reported\n" in printed
+    assert "workaround_uint8 (tried on reported)" in printed

@@ -35,7 +35,7 @@ BROKEN = {"1.11.0-1.11.1": "reproduced"}
         ({**BROKEN, "1.12.0": "error"}, "unknown: later releases are error or not run"),
         ({**BROKEN, "1.12.0": "clean", "1.12.1-": "reproduced"}, "not fixed"),
         ({**BROKEN, "1.12.0": "clean", "1.12.1": "reproduced", "1.13.1-": "clean"}, "1.13.1"),
-        ({"1.5.1-": "clean"}, "unknown: not seen on a release"),
+        ({"1.5.1-": "clean"}, "not seen on a release"),
     ],
 )
 def test_a_fix_is_named_only_where_it_is_established(spans, fixed):
@@ -147,3 +147,10 @@ def test_five_thousand_noisy_trials_fit_in_little_memory(tmp_path):
         tracemalloc.stop()
     assert b"99 1.11.0" in page.read_bytes()
     assert peak < 80 * 2**20
+
+
+def test_the_summary_adds_a_fix_that_another_scenario_establishes(tmp_path):
+    reported = {**BROKEN, "1.12.0-": "blocked"}
+    minimal = {**BROKEN, "1.12.0-": "clean"}
+    text = markdown(recorded([recorded_case(tmp_path, "dag", reported=reported, minimal=minimal)]))
+    assert "| unknown: later releases are blocked (minimal: 1.12.0) |" in text

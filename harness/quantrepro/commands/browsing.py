@@ -7,7 +7,7 @@ from rich.text import Text
 
 from quantrepro.cases.catalog import select
 from quantrepro.commands.display import say
-from quantrepro.reports import answers
+from quantrepro.reports import answers, releases
 from quantrepro.reports.findings import Finding, Report, Row, recorded
 from quantrepro.reports.text import one_line
 
@@ -40,6 +40,9 @@ def with_conditions(said: str, row: Row) -> str:
     return ", ".join([said, *answers.conditions(row)])
 
 
-def workaround_lines(rows: list[Row], release: str) -> Text:
-    lines = [line(f"{row.name}: {row.description}".removesuffix(": "), "green") for row in rows]
-    return Text().join(lines) or line(f"No workaround is recorded to hold on {release}.", "dim")
+def workaround_lines(finding: Finding, bugs: list[Row], release: str) -> Text:
+    text = Text()
+    for row in releases.workarounds(finding, bugs, release):
+        tried = "" if any(bug.name == row.cures for bug in bugs) else f" (tried on {row.cures})"
+        text += line(f"{row.name}{tried}: {row.description}".removesuffix(": "), "green")
+    return text or line(f"No workaround is recorded to hold on {release}.", "dim")

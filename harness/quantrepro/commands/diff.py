@@ -52,8 +52,11 @@ def _case(finding: Finding, rows: list[Row], old: str, new: str) -> Text:
         return browsing.with_conditions(" -> ".join(verdicts), row)
 
     text = browsing.heading(finding) + browsing.scenario_lines(rows, describe)
+    if staying := [
+        r.name for r in finding.bugs if releases.change(finding, r, old, new) == "stays"
+    ]:
+        text += browsing.line(f"but on both releases: {', '.join(staying)}", "red")
     for release in (new, old):
         if shown := [row for row in releases.showing(finding, release) if row in rows]:
-            cures = releases.workarounds(finding, shown, release)
-            return text + browsing.workaround_lines(cures, release)
+            return text + browsing.workaround_lines(finding, shown, release)
     return text

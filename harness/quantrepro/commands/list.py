@@ -60,10 +60,12 @@ def _alive(report: Report, release: str) -> Text:
 def _showing(finding: Finding, report: Report, release: str) -> Text:
     def describe(row: Row) -> str:
         verdict = browsing.with_conditions(releases.worded(finding, row, release), row)
+        if row.outcome(report.latest) == Verdict.REPRODUCED:
+            return f"{verdict}; not fixed"
         return f"{verdict}; first fixed: {answers.first_fixed(row, report.releases)}"
 
     rows = releases.showing(finding, release)
-    cures = browsing.workaround_lines(releases.workarounds(finding, rows, release), release)
+    cures = browsing.workaround_lines(finding, rows, release)
     return browsing.heading(finding) + browsing.scenario_lines(rows, describe) + cures
 
 

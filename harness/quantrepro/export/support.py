@@ -38,7 +38,8 @@ def _merged() -> str:
     texts = []
     for path in _FILES:
         text = path.read_text(encoding="utf-8")
-        texts.append(source.without(filter(_is_needless, ast.parse(text).body), text))
+        needless = [statement for statement in ast.parse(text).body if _is_needless(statement)]
+        texts.append(source.without(needless, text))
     return re.sub(r"\bdrift\.(?=\w)", "", "\n".join(texts))
 
 

@@ -50,7 +50,7 @@ def first_fixed(row: Row, releases: Sequence[str]) -> str:
     """A release is named only if it is `clean` and the one just before it reproduces."""
     shown = list(filter(is_release, row.reproduced_on()))
     if not shown:
-        return "unknown: not seen on a release"
+        return "not seen on a release"
     later = releases[releases.index(shown[-1]) + 1 :]
     if not later:
         return "not fixed"
@@ -62,6 +62,23 @@ def first_fixed(row: Row, releases: Sequence[str]) -> str:
         return f"after {shown[-1]} and by {later[clean]}; in between: {between}"
     unrun = sum(release not in row.entries for release in later)
     return later[0] + (f" ({unrun} later not run)" if unrun else "")
+
+
+def case_fixed(finding: Finding, releases: Sequence[str]) -> str:
+    """The leading scenario's fix. Where that is open, another with its symptom may settle it."""
+    lead = finding.lead
+    answer = first_fixed(lead, releases)
+    if not lead.scenario or _fix(lead, releases) or finding.alive_on(releases[-1]):
+        return answer
+    alike = [r for r in finding.bugs if r.scenario and r.scenario.symptom is lead.scenario.symptom]
+    others = [f"{row.name}: {fix}" for row in alike if (fix := _fix(row, releases))]
+    return f"{answer} ({'; '.join(others)})" if others else answer
+
+
+def _fix(row: Row, releases: Sequence[str]) -> str | None:
+    shown = list(filter(is_release, row.reproduced_on()))
+    following = releases[releases.index(shown[-1]) + 1 :][:1] if shown else []
+    return next((release for release in following if row.outcome(release) == Verdict.CLEAN), None)
 
 
 def on_latest(finding: Finding, latest: str) -> str:
@@ -101,7 +118,7 @@ def origin(report: Report) -> str:
         return (
             f"This shows recorded results: {count:,} verdicts from the histories. Nothing was run."
         )
-    statuses = Counter(result.status for result in report.results)
+    statuses = Counter[str](result.status for result in report.results)
     wrong = [
         f"{statuses[status]:,} {words}"
         for status, words in (("differs", "not as recorded"), ("no answer", "without an answer"))

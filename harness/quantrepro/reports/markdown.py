@@ -45,7 +45,7 @@ def _summary(report: Report) -> str:
             md.code(f.lead.name),
             md.text(answers.on_latest(f, report.latest)),
             md.text(answers.shows_on(f.lead, report.releases)),
-            md.text(answers.first_fixed(f.lead, report.releases)),
+            md.text(answers.case_fixed(f, report.releases)),
         ]
         for f in report.findings
     )

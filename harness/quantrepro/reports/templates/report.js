@@ -30,6 +30,7 @@ function h(tag, attributes, ...children) {
 }
 
 const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", {}, part) : part));
+const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr", {})]);
 const address = (...parts) => "#" + parts.map(encodeURIComponent).join("/");
 const titled = (tag, title, ...content) => [h(tag, {}, title), content];
 
@@ -77,7 +78,7 @@ function mapLine(style, label, others, markOf) {
 
 function caseLine(item) {
   const label = [
-    h("a", { href: address(item.name) }, item.name),
+    h("a", { href: address(item.name) }, breakable(item.name)),
     h("span", { class: "faint", title: item.title }, prose(item.title)),
   ];
   const markOf = (column) => mark(item, rowNamed(item, item.deciding[column]), column);
@@ -85,14 +86,14 @@ function caseLine(item) {
 }
 
 function scenarioLine(item, row) {
-  const label = h("a", { href: address(item.name, row.name), title: row.description }, row.name);
+  const label = h("a", { href: address(item.name, row.name), title: row.description }, breakable(row.name));
   return mapLine("scenario", label, otherStacks(row.trials), (column) => mark(item, row, column));
 }
 
 function map(lines) {
   const others = lines.some((line) => line.lastChild.hasChildNodes());
   const heading = h("tr", {},
-    h("th", { class: "label", scope: "col" }, h("div", {}, "Release")),
+    h("td", { class: "label" }),
     data.releases.map((release) => h("th", { scope: "col" }, h("span", {}, release))),
     h(others ? "th" : "td", { class: "others" }, others && h("span", {}, "others")));
   const table = h("table", { class: "map" }, h("thead", {}, heading), h("tbody", {}, lines));
