@@ -2,8 +2,8 @@
 
 The optimizer carries a DequantizeLinear past the Reshape by inserting a QuantizeLinear and a
 DequantizeLinear with the same parameters. Without a zero point nothing tells the new QuantizeLinear
-its type, so it takes the default, uint8, and clamps. Opset 21 has an `output_dtype` attribute that
-can say int8, and there the bug has gone. Older opsets have none.
+its type, so it takes the default, uint8, and clamps. The bug has gone at opset 21, whose
+QuantizeLinear has an `output_dtype` attribute that can say int8. Older opsets have none.
 """
 
 from pathlib import Path

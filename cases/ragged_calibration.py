@@ -1,8 +1,8 @@
 """Histogram calibration raises a ValueError when the batches differ in shape.
 
 The histogram collector stacks a tensor's values from all batches into one array before it flattens
-them. Batches of different lengths do not stack. Old numpy makes an array of arrays out of them,
-which fails a few lines later, so the text of the error follows numpy's version.
+them. Batches of different lengths do not stack. The error is numpy's, so its text changes with
+numpy's version.
 """
 
 from pathlib import Path
@@ -20,11 +20,7 @@ case = Case(
     ],
 )
 
-RAGGED = Raises(
-    "ValueError",
-    ("inhomogeneous shape", "could not broadcast"),
-    via=("collect_value", "collect_absolute_value", "collect"),
-)
+RAGGED = Raises("ValueError", ("inhomogeneous shape", "could not ...broadcast"), via="collect")
 
 SHORT, LONG = normal(1, 16, 8, seed=1), normal(1, 24, 8, seed=2)
 

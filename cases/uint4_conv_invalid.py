@@ -35,6 +35,6 @@ def minimal(trial: Trial) -> None:
 
 @case.workaround(minimal)
 def workaround_static(trial: Trial) -> None:
-    """Quantize statically in QDQ format, where a DequantizeLinear takes the 4-bit weights."""
+    """Quantize statically in QDQ format. On 1.23.x that fails to pack the weights too."""
     quantized = trial.quantize_static([IMAGE], **{**QDQ_UINT8, "weight_type": "QUInt4"})
     trial.assert_close(quantized, tolerance=0.2)

@@ -40,6 +40,7 @@ SIGNATURES = {
     "Trial.quantize_qat": "(model=None, **options)",
     "Trial.pre_process": "(model=None, **options)",
     "Trial.require": "(module, name)",
+    "Trial.unsupported_if": "(*texts)",
     "Trial.run": "(model, batch, *, optimize=True, config={})",
     "Trial.run_all": "(model, batches, *, optimize=True, config={})",
     "Trial.assert_close": "(quantized, *batches, tolerance=0.1, symptom=None)",
@@ -305,6 +306,16 @@ def test_only_a_missing_contrib_operator_excuses_a_failure(observe):
     assert observe(LATEST, body.format(17), FOUR_BITS).failure.type == "Mismatch"
 
 
+def test_only_a_refusal_that_the_scenario_expects_is_unsupported(observe):
+    body = """
+        with trial.unsupported_if("never said", {!r}):
+            trial.run(trial.model, X.astype("float64"))
+    """
+    refused = observe(LATEST, body.format("Unexpected input ... type"))
+    assert refused.unsupported == "this release says: Unexpected input data type"
+    assert observe(LATEST, body.format("Invalid rank")).failure.type == "InvalidArgument"
+
+
 def test_the_reader_asks_for_each_batch_once_and_only_when_it_is_needed(observe):
     body = """
         import onnxruntime
@@ -345,6 +356,7 @@ def test_the_optimizer_is_compared_in_steps(observe, options, steps, passes):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
+        ("with trial.unsupported_if(): pass", "needs a text"),
         ("trial.quantize_static(X)", "a list of batches, not one batch"),
         ("trial.assert_close(trial.quantize_dynamic())", "needs a batch to run"),
     ],

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Union
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, Sequence, Union
 
 from quantrepro.guest import drift
 from quantrepro.guest.compare import largest_difference, relative_error
 from quantrepro.guest.models import Summary, summarize
-from quantrepro.guest.outcomes import Mismatch, NothingQuantized
-from quantrepro.guest.symptoms import WrongNumbers
+from quantrepro.guest.outcomes import Mismatch, NothingQuantized, Unsupported
+from quantrepro.guest.symptoms import WrongNumbers, pattern_of
 
 if TYPE_CHECKING:
     from quantrepro.guest.graphs import Array
@@ -65,6 +67,18 @@ class Trial:
     def require(self, module: str, name: str) -> Any:
         """Import `name` from one of ORT's modules, or end the trial as `unsupported`."""
         return drift.require(module, name)
+
+    @contextmanager
+    def unsupported_if(self, *texts: str) -> Iterator[None]:
+        """End the trial as `unsupported` if the release refuses the block with one of `texts`."""
+        if not (texts and all(texts)):
+            raise ValueError("unsupported_if needs a text")
+        try:
+            yield
+        except Exception as error:
+            if refusal := re.search(pattern_of(texts), str(error)):
+                raise Unsupported(f"this release says: {refusal[0]}") from None
+            raise
 
     def run(
         self, model: Path, batch: Batch, *, optimize: bool = True, config: Mapping[str, str] = {}
