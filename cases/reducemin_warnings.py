@@ -1,6 +1,13 @@
 """Static quantization of BERT floods the log with "Expected shape from model of {}".
 
-The calibrator takes an unknown rank for rank 0.
+The warning is harmless. The calibrator gives each tensor a ReduceMin and a ReduceMax, and declares
+their outputs' shapes from the tensor's rank. Where shape inference found no rank, it takes that for
+rank 0, and the runtime remarks on the difference. The ranges that it measures are right.
+
+The bad predictions are real, and have nothing to do with the warning. The largest cause that we
+found is the attention mask. Padding is masked with −10000 or less, and that value is calibrated
+along with the scores. One of the 256 steps is then wider than all the real scores together, so
+attention becomes uniform. Nothing warns of this.
 """
 
 from __future__ import annotations
@@ -10,29 +17,70 @@ from typing import Any
 
 import numpy as np
 
-from quantrepro import Case, Raises, Trial, Warns, WrongNumbers, normal, save_graph
+from quantrepro import Case, Claim, Raises, Trial, Warns, WrongNumbers, normal, save_graph
 
-case = Case(url="https://github.com/huggingface/optimum/issues/85", reported_on="1.10.0")
+from . import _distilbert, _optimum
+
+case = Case(
+    url="https://github.com/huggingface/optimum/issues/85",
+    reported_on="1.10.0",
+    claims=[
+        Claim(
+            "The warning is harmless.",
+            "True. Scales and zero points are those that numpy gives, with the warning or without "
+            "it (`exact_ranges`).",
+        ),
+        Claim(
+            "The next release of ORT will remove the warning.",
+            "False. 1.11.0 and 1.11.1 still print it, and 1.12.0 does not (`minimal`).",
+        ),
+        Claim(
+            "The next release will also mend calibration by histogram (ORT's issue 10571).",
+            "False. Percentile loses the negative half of the range on 1.10.0, and raises a "
+            "NameError on 1.11.0. It works from 1.11.1, but for 1.16.0 (`percentile`).",
+        ),
+        Claim(
+            "The statically quantized model predicts very badly, and the dynamic one is fine.",
+            "True of padded input, long after the warning has gone (`padded`, `pretrained`, "
+            "`workaround_dynamic`). That the mask was the reporter's cause is an inference.",
+        ),
+    ],
+)
 
 RANK_WARNING = Warns("Expected shape from model of {} does not match actual shape of ..._ReduceMin")
+WRONG_RANGE = WrongNumbers("a calibrated range is not that of the data")
 NO_OUTPUT_PARAMETERS = Raises(
     "ValueError", "Quantization parameters for output:", inside="quantize"
 )
+
 SCORES_LOST = WrongNumbers("the attention scores are lost in the range of the mask")
 NAN_ZERO_POINT = Raises(
     "ValueError", "cannot convert float NaN to integer", inside="compute_scale_zp"
 )
+LABELS_CHANGE = WrongNumbers("the classifier changes its mind on over a tenth of the sentences")
+
 NEGATIVES_LOST = WrongNumbers("Percentile calibration loses the negative half of the range")
 PERCENTILE_TYPO = Raises("NameError", "'idx_ringht' is not defined", inside="compute_percentile")
 HISTOGRAM_REFUSED = Raises("ValueError", "Unexpected value 'histogram'", via="compute_data")
 
 UINT8: dict[str, Any] = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
+"""The format stays each release's default: QOperator at the time of the report, and later QDQ."""
+ONLY_MATMUL: dict[str, Any] = {"op_types_to_quantize": ["MatMul"], **UINT8}
 
 
-def tokens(seed: int) -> dict[str, Any]:
-    """Two rows of 16 tokens, with no padding."""
+# The warning
+
+
+def tokens(seed: int, padding: int = 0) -> dict[str, Any]:
+    """Two rows of 16 tokens, the last `padding` of which are masked."""
     ids = np.random.RandomState(seed).randint(5, 100, (2, 16)).astype(np.int64)
-    return {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    mask = np.ones_like(ids)
+    mask[:, 16 - padding :] = 0
+    return {"input_ids": ids, "attention_mask": mask}
+
+
+UNPADDED = [tokens(seed) for seed in range(4)]
+PADDED = [tokens(seed, padding=4) for seed in range(4)]
 
 
 def small_bert() -> Any:
@@ -47,7 +95,7 @@ def small_bert() -> Any:
         num_hidden_layers=2,
         num_attention_heads=2,
         intermediate_size=64,
-        initializer_range=0.1,
+        initializer_range=0.2,
         num_labels=8,
     )
     return BertForSequenceClassification(config).eval()
@@ -72,17 +120,28 @@ def bert(path: Path) -> None:
 @case.scenario(bert, symptom=RANK_WARNING)
 def reported(trial: Trial) -> None:
     """Static quantization of a small BERT. Its rows have no padding, to keep the mask out of it."""
-    trial.assert_close(trial.quantize_static([tokens(seed) for seed in range(4)], **UINT8))
+    trial.assert_close(trial.quantize_static(UNPADDED, **UINT8))
+
+
+@case.scenario(
+    bert, symptom=RANK_WARNING, stacks=["optimum-1.0.0"], documents={"optimum-1.0.0": "reproduced"}
+)
+def optimum(trial: Trial) -> None:
+    """The same through optimum's `ORTQuantizer`, as the reporter met it."""
+    trial.assert_close(_optimum.quantize_bert(trial.model, UNPADDED), *UNPADDED)
+
+
+BLOCK, WEIGHTS = normal(2, 3, 4), normal(4, 4, seed=1)
 
 
 @case.model()
-def inferred_shape(path: Path) -> None:
-    graph = """(float[2,3,4] x) => (float[2,3,4] y) {
+def computed_shape(path: Path) -> None:
+    graph = """(float[N,M,4] x) => (float[N,M,4] y) {
         shape = Shape(x)
         same = Reshape(x, shape)
         y = MatMul(same, w)
     }"""
-    save_graph(path, graph, w=normal(4, 4))
+    save_graph(path, graph, w=WEIGHTS)
 
 
 @case.model()
@@ -91,18 +150,35 @@ def constant_shape(path: Path) -> None:
         same = Reshape(x, shape)
         y = MatMul(same, w)
     }"""
-    save_graph(path, graph, w=normal(4, 4), shape=np.array([2, 3, 4], np.int64))
+    save_graph(path, graph, w=WEIGHTS, shape=np.array([2, 3, 4], np.int64))
 
 
-@case.scenario(inferred_shape, symptom=RANK_WARNING, control=constant_shape)
+@case.scenario(
+    computed_shape, symptom=RANK_WARNING, control=constant_shape, documents={"1.10.0": "reproduced"}
+)
 def minimal(trial: Trial) -> None:
-    """`Reshape(x, Shape(x))` into a MatMul. The control has a constant shape."""
-    trial.assert_close(trial.quantize_static([normal(2, 3, 4)], **UINT8), tolerance=0.03)
+    """`Reshape(x, Shape(x))` into a MatMul. The control reshapes to a constant."""
+    trial.assert_close(trial.quantize_static([BLOCK], **UINT8), tolerance=0.03)
 
+
+@case.scenario(computed_shape, symptom=WRONG_RANGE, documents={"1.10.0": "clean"})
+def exact_ranges(trial: Trial) -> None:
+    """The same graph's scales and zero points, against numpy's. Does the warning matter?"""
+    quantized = trial.quantize_static([BLOCK], **ONLY_MATMUL)
+    found = trial.weights(quantized)
+    for name, values in {"same": BLOCK, "y": BLOCK @ WEIGHTS}.items():
+        scale = (values.max() - values.min()) / 255
+        zero_point = round(-values.min() / scale)
+        trial.assert_equal(found[f"{name}_scale"].item(), scale, within=1e-7, symptom=WRONG_RANGE)
+        trial.assert_equal(found[f"{name}_zero_point"].item(), zero_point, symptom=WRONG_RANGE)
+    trial.assert_close(quantized, tolerance=0.03)
+
+
+# The bad predictions
 
 ATTENTION = {"keys": normal(8, 16, seed=1, scale=0.5), "values": normal(16, 8, seed=2)}
-QUERIES = normal(16, 8)
-PADDED = np.arange(16) < 12
+QUERIES, KEEP = normal(16, 8), np.arange(16) < 12
+MASKED = {"queries": QUERIES, "mask": np.where(KEEP, 0, -10000).astype(np.float32)}
 
 
 @case.model()
@@ -116,15 +192,29 @@ def added_mask(path: Path) -> None:
     save_graph(path, graph, ATTENTION)
 
 
-def attend(trial: Trial, sentinel: float, **options: Any) -> None:
-    batch = {"queries": QUERIES, "mask": np.where(PADDED, 0, sentinel).astype(np.float32)}
-    trial.assert_close(trial.quantize_static([batch], **UINT8, **options), symptom=SCORES_LOST)
+def nothing_masked(trial: Trial) -> None:
+    batch = {"queries": QUERIES, "mask": np.zeros(16, np.float32)}
+    trial.assert_close(trial.quantize_static([batch], **UINT8))
 
 
-@case.scenario(added_mask, symptom=SCORES_LOST, control=lambda trial: attend(trial, sentinel=0))
+@case.scenario(
+    added_mask, symptom=SCORES_LOST, control=nothing_masked, documents={"1.10.0": "reproduced"}
+)
 def attention_mask(trial: Trial) -> None:
-    """MatMul, Add of a mask of −10000, Softmax and MatMul. The control has no padding."""
-    attend(trial, sentinel=-10000)
+    """MatMul, Add of a mask of −10000, Softmax and MatMul. The control masks nothing."""
+    trial.assert_close(trial.quantize_static([MASKED], **UINT8), symptom=SCORES_LOST)
+
+
+@case.workaround(attention_mask)
+def workaround_only_matmul(trial: Trial) -> None:
+    """Pass `op_types_to_quantize=["MatMul"]`, which leaves the mask in float."""
+    trial.assert_close(trial.quantize_static([MASKED], **ONLY_MATMUL), symptom=SCORES_LOST)
+
+
+@case.workaround(attention_mask)
+def workaround_dynamic(trial: Trial) -> None:
+    """Quantize dynamically."""
+    trial.assert_close(trial.quantize_dynamic(**UINT8), MASKED, symptom=SCORES_LOST)
 
 
 @case.model()
@@ -140,18 +230,82 @@ def infinite_mask(path: Path) -> None:
 
 @case.scenario(infinite_mask, symptom=SCORES_LOST | NAN_ZERO_POINT)
 def where_mask(trial: Trial) -> None:
-    """The same with `Where(keep, scores, -inf)`."""
-    quantized = trial.quantize_static([{"queries": QUERIES, "keep": PADDED}], **UINT8)
+    """The same with `Where(keep, scores, -inf)`, which is safe only while Where stays in float."""
+    quantized = trial.quantize_static([{"queries": QUERIES, "keep": KEEP}], **UINT8)
     trial.assert_close(quantized, symptom=SCORES_LOST)
+
+
+@case.workaround(where_mask)
+def workaround_where_only_matmul(trial: Trial) -> None:
+    """Pass `op_types_to_quantize=["MatMul"]`."""
+    quantized = trial.quantize_static([{"queries": QUERIES, "keep": KEEP}], **ONLY_MATMUL)
+    trial.assert_close(quantized, symptom=SCORES_LOST)
+
+
+@case.scenario(bert, symptom=SCORES_LOST, control=reported.body)
+def padded(trial: Trial) -> None:
+    """The small BERT on padded rows. The control has no padding."""
+    trial.assert_close(trial.quantize_static(PADDED, **UINT8), symptom=SCORES_LOST)
+
+
+@case.model(stack="torch-2.14.1", downloads=True, memory_gib=4)
+def sentiment_classifier(path: Path) -> None:
+    _distilbert.export("distilbert/distilbert-base-uncased-finetuned-sst-2-english", path)
+
+
+def assert_same_labels(trial: Trial, quantized: Path) -> None:
+    batch = _distilbert.sentences(trial.model)
+    before, after = (trial.run(model, batch)[0].argmax(1) for model in (trial.model, quantized))
+    trial.measured["sentences"] = len(before)
+    trial.measured["sentences with the float model's label"] = same = (before == after).sum()
+    trial.assert_equal(same, len(before), within=len(before) / 10, symptom=LABELS_CHANGE)
+
+
+@case.scenario(sentiment_classifier, symptom=LABELS_CHANGE, opt_in=True, memory_gib=4, seconds=600)
+def pretrained(trial: Trial) -> None:
+    """DistilBERT with its real SST-2 weights, on 60 padded sentences."""
+    assert_same_labels(trial, trial.quantize_static([_distilbert.sentences(trial.model)], **UINT8))
+
+
+@case.workaround(pretrained)
+def workaround_pretrained_only_matmul(trial: Trial) -> None:
+    """Pass `op_types_to_quantize=["MatMul"]`."""
+    quantized = trial.quantize_static([_distilbert.sentences(trial.model)], **ONLY_MATMUL)
+    assert_same_labels(trial, quantized)
+
+
+@case.workaround(pretrained)
+def workaround_pretrained_dynamic(trial: Trial) -> None:
+    """Quantize dynamically."""
+    assert_same_labels(trial, trial.quantize_dynamic(**UINT8))
+
+
+# Calibration by histogram, which does not warn
 
 
 @case.model()
 def matmul(path: Path) -> None:
-    save_graph(path, "(float[64,16] x) => (float[64,4] y) { y = MatMul(x, w) }", w=normal(16, 4))
+    # Old histogram calibrators skip a graph's outputs, and would leave a last MatMul in float.
+    graph = """(float[64,16] x) => (float[64,4] y) {
+        product = MatMul(x, w)
+        y = Neg(product)
+    }"""
+    save_graph(path, graph, w=normal(16, 4))
 
 
-@case.scenario(matmul, symptom=NEGATIVES_LOST | PERCENTILE_TYPO | HISTOGRAM_REFUSED)
+def calibrate_signed_data(trial: Trial, method: str = "MinMax") -> None:
+    quantized = trial.quantize_static([normal(64, 16)], calibrate_method=method, **UINT8)
+    zero_point = trial.weights(quantized)["x_zero_point"].item()
+    trial.assert_equal(zero_point, 128, within=32, symptom=NEGATIVES_LOST)
+    trial.assert_close(quantized, tolerance=0.05)
+
+
+@case.scenario(
+    matmul,
+    symptom=NEGATIVES_LOST | PERCENTILE_TYPO | HISTOGRAM_REFUSED,
+    control=calibrate_signed_data,
+    documents={"1.10.0": "reproduced"},
+)
 def percentile(trial: Trial) -> None:
-    """One MatMul on signed data, calibrated by Percentile."""
-    quantized = trial.quantize_static([normal(64, 16)], calibrate_method="Percentile", **UINT8)
-    trial.assert_close(quantized, symptom=NEGATIVES_LOST)
+    """One MatMul on data centred on zero, calibrated by Percentile. The control uses MinMax."""
+    calibrate_signed_data(trial, "Percentile")
