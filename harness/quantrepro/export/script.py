@@ -77,11 +77,21 @@ def _program(statements: list[ast.stmt], text: str, body: str, symptom: str) -> 
         names.update(used.intersection(quantrepro.__all__))
     rest = [s for s in statements if s not in api and getattr(s, "module", "") != "__future__"]
     first = next(n for n, s in enumerate(rest) if not isinstance(s, ast.Import | ast.ImportFrom))
-    imports = [ast.unparse(statement) for statement in rest[:first]]
+    imports = [_import_of(used, statement) for statement in rest[:first]]
     imports = list(dict.fromkeys(["from pathlib import Path", *imports]))
     imports.append(f"\nfrom quantrepro import {', '.join(sorted({*names, 'run_reproducer'}))}")
     header = "\n".join(["from __future__ import annotations\n", *imports])
     return f"{header}\n\n{source.joined(rest[first:], text)}\n{main}"
+
+
+def _import_of(used: set[str], statement: ast.stmt) -> str:
+    """An import less the names that only the rest of the case needs."""
+    assert isinstance(statement, ast.Import | ast.ImportFrom)
+    needed = [
+        alias for alias in statement.names if (alias.asname or alias.name).split(".")[0] in used
+    ]
+    statement.names = needed or statement.names
+    return ast.unparse(statement)
 
 
 def _declares(decorator: ast.expr) -> bool:

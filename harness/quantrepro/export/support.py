@@ -35,7 +35,7 @@ def support_text(names: Collection[str], attributes: Collection[str]) -> str:
 
 
 def _merged() -> str:
-    texts = []
+    texts = ["Array = Any", "Batch = Any"]  # the guest defines these for type checkers only
     for path in _FILES:
         text = path.read_text(encoding="utf-8")
         needless = [statement for statement in ast.parse(text).body if _is_needless(statement)]
