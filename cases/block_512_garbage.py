@@ -1,9 +1,9 @@
 """MatMulNBits returns garbage for a block size of 512.
 
-The CPU kernels handle blocks of 16 to 256 weights, but the operator accepted any size. The report
-saw zeros, and other runs give other numbers, which suggests that the buffer for the dequantized
-weights is never filled. That was not traced in native code. The fix refuses the size, which makes
-the trial `unsupported`, and 1.32.0 takes it and computes the right product.
+The CPU kernels handled blocks of 16 to 256 weights, but the operator accepted any size. The product
+then comes from memory that was never filled: it is often zero, as in the report, and changes with
+glibc's `MALLOC_PERTURB_`. Which buffer that is was not traced in native code. The fix refuses the
+size, which makes the trial `unsupported`. 1.32.0 takes it again, and computes the right product.
 """
 
 from pathlib import Path

@@ -1,8 +1,9 @@
 """A QDQ model that concatenates a tensor with itself fails to load with "invalid node_index".
 
 It takes graph optimization, and one DequantizeLinear that feeds both inputs of the Concat. The
-index in the message is garbage, which suggests that the fusion into QLinearConcat removes that node
-once for each input, and reads it after it is freed. That was not traced in native code.
+index in the message is garbage that changes from run to run. That suggests that the fusion into
+QLinearConcat removes the node once for each input, and reads it after it is freed, in which case
+another allocator may let it pass. This was not traced in native code.
 """
 
 from pathlib import Path
