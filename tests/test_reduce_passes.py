@@ -22,7 +22,7 @@ from quantrepro.reduce.reproducer import chunks
 from quantrepro.reduce.search import Search
 
 EXACT = (cutting.cut_outputs, cutting.cut_inputs, cutting.cut_nodes, dropping.drop_outputs)
-EXACT += (dropping.drop_unused, dropping.drop_annotations)
+EXACT += (cutting.cut_both_ends, dropping.drop_unused, dropping.drop_annotations)
 """These guess nothing, and change no value."""
 
 

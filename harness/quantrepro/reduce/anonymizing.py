@@ -143,12 +143,15 @@ def _made_up(
 
 
 def _like(real: Array, seed: int, second: bool) -> Array:
-    """Made-up values. The `second` try gives floats the real ones' power of ten."""
+    """Made-up values. Floats of one sign keep it, and on the `second` try their power of ten."""
     if real.dtype.kind in "OSU":
         return np.full(real.shape, "text")
+    if real.dtype in (np.int8, np.uint8) and not second:
+        return np.random.RandomState(seed).randint(256, size=real.shape).astype(real.dtype)
     if real.dtype.kind != "f":
         return np.full(real.shape, not second).astype(real.dtype)
     largest = np.abs(real[np.isfinite(real)]).max(initial=0)
     scale = 10.0 ** np.floor(np.log10(float(largest))) if second and largest else 1
     values = normal(*real.shape, seed=seed, scale=scale)
-    return np.asarray(np.abs(values) if (real >= 0).all() else values, real.dtype)
+    sign = 1 if (real >= 0).all() else -1 if (real <= 0).all() else np.sign(values)
+    return np.asarray(sign * np.abs(values), real.dtype)

@@ -10,6 +10,14 @@ from quantrepro.reduce import surgery
 from quantrepro.reduce.reproducer import Array, Reproducer, Step, Trace, chunks, halvings
 
 
+def cut_both_ends(current: Reproducer, trace: Trace) -> Iterator[Step]:
+    """Keep an eighth of the graph. Most bugs lie in a few nodes, and small models run fast."""
+    count = len(current.model.graph)
+    length = -(-count // 8)
+    for start in range(0, count, length) if length > 1 else ():
+        yield partial(_cut, current, trace, [*range(start), *range(start + length, count)])
+
+
 def cut_outputs(current: Reproducer, trace: Trace) -> Iterator[Step]:
     """End the graph earlier."""
     count = len(current.model.graph)

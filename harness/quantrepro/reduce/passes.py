@@ -5,9 +5,10 @@ from quantrepro.reduce.reproducer import Pass
 
 BOLD: tuple[Pass, ...] = (
     rewiring.inline_functions,
+    cutting.cut_both_ends,
+    dropping.drop_samples,
     cutting.cut_outputs,
     cutting.cut_inputs,
-    dropping.drop_samples,
     dropping.drop_outputs,
     dropping.drop_unused,
 )

@@ -40,8 +40,9 @@ def drop_operands(current: Reproducer, trace: Trace) -> Iterator[Step]:
     """Leave out an optional operand, such as a bias, or one of a Concat's many."""
     for place, node in enumerate(current.model.graph.all_nodes()):
         many = node.op_type in ("Concat", "Max", "Mean", "Min", "Sum")
+        fewest = 2 if many else 1  # a Concat of one is valid, but has bugs of its own
         for operand in reversed(range(len(node.inputs))):
-            if len(node.inputs) > 1 and (many or operand == len(node.inputs) - 1):
+            if len(node.inputs) > fewest and (many or operand == len(node.inputs) - 1):
                 yield partial(_drop_operand, current, place, operand)
 
 

@@ -14,7 +14,8 @@ T = TypeVar("T")
 Predicate = Callable[[Reproducer], bool]
 Tracer = Callable[[Reproducer], Trace]
 
-_LEAST_ROOM = 32 * 2**20
+LEAST_ROOM = 32 * 2**20
+"""The bytes of model and data that may be under way at once, or else those of the input."""
 
 
 class Search:
@@ -35,7 +36,7 @@ class Search:
         """On `time.monotonic`'s clock. Past it, a search raises `TimeoutError`."""
         self._predicate, self._tracer, self._report = predicate, tracer, report
         self._jobs = jobs
-        self._room = max(start.nbytes, _LEAST_ROOM)
+        self._room = max(start.nbytes, LEAST_ROOM)
         self._pool = ThreadPoolExecutor(jobs)
         self._traced: tuple[Reproducer, Trace] | None = None
 
@@ -87,7 +88,6 @@ class Search:
     def _judged(
         self, candidates: Iterable[tuple[int, Reproducer]]
     ) -> Iterator[tuple[tuple[int, Reproducer], bool]]:
-        """Those under way together are no larger than the input, which bounds the memory."""
         running: deque[tuple[tuple[int, Reproducer], Future[bool]]] = deque()
         for pair in candidates:
             while running and (

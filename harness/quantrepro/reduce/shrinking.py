@@ -16,6 +16,8 @@ from quantrepro.reduce import inference, surgery
 from quantrepro.reduce.reproducer import Array, Reproducer, Step, Trace
 
 Shorten = Callable[[int], int]
+Rewrite = Callable[[int, Mapping[int, int]], int]
+"""Gives the new entry of a shape, from the old one and each old length's new one."""
 _HIGHEST_RANK = 8
 
 
@@ -31,9 +33,11 @@ class Axis(NamedTuple):
 def shrink_dimensions(current: Reproducer, trace: Trace) -> Iterator[Step]:
     listed = {int(n) for arrays in _shapes(current).values() for a in arrays for n in a.ravel()}
     for group in _groups(list(_axes(current))):
-        mentioned = any(axis.length in listed for axis in group)
+        lengths = {axis.length for axis in group}
+        rewrites: list[Rewrite | None] = [_same] if lengths & listed else []
+        rewrites += [_multiple] * any(n > m and n % m == 0 for n in listed for m in lengths)
         for shorten in _shortenings(max(axis.length for axis in group)):
-            for rewrite in (True, False) if mentioned else (False,):
+            for rewrite in [*rewrites, None]:
                 for tail in (False, True):
                     yield partial(_shrink, current, group, shorten, tail=tail, rewrite=rewrite)
 
@@ -101,7 +105,12 @@ def _less(shift: int, length: int) -> int:
 
 
 def _shrink(
-    current: Reproducer, group: Sequence[Axis], shorten: Shorten, *, tail: bool, rewrite: bool
+    current: Reproducer,
+    group: Sequence[Axis],
+    shorten: Shorten,
+    *,
+    tail: bool,
+    rewrite: Rewrite | None,
 ) -> Reproducer | None:
     """Keep the head or the `tail` of each axis. `rewrite` also changes the shapes that name it."""
     shapes = _shapes(current) if rewrite else {}
@@ -112,8 +121,9 @@ def _shrink(
     lengths = {axis.length: shorten(axis.length) for axis in group}
 
     def changed(name: str, array: Array) -> Array:
-        if name in shapes:
-            return _rewritten(array, lengths)
+        if rewrite and name in shapes:
+            entries = [rewrite(int(entry), lengths) for entry in array.flat]
+            return np.array(entries, array.dtype).reshape(array.shape)
         return _sliced(array, axes[name], shorten, tail=tail)
 
     model, fed = current.model.clone(), {}
@@ -141,8 +151,16 @@ def _sliced(array: Array, axes: Sequence[int], shorten: Shorten, *, tail: bool) 
     return np.array(array[tuple(window)])
 
 
-def _rewritten(shape: Array, lengths: Mapping[int, int]) -> Array:
-    return np.array([lengths.get(n, n) for n in shape.flat], shape.dtype).reshape(shape.shape)
+def _same(entry: int, lengths: Mapping[int, int]) -> int:
+    return lengths.get(entry, entry)
+
+
+def _multiple(entry: int, lengths: Mapping[int, int]) -> int:
+    """For a shape that merges axes."""
+    for old, new in lengths.items():
+        if entry > 0 and entry % old == 0:
+            return entry // old * new
+    return entry
 
 
 def _set_weight(value: ir.Value, array: Array) -> None:

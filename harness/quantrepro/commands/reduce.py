@@ -1,0 +1,144 @@
+"""`quantrepro reduce`."""
+
+import re
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from quantrepro.commands import options
+from quantrepro.commands.display import progress_bars, say
+from quantrepro.commands.model_options import ModelOptions
+from quantrepro.errors import BadInput
+from quantrepro.reduce import anonymizing, opening, outputs
+from quantrepro.reduce.observer import Observer
+from quantrepro.reduce.reproducer import Reproducer
+from quantrepro.reduce.search import Search
+from quantrepro.reduce.target import Target, symptoms_of
+from quantrepro.reduce.text import description, summary
+from quantrepro.reports.text import one_line
+from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.spec import parse_release
+from quantrepro.trials.engine import Engine
+from quantrepro.trials.sweep import default_jobs
+
+_MOST_SHOWN = 40
+"""Lines of the result that the terminal gets."""
+
+
+def command(
+    model: Annotated[Path, Parameter(help="The ONNX model that fails.")],
+    /,
+    *,
+    ort: Annotated[str, Parameter(help="The release on which it fails.")],
+    output: Annotated[
+        Path,
+        Parameter(alias="-o", help="SMALL.onnx. Its data, text and script are saved beside it."),
+    ],
+    match: Annotated[
+        str | None, Parameter(help="A regular expression that picks the symptom to keep.")
+    ] = None,
+    anonymize: Annotated[
+        bool, Parameter(help="Replace names, metadata, weights and data where the symptom allows.")
+    ] = False,
+    timeout: Annotated[
+        float | None,
+        Parameter(help="Stop shrinking after this many seconds.", validator=Number(gt=0, lte=1e9)),
+    ] = None,
+    jobs: options.Jobs = None,
+    given: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
+) -> int:
+    stack, pattern, jobs = stack_named(parse_release(ort)), _compiled(match), jobs or default_jobs()
+    source, check, samples = given.read(model)
+    inputs = [model, given.data or model, *(model.parent / name for name in source.external)]
+    outputs.claim(output, inputs)
+    with progress_bars() as progress, Engine(progress=progress) as engine:
+        environment, observer = engine.stacks.get(stack), Observer(engine, stack, match or "")
+        target = opening.find_target(observer, source, check, samples, pattern, jobs)
+        _announce(target)
+        start = opening.starting_point(observer, target, source, check, samples)
+        with (
+            progress(f"Shrinking {summary(start)}"),
+            Search(
+                start,
+                lambda candidate: target.shows(observer.candidate(candidate)),
+                observer.trace,
+                jobs=jobs,
+                report=_Reporter(start),
+            ) as search,
+        ):
+            remarks, status = _shrink(search, timeout, anonymize=anonymize)
+    written = outputs.write_outputs(search.best, output, environment, target.signature)
+    lines = description(search.best).splitlines()
+    say("\n" + "\n".join(lines) + "\n" if len(lines) <= _MOST_SHOWN else "")
+    say(f"From {summary(start)} to {summary(search.best)}, in {search.tried} steps tried.")
+    if observer.unanswered:
+        remarks.append(f"Not every step could be judged: {one_line(observer.unanswered)}")
+    for remark in remarks:
+        say(remark, "yellow")
+    say(f"Wrote {', '.join(map(str, written))}.")
+    say(f"To make it a case: quantrepro new NAME --from {shlex.quote(str(output))}")
+    return status
+
+
+def _compiled(match: str | None) -> re.Pattern[str] | None:
+    try:
+        return re.compile(match) if match else None
+    except re.error as error:
+        raise BadInput(f"--match {match!r} is not a regular expression: {error}.") from None
+
+
+def _announce(target: Target) -> None:
+    text = symptoms_of(target.first, target.match)[target.signature]
+    say(f"Keeping the {target.signature.kind}: {one_line(text, 400)}")
+    if diverges := target.first.notes.get("diverges"):
+        say(f"The first tensor that diverges is {diverges}.")
+    for signature, other in symptoms_of(target.first, None).items():
+        if signature != target.signature:
+            say(f"It also shows this, which --match would keep instead: {one_line(other)}", "dim")
+
+
+class _Reporter:
+    """A line whenever nodes or samples go, or half of the numbers."""
+
+    def __init__(self, start: Reproducer) -> None:
+        self._last = start.size
+
+    def __call__(self, best: Reproducer) -> None:
+        size, last = best.size, self._last
+        if (
+            size.nodes < last.nodes
+            or size.samples < last.samples
+            or size.numbers < last.numbers / 2
+        ):
+            self._last = size
+            say(f"  {summary(best)}", error=True)
+
+
+def _shrink(search: Search, timeout: float | None, *, anonymize: bool) -> tuple[list[str], int]:
+    """What to say of the result, and the exit status."""
+    search.deadline = time.monotonic() + timeout if timeout else None
+    remarks, status, kept = [], 0, None
+    try:
+        search.run()
+        while anonymize and kept is None:
+            left = anonymizing.anonymize(search)
+            # Other numbers may allow further steps, whose new tensors need replacing in turn.
+            kept = None if search.run() else left
+    except (TimeoutError, KeyboardInterrupt) as stop:
+        status = 130 if isinstance(stop, KeyboardInterrupt) else 0
+        remarks = [f"{'Interrupted' if status else 'Out of time'}: this is the best model so far."]
+    if anonymize and kept is None:
+        search.deadline = None
+        say("Anonymizing the best model so far.", error=True)
+        with suppress(KeyboardInterrupt):
+            kept = anonymizing.anonymize(search)
+    if anonymize and kept is None:
+        return [*remarks, "Interrupted: it is NOT anonymous."], 130
+    if anonymize:
+        remarks += [f"Anonymized, but had to keep {', '.join(kept)}." if kept else "Anonymized."]
+    return remarks, status

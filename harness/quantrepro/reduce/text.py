@@ -1,0 +1,66 @@
+"""A reproducer as text for people."""
+
+from collections.abc import Container
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from quantrepro.inputs.arguments import typed_options
+from quantrepro.reduce import surgery
+from quantrepro.reduce.reproducer import Array, Reproducer
+from quantrepro.reports.text import one_line
+
+
+def graph_text(reproducer: Reproducer, named: Container[str] = ()) -> str:
+    """The graph in ONNX's text syntax, without its initializers. Only `named` nodes have names."""
+    model = reproducer.model.clone()
+    graph = model.graph
+    graph.name = "main"
+    graph.inputs[:] = surgery.fed_inputs(model)
+    declared = [value for value in surgery.annotated(model) if value.name in graph.initializers]
+    graph.initializers.clear()
+    for node in graph.all_nodes():
+        node.name = node.name if node.name and node.name in named else ""
+    proto = ir.serde.serialize_graph(graph)
+    proto.value_info.extend(map(ir.serde.serialize_value, declared))
+    return onnx.printer.to_text(proto).removeprefix("main").strip()
+
+
+def weights_of(reproducer: Reproducer) -> dict[str, Array]:
+    initializers = reproducer.model.graph.initializers.items()
+    return {name: value.const_value.numpy() for name, value in initializers if value.const_value}
+
+
+def listed_nodes(reproducer: Reproducer) -> list[str]:
+    """The names that the options refer to."""
+    lists = (value for key, value in reproducer.check.options.items() if key.startswith("nodes_"))
+    return [name for names in lists for name in names or ()]
+
+
+def description(reproducer: Reproducer) -> str:
+    """The graph, the call, the weights and the data. Long tensors are abridged."""
+    model, check = reproducer.model, reproducer.check
+    opsets = ", ".join(f"{name} {n}".strip() for name, n in model.opset_imports.items())
+    call = "graph optimization" if check.mode == "optimizer" else f"quantize_{check.mode}"
+    call = call if check.pre_process is None else f"quant_pre_process, then {call}"
+    lines = [
+        graph_text(reproducer, listed_nodes(reproducer)),
+        f"# opset {opsets}; IR version {model.ir_version}",
+        f"# {', '.join([call, *typed_options(check.options)])}",
+        *(_tensor(f"weight {name}", array) for name, array in weights_of(reproducer).items()),
+    ]
+    for number, sample in enumerate(reproducer.samples):
+        lines += [_tensor(f"sample {number}, {name}", array) for name, array in sample.items()]
+    return "\n".join(lines)
+
+
+def summary(reproducer: Reproducer) -> str:
+    size = reproducer.size
+    counts = {"node": size.nodes, "sample": size.samples, "number": size.numbers}
+    return ", ".join(f"{n:,} {word}{'' if n == 1 else 's'}" for word, n in counts.items())
+
+
+def _tensor(label: str, array: Array) -> str:
+    values = np.array2string(array.ravel(), threshold=32, precision=4, separator=", ")
+    return one_line(f"# {label}: {array.dtype.name}{list(array.shape)} = {values}", 600)
