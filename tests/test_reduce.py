@@ -34,7 +34,7 @@ traps = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs di
 def command(tmp_path, monkeypatch, capsys):
     """Run a command in this process, which has paid for its imports. Returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(opening, "RUNS", 1)
+    monkeypatch.setattr(opening, "runs_for", lambda model: 1)
 
     def run(*arguments, status=0):
         ended = run_command(list(map(str, arguments)))
@@ -244,7 +244,7 @@ def test_ctrl_c_leaves_the_best_model_so_far(engine, dag, small):
         (["--static", f"--ort={FIXED}"], f"on {FIXED} does not fail"),
         ([*STATIC, "--match=nowhere"], "fits --match. It shows: AssertionError: Graph is not a"),
         ([*STATIC, "--match=("], "is not a regular expression"),
-        ([*STATIC, "--option=op_types_to_quantize=Gemm"], "Nothing in dag.onnx is quantized"),
+        ([*STATIC, "--option=op_types_to_quantize=Gemm"], "Nothing is quantized in dag.onnx"),
         ([*STATIC, "--option=NoSuchKey=1"], "is unsupported on"),
         (["--static", "--ort=1.11.7"], "Unknown release"),
     ],
@@ -269,7 +269,7 @@ def test_a_model_that_fails_only_sometimes_is_said_to(reduce, monkeypatch, tmp_p
     weights = {"w": np.ones((1, 1), "f"), "two": np.float32(2), "numerator": np.int32(7)}
     save_graph(tmp_path / "coin.onnx", graph, weights)
     np.save(tmp_path / "x.npy", np.array([[1.5], [9000]], "f"))
-    monkeypatch.setattr(opening, "RUNS", 16)  # all alike once in 30,000
+    monkeypatch.setattr(opening, "runs_for", lambda model: 16)  # all alike once in 30,000
     printed = reduce("coin.onnx", "--dynamic", f"--ort={BROKEN}", "--data=x.npy", status=3)
     assert "fails only sometimes" in printed
     assert not small.exists()

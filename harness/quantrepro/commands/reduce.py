@@ -58,9 +58,8 @@ def command(
     outputs.claim(output, inputs)
     with progress_bars() as progress, Engine(progress=progress) as engine:
         environment, observer = engine.stacks.get(stack), Observer(engine, stack, match or "")
-        target = opening.find_target(observer, source, check, samples, pattern, jobs)
+        target, start = opening.open_reduction(observer, source, check, samples, pattern, jobs)
         _announce(target)
-        start = opening.starting_point(observer, target, source, check, samples)
         with (
             progress(f"Shrinking {summary(start)}"),
             Search(

@@ -19,42 +19,51 @@ from quantrepro.reports.text import one_line
 from quantrepro.triage.check import Check, control_passed
 from quantrepro.trials.observation import Observation
 
-RUNS = 6
 
-
-def find_target(
+def open_reduction(
     observer: Observer,
     model: UserModel,
     check: Check,
     samples: Sequence[Sample],
     match: re.Pattern[str] | None,
     jobs: int,
-) -> Target:
+) -> tuple[Target, Reproducer]:
     """Raises `BadInput` if there is no symptom, and `NoAnswer` if it comes and goes."""
 
     def run(number: int) -> Observation:
         # Forks share their seeds and memory layout, which would hide some instability.
         return observer.original(model, check, samples, fresh=number > 0)
 
-    runs = []
+    def resaved() -> tuple[Reproducer, Observation]:
+        own = replace(observer.taken(check) if check.options else check, other_shape=False)
+        start = reproducer_of(model.proto, model.path.parent, samples, own)
+        return start, observer.candidate(start)
+
+    count, runs = runs_for(model), []
     with (
-        observer.engine.progress(f"Running {model.path} {RUNS} times") as update,
+        observer.engine.progress(f"Running {model.path} {count} times") as update,
         ThreadPool(max(1, min(jobs, LEAST_ROOM // model.size))) as pool,
     ):
-        for seen in pool.imap(run, range(RUNS)):
-            _refuse_unfit(seen, model, observer.stack.column)
-            runs.append(seen)
-            update(len(runs), RUNS)
-    target = steady_target(runs, match, check.tolerance, f"{model.path} on {observer.stack.column}")
-    if target.signature.type == NothingQuantized.__name__:
-        raise BadInput(
-            f"Nothing in {model.path} is quantized. That is so of any small enough model, so it is "
-            "no symptom to keep."
-        )
+        originals = [pool.apply_async(run, [number]) for number in range(count)]
+        copy = pool.apply_async(resaved)
+        for original in originals:
+            runs.append(original.get())
+            _refuse_unfit(runs[-1], model, observer.stack.column)
+            update(len(runs), count)
+        subject = f"{model.path} on {observer.stack.column}"
+        target = steady_target(runs, match, check.tolerance, subject)
+        start, seen = copy.get()
     observer.locate = target.signature.kind == "wrong numbers"
     if target.signature.kind == "warning" and not observer.watch:
         observer.watch = pattern_of((target.signature.text,))
-    return target
+    return target, start if target.shows(seen) else _at_another_shape(
+        observer, target, start, model
+    )
+
+
+def runs_for(model: UserModel) -> int:
+    """More where they are cheap."""
+    return 8 if len(model.proto.graph.node) < 100 and model.size < 2**20 else 3
 
 
 def steady_target(
@@ -62,16 +71,13 @@ def steady_target(
 ) -> Target:
     shown = [(pair, seen) for seen in runs for pair in symptoms_of(seen, match).items()]
     if not shown:
-        others = [one_line(text) for text in symptoms_of(runs[0], None).values()]
-        if others:
-            raise BadInput(f"No symptom of {subject} fits --match. It shows: {'; '.join(others)}")
-        error = runs[0].notes.get("measured", {}).get("relative error", 0)
-        raise BadInput(
-            f"{subject} does not fail: in {len(runs)} runs nothing was raised or warned of, and "
-            f"the relative error is {error:.2g}, within --tolerance {tolerance:g}. "
-            "`quantrepro triage` finds the releases on which it does."
-        )
+        raise _no_symptom(runs[0], tolerance, subject)
     (signature, text), first = min(shown, key=lambda pair: pair[0][0].kind == "warning")
+    if signature.type == NothingQuantized.__name__:
+        raise BadInput(
+            f"Nothing is quantized in {subject}. That is so of any small enough model, so it is "
+            "no symptom to keep."
+        )
     target = Target(signature, first, match, tolerance)
     if (count := sum(map(target.shows, runs))) < len(runs):
         raise NoAnswer(
@@ -81,21 +87,29 @@ def steady_target(
     return target
 
 
-def starting_point(
-    observer: Observer, target: Target, model: UserModel, check: Check, samples: Sequence[Sample]
+def _no_symptom(seen: Observation, tolerance: float, subject: str) -> BadInput:
+    if others := [one_line(text) for text in symptoms_of(seen, None).values()]:
+        return BadInput(f"No symptom of {subject} fits --match. It shows: {'; '.join(others)}")
+    error = seen.notes.get("measured", {}).get("relative error", 0)
+    return BadInput(
+        f"{subject} does not fail: nothing was raised or warned of, and the relative error is "
+        f"{error:.2g}, within --tolerance {tolerance:g}. `quantrepro triage` finds the releases "
+        "on which it does."
+    )
+
+
+def _at_another_shape(
+    observer: Observer, target: Target, start: Reproducer, model: UserModel
 ) -> Reproducer:
-    """The model as the passes hold it. It fails on its samples alone, which are what is saved."""
-    check = replace(observer.taken(check) if check.options else check, other_shape=False)
-    start = reproducer_of(model.proto, model.path.parent, samples, check)
-    if target.shows(observer.candidate(start)):
-        return start
-    for other in other_shapes(model.path, list(samples)):
-        wider = replace(start, samples=[*samples, other])
+    """The first runs add a sample of another shape. Where that is what fails, it must be saved."""
+    for other in other_shapes(model.path, list(start.samples)):
+        wider = replace(start, samples=[*start.samples, other])
         if target.shows(observer.candidate(wider)):
             return wider
     raise NoAnswer(
-        f"The symptom goes when {model.path} is read and saved again, which sorts its nodes and "
-        "drops sparse initializers and the value_info of tensors that do not exist. Look there."
+        f"The symptom went when {model.path} was read and saved again. Either it fails only "
+        "sometimes, or it needs what saving changes: the order of unsorted nodes, sparse "
+        "initializers, or the value_info of tensors that do not exist."
     )
 
 
@@ -107,7 +121,7 @@ def _refuse_unfit(seen: Observation, model: UserModel, release: str) -> None:
     if not control_passed(seen) or (seen.failure and seen.failure.type == UnfitControl.__name__):
         advice = "Reduce the float model that it came from, with --static or --dynamic."
         raise BadInput(
-            f"{model.path} fails on {release} as it is, even before quantization or optimization: "
-            f"{one_line(seen.trouble or '', 600)} "
+            f"{model.path} fails on {release} as it is, even before quantization or optimization. "
             + (advice if model.quantized else "Check the model and its data.")
+            + f" {one_line(seen.trouble or '', 600)}"
         )
