@@ -139,7 +139,7 @@ def _inquire(inquiry: Inquiry, running: Running) -> bool:
 
     def first_news(outcome: Outcome) -> None:
         # Through `sys.stderr`, which a progress bar redirects to above itself.
-        print(f"{outcome.column}: {one_line(outcome.detail or 'passes', 120)}", file=sys.stderr)
+        print(f"{outcome.column}: {one_line(outcome.gist or 'passes', 120)}", file=sys.stderr)
 
     try:
         inquiry.run_releases(first_news)

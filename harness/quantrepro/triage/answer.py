@@ -77,13 +77,14 @@ def _row_key(survey: Survey, outcome: Outcome) -> object:
 
 
 def _detail(survey: Survey, group: Sequence[Outcome]) -> str:
-    if failure := survey.failure_on(group[0].column):
-        return f"{failure.label}: {code(group[-1].detail, 70)}"
-    if group[0].kind != Kind.PASSED:
-        return code(group[-1].detail, 160)
     errors = sorted(outcome.error for outcome in group if outcome.error is not None)
-    figures = dict.fromkeys(f"{error:.2g}" for error in errors[:1] + errors[-1:])
-    return f"relative error {' to '.join(figures)}" if errors else ""
+    figures = " to ".join(dict.fromkeys(f"{error:.2g}" for error in errors[:1] + errors[-1:]))
+    if failure := survey.failure_on(group[0].column):
+        numbers = f"wrong numbers, relative error {figures or 'infinite'}"
+        return f"{failure.label}: {numbers if group[0].wrong_numbers else code(group[-1].gist, 70)}"
+    if group[0].kind != Kind.PASSED:
+        return code(group[-1].gist, 160)
+    return f"relative error {figures}" if errors else ""
 
 
 def _failure(inquiry: Inquiry, survey: Survey, failure: Failure) -> Iterator[Part]:
@@ -93,7 +94,7 @@ def _failure(inquiry: Inquiry, survey: Survey, failure: Failure) -> Iterator[Par
     yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
     raised = example.seen.failure
     said = [_known(one, failure) for one in known]
-    if raised and raised.wrong_numbers:
+    if example.wrong_numbers:
         tensor = inquiry.diverges.get(example.column)
         said += [f"The first tensor to diverge is {code(tensor)}."] if tensor else []
     else:
@@ -185,7 +186,7 @@ def _remedies(inquiry: Inquiry, survey: Survey) -> Iterator[Part]:
         yield Heading(f"Remedies on {remedies.column}")
         yield Paragraph(
             f"{len(remedies.worked) or 'None'} of the {remedies.tried} tried gave a quantized "
-            f"model with a relative error within {remedies.limit:g}."
+            f"model with a relative error within {remedies.limit:.2g}."
         )
         if remedies.worked:
             rows = [[f"{remedy.error:.2g}", code(remedy.change)] for remedy in remedies.worked]

@@ -21,11 +21,11 @@ def where(survey: Survey, columns: Collection[str]) -> str:
 def on_release(survey: Survey, column: str) -> str:
     outcome, failure = survey.outcomes[column], survey.failure_on(column)
     if failure:
-        return f"{survey.verdict(column)}, {failure.label}: {code(outcome.detail, 120)}"
+        return f"{survey.verdict(column)}, {failure.label}: {code(outcome.gist, 120)}"
     if outcome.kind == Kind.PASSED:
         error = outcome.error
         return "clean" if error is None else f"clean, with a relative error of {error:.2g}"
-    return f"{survey.verdict(column)}: {code(outcome.detail, 300)}"
+    return f"{survey.verdict(column)}: {code(outcome.gist, 300)}"
 
 
 def answered(survey: Survey) -> bool:
@@ -43,8 +43,7 @@ def status(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
     if not survey.symptoms:
         yield _nothing_seen(inquiry, survey)
     elif not survey.passes and len(survey.outcomes) > 1 and not survey.symptoms[0].known:
-        whose = "the model, its data or the options" if inquiry.subject.check else "the script"
-        yield f"No release passes, so the fault may lie with {whose} and not with ORT."
+        yield _never_passes(inquiry, survey.symptoms[0])
     if errors := [c for c, outcome in survey.outcomes.items() if outcome.kind == Kind.ERROR]:
         limited = any(survey.outcomes[column].seen.limit for column in errors)
         hint = " `--timeout` and `--memory` raise the limits." if limited else ""
@@ -68,6 +67,13 @@ def caveats(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
         )
     elif passed:
         yield "`clean` means that the script exited with 0, and so rests on its own checks."
+
+
+def _never_passes(inquiry: Inquiry, symptom: Failure) -> str:
+    if symptom.outcomes[0].wrong_numbers:
+        return "No release passes, so it may be no bug, but a model that these options do not suit."
+    whose = "the model, its data or the options" if inquiry.subject.check else "the script"
+    return f"No release passes, so the fault may lie with {whose} and not with ORT."
 
 
 def _nothing_seen(inquiry: Inquiry, survey: Survey) -> str:
@@ -103,7 +109,7 @@ def _fate(inquiry: Inquiry, survey: Survey, symptom: Failure) -> str:
     if not clean:
         why = "no later release passes" if later else "no later release was run"
         return f"Whether it is fixed is unknown: {why}."
-    if _barely(inquiry, survey, symptom, clean[-1]):
+    if (survey.outcomes[clean[-1]].error or 0) > symptom.outcomes[-1].cured_below:
         return f"On {clean[-1]} the error is only just within the limit, which is no sign of a fix."
     next_one = releases()[releases().index(shown[-1]) + 1]
     fixed = f"in {next_one}" if clean[0] == next_one else f"after {shown[-1]}, by {clean[0]}"
@@ -111,12 +117,3 @@ def _fate(inquiry: Inquiry, survey: Survey, symptom: Failure) -> str:
         return f"It is fixed {fixed}."
     newer = "cannot confirm it" if later[-1] == releases()[-1] else "was not run"
     return f"It goes away {fixed}, but the latest release {newer}."
-
-
-def _barely(inquiry: Inquiry, survey: Survey, symptom: Failure, column: str) -> bool:
-    """Whether wrong numbers merely slipped under the tolerance."""
-    errors = symptom.outcomes[-1].error, survey.outcomes[column].error
-    failure = symptom.outcomes[-1].seen.failure
-    if not (failure and failure.wrong_numbers) or errors[0] is None or errors[1] is None:
-        return False
-    return errors[1] > errors[0] / 2

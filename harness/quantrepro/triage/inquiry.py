@@ -70,7 +70,7 @@ class Inquiry:
         """Run the example of wrong numbers again, to find the first tensor that diverges."""
         survey = self.survey
         for outcome in map(survey.example, survey.failures):
-            if outcome.seen.failure and outcome.seen.failure.wrong_numbers:
+            if outcome.wrong_numbers:
                 located = replace(self.subject, locate=True).trial(outcome.column, outcome.stack)
                 self.diverges[outcome.column] = located.seen.notes.get("diverges")
 

@@ -1,5 +1,6 @@
 """What one trial of a user's script or model came to. Everything here is a pure function."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ _TOO_NEW = re.compile(
     r"Unknown model file format version|Unsupported model IR version: \d+|ir_version.* is higher"
     r"|Opset \d+ is under development|Unsupported opset-version"
     r"|only support uint8 for activation|quantization doesn't support data format"
+)
+_BOILERPLATE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:"
+    r"|Non-zero status code returned |\S*\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\] "
 )
 
 
@@ -59,6 +64,11 @@ class Outcome:
         return self.reading.detail if self.matched is None else self.matched
 
     @property
+    def gist(self) -> str:
+        """The detail, without the boilerplate that would fill a short line."""
+        return _BOILERPLATE.sub("", self.detail)
+
+    @property
     def failed(self) -> bool:
         return self.kind in (Kind.FAILED, Kind.SUSPECT)
 
@@ -67,6 +77,15 @@ class Outcome:
         """A model's relative error against its control."""
         error: float | None = self.seen.notes.get("measured", {}).get("relative error")
         return error
+
+    @property
+    def wrong_numbers(self) -> bool:
+        return self.matched is None and bool(self.seen.failure and self.seen.failure.wrong_numbers)
+
+    @property
+    def cured_below(self) -> float:
+        """The error that counts as a cure: wrong numbers may merely slip under the tolerance."""
+        return self.error / 2 if self.wrong_numbers and self.error else math.inf
 
     def same_as(self, other: "Outcome") -> bool:
         if self.matched is not None or other.matched is not None:

@@ -12,6 +12,10 @@ from quantrepro.trials.sweep import sweep
 
 _UINT8 = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
 _INT8 = {"activation_type": "QInt8", "weight_type": "QInt8"}
+_DYNAMIC: list[dict[str, Any]] = [
+    {"weight_type": "QUInt8"},
+    {"weight_type": "QInt8", "per_channel": True},
+]
 _WITH_WEIGHTS = ("Conv", "Gemm", "MatMul")
 _SHARED = ("per_channel", "reduce_range", "use_external_data_format", "optimize_model")
 """The options that mean the same to both quantizers."""
@@ -39,8 +43,7 @@ def try_remedies(subject: Subject, failing: Outcome, jobs: int | None) -> Remedi
         (failing.stack, partial(replace(subject, check=check).trial, change, failing.stack))
         for change, check in checks.items()
     ]
-    # Just inside the limit for wrong numbers is not yet right.
-    limit, worked = subject.check.tolerance / 2, []
+    limit, worked = min(subject.check.tolerance, failing.cured_below), []
     with subject.engine.progress(f"Trying {len(tasks)} remedies on {failing.column}") as update:
         for done, outcome in enumerate(sweep(subject.engine, tasks, jobs), 1):
             if outcome.kind == Kind.PASSED and outcome.error is not None and outcome.error <= limit:
@@ -60,8 +63,9 @@ def candidates(check: Check, operators: frozenset[str]) -> Iterator[tuple[str, C
             yield _spelt(change), replace(check, options={**check.options, **change})
     if check.mode == "static":
         options = {key: value for key, value in check.options.items() if key in _SHARED}
-        dynamic = replace(check, mode="dynamic", options={**options, "weight_type": "QUInt8"})
-        yield "quantize_dynamic(..., weight_type=QuantType.QUInt8) instead", dynamic
+        for change in _DYNAMIC:
+            dynamic = replace(check, mode="dynamic", options={**options, **change})
+            yield f"quantize_dynamic(..., {_spelt(change)}) instead", dynamic
 
 
 def _changes(check: Check, operators: frozenset[str]) -> Iterator[dict[str, Any]]:
@@ -72,7 +76,7 @@ def _changes(check: Check, operators: frozenset[str]) -> Iterator[dict[str, Any]
         if "calibrate_method" in check.options:
             yield {"calibrate_method": "MinMax"}
     else:
-        yield from ({"weight_type": name} for name in ("QUInt8", "QInt8"))
+        yield from [*_DYNAMIC, {"weight_type": "QInt8"}]
         yield {"weight_type": "QInt8", "reduce_range": True}
     if check.options.get("per_channel"):
         yield {"per_channel": False}
@@ -82,6 +86,10 @@ def _changes(check: Check, operators: frozenset[str]) -> Iterator[dict[str, Any]
     for chosen in [present, *([operator] for operator in present)]:
         if chosen and set(chosen) != operators:
             yield {"op_types_to_quantize": chosen}
+    if check.mode == "static" and "MatMul" in present:
+        unrounded = {"OpTypesToExcludeOutputQuantization": ["MatMul"]}
+        extra = {**check.options.get("extra_options", {}), **unrounded}
+        yield {"op_types_to_quantize": ["MatMul"], "extra_options": extra}
 
 
 def _spelt(change: dict[str, Any]) -> str:
