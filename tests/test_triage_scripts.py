@@ -104,6 +104,15 @@ def test_match_sees_file_descriptor_2_and_keeps_other_failures_apart(quantrepro,
     assert "Whether it is fixed is unknown" in said
 
 
+def test_a_swallowed_exception_is_clean_but_shown(quantrepro, tmp_path):
+    text = (
+        "import traceback, onnxruntime\ntry:\n  1 / 0\nexcept Exception:\n  traceback.print_exc()"
+    )
+    _, said, lines = triage(quantrepro, write_script(tmp_path, text), "--ort", LATEST)
+    assert verdicts(lines) == {LATEST: "clean"}
+    assert f"On {LATEST}: `ZeroDivisionError: division by zero`" in said
+
+
 def test_a_timeout_is_no_answer(quantrepro, tmp_path):
     script = write_script(tmp_path, "import time; time.sleep(600)")
     ran, said, lines = triage(quantrepro, script, "--ort", LATEST, "--timeout", "0.5")

@@ -16,7 +16,7 @@ from quantrepro.commands.display import progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.errors import BadInput
 from quantrepro.inputs.log import read_log
-from quantrepro.inputs.script import read_script
+from quantrepro.inputs.script import Script, read_script
 from quantrepro.reports.text import one_line
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release, parse_spec
@@ -26,7 +26,7 @@ from quantrepro.triage.answer import answer
 from quantrepro.triage.conclusions import answered
 from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra
 from quantrepro.triage.inquiry import Inquiry
-from quantrepro.triage.known import load_known
+from quantrepro.triage.known import Known, load_known
 from quantrepro.triage.lines import Line, encoded, log_lines, trial_lines
 from quantrepro.triage.logs import match_log
 from quantrepro.triage.outcome import Outcome
@@ -96,7 +96,7 @@ def command(
         Path | None, Parameter(help="Write the answer to this file, ready for the thread.")
     ] = None,
 ) -> int:
-    column = reported and (reported if _is_tool(reported) else parse_release(reported))
+    column = reported if reported is None or _is_tool(reported) else parse_release(reported)
     kind = _kind(path, running, model)
     _check_outputs([json, markdown], [path, model.data])
     known, broken = load_known(cases)
@@ -106,32 +106,43 @@ def command(
         matches = match_log(read_log(Path("/dev/stdin") if str(path) == "-" else path), known)
         _tell(log_answer(matches, column), log_lines(matches, column), json, markdown)
         return 0
-
-    bases, pattern = _bases(running.ort, column), _pattern(running.match)
-    given = read_script(path) if kind == "script" else model.read(path)
-    extra = extra_requirements(running.with_, getattr(given, "requires", ()))
-    dated = {base.column: with_extra(base, extra) for base in bases}
-    today = running.deps == "today"
-    stacks = {c: as_of_today(stack) for c, stack in dated.items()} if today else dated
-    if running.sandbox:
-        require_sandbox()
-    with progress_bars() as progress, Engine(progress=progress) as engine:
-        if isinstance(given, tuple):
-            subject, notes = staging.stage_model(engine, *given, generated=not model.data)
-        else:
-            subject, notes = staging.stage_script(engine, given, sandboxed=running.sandbox)
-        limits = {"seconds": running.timeout, "memory_gib": running.memory}
-        subject = replace(subject, known=known, match=pattern, **limits)  # type: ignore[arg-type]
-        added = [package_of(requirement.name) for requirement in extra]
-        inquiry = Inquiry(subject, stacks, column, running.jobs, added, dated if today else {})
-        finished = _inquire(inquiry, running)
+    inquiry, notes, finished = _run(path, kind == "script", column, running, model, known)
     if not finished:
-        notes.append(
-            f"It was interrupted, after {len(inquiry.outcomes)} of {len(stacks)} releases."
-        )
+        count = f"{len(inquiry.outcomes)} of {len(inquiry.stacks)}"
+        notes.append(f"It was interrupted, after {count} releases.")
     typed = _command_line(path, column, running, model)
     _tell(answer(inquiry, notes, typed), trial_lines(inquiry), json, markdown)
     return 130 if not finished else 0 if answered(inquiry.survey) else 3
+
+
+def _run(
+    path: Path,
+    is_script: bool,
+    reported: str | None,
+    running: Running,
+    model: ModelOptions,
+    known: Sequence[Known],
+) -> tuple[Inquiry, list[str], bool]:
+    """What was found, remarks on the input, and whether it got to its end."""
+    bases, match = _bases(running.ort, reported), _pattern(running.match)
+    given = read_script(path) if is_script else model.read(path)
+    extra = extra_requirements(running.with_, given.requires if isinstance(given, Script) else ())
+    added = [package_of(requirement.name) for requirement in extra]
+    stacks, dated = {base.column: with_extra(base, extra) for base in bases}, {}
+    if running.deps == "today":
+        stacks, dated = {column: as_of_today(stack) for column, stack in stacks.items()}, stacks
+    if running.sandbox:
+        require_sandbox()
+    with progress_bars() as progress, Engine(progress=progress) as engine:
+        if isinstance(given, Script):
+            subject, notes = staging.stage_script(engine, given, sandboxed=running.sandbox)
+        else:
+            subject, notes = staging.stage_model(engine, *given, generated=not model.data)
+        subject = replace(
+            subject, known=known, match=match, seconds=running.timeout, memory_gib=running.memory
+        )
+        inquiry = Inquiry(subject, stacks, reported, running.jobs, added, dated)
+        return inquiry, notes, _inquire(inquiry, running)
 
 
 def _inquire(inquiry: Inquiry, running: Running) -> bool:

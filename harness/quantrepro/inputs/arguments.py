@@ -16,8 +16,10 @@ _ENUMS = {
     "quant_format": ("QDQ", "QOperator"),
     "calibrate_method": ("MinMax", "Entropy", "Percentile", "Distribution"),
 }
-_LISTS = ("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude", "calibration_providers")
-_LISTS += ("OpTypesToExcludeOutputQuantization",)
+_LISTS = (
+    *("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude"),
+    *("calibration_providers", "OpTypesToExcludeOutputQuantization"),
+)
 _SWITCHES = ("per_channel", "reduce_range", "optimize_model", "use_external_data_format")
 _OURS = ("model_input", "model_output", "calibration_data_reader")
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

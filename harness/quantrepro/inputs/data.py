@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
 from quantrepro.errors import BadInput
@@ -51,7 +51,14 @@ def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
                 f"The data {path} unpacks to over the limit of {MOST_DATA // MIB:,} MiB."
             )
         arrays = dict(loaded)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        ValueError,
+        EOFError,
+        MemoryError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         if "allow_pickle" in str(error):
             raise BadInput(
                 f"{path} holds pickled objects, which are never loaded. Save plain arrays, as with "

@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped, unused-ignore]
 
 from quantrepro.errors import BadInput
+from quantrepro.guest.checking import DATA_FILE
 from quantrepro.guest.jobs import MODEL_FILE
 from quantrepro.guest.models import summarize
 from quantrepro.inputs.files import read_bytes
@@ -102,7 +103,7 @@ def _check_external(path: Path, name: str, end: int) -> None:
     folders = (path.parent.resolve(), path.resolve().parent)
     if not any(map(file.resolve().is_relative_to, folders)):
         raise _outside(path, f"{name}, a link to {file.resolve()}")
-    if name == MODEL_FILE:
+    if name in (MODEL_FILE, DATA_FILE):
         raise BadInput(f"{path} keeps its weights in a file named {name}. Save it under another.")
     size = file.stat().st_size
     if size < 1024:

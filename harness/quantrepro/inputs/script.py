@@ -52,32 +52,35 @@ def read_script(path: Path) -> Script:
 
 def link_neighbours(script: Script, target: Path, *, follow_links: bool) -> Neighbours:
     """Link the script's folder into `target`: what the script names, then the smallest first."""
-    folder, room = script.path.parent, MOST_UNNAMED
+    folder = script.path.parent
     entries = {
         entry.name: list(islice(_files(entry, folder.resolve(), follow_links), MOST_FILES + 1))
         for entry in sorted(folder.iterdir())
         if not _is_clutter(entry)
     }
     entries[script.path.name] = [script.path]
-    sizes = {name: sum(file.stat().st_size for file in files) for name, files in entries.items()}
-    named, left_out, count = _named(script, list(entries)), [], 0
-    for name in sorted(entries, key=lambda name: (not name.endswith(".py"), sizes[name])):
-        files = entries[name]
-        if name not in named:
-            if sizes[name] > room or count + len(files) > MOST_FILES:
-                left_out.append(name)
-                continue
-            room, count = room - sizes[name], count + len(files)
-        elif len(files) > MOST_FILES:
-            left_out.append(name)
-            continue
+    taken = dict(_within_limits(entries, _named(script, list(entries))))
+    for name in taken:
         if (folder / name).is_dir():
             (target / name).mkdir()  # an empty one may be where the script writes
-        for file in files:
+        for file in entries[name]:
             link = target / file.relative_to(folder)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file.resolve())
-    return Neighbours(sum(sizes[name] for name in entries if name not in left_out), left_out)
+    return Neighbours(sum(taken.values()), [name for name in entries if name not in taken])
+
+
+def _within_limits(entries: dict[str, list[Path]], named: set[str]) -> Iterator[tuple[str, int]]:
+    """The entries to take, each with its size."""
+    sizes = {name: sum(file.stat().st_size for file in files) for name, files in entries.items()}
+    room, places = MOST_UNNAMED, MOST_FILES
+    for name in sorted(entries, key=lambda name: (not name.endswith(".py"), sizes[name])):
+        size, count = sizes[name], len(entries[name])
+        if name in named and count <= MOST_FILES:
+            yield name, size
+        elif size <= room and count <= places:
+            room, places = room - size, places - count
+            yield name, size
 
 
 def _declared(path: Path, source: str) -> tuple[str, ...]:

@@ -1,24 +1,24 @@
 """The answer for a script or a model, in words. Nothing is said that was not measured."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
 from quantrepro.cases.history import is_release
 from quantrepro.guest.checking import CONTROL_PASSED
 from quantrepro.stacks.declared import releases
+from quantrepro.triage.asides import Aside, asides
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
 from quantrepro.triage.check import control_passed
 from quantrepro.triage.conclusions import caveats, on_release, status, where
 from quantrepro.triage.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.triage.inquiry import Inquiry
-from quantrepro.triage.known import Known, warned
+from quantrepro.triage.known import Known
 from quantrepro.triage.outcome import Kind, Outcome
 from quantrepro.triage.recognition import agrees, known_cases
-from quantrepro.triage.signature import stable_text, warnings_of
+from quantrepro.triage.signature import stable_text
 from quantrepro.triage.survey import Failure, Survey
 
-_MOST_WARNINGS = 4
 _EFFECTS = {
     Effect.STAYS: "is unchanged",
     Effect.MOVES: "does what the other does",
@@ -35,18 +35,18 @@ def answer(inquiry: Inquiry, notes: Sequence[str], command: str) -> Iterator[Par
     yield Table(["Releases", "Verdict", "Detail"], list(_spans(survey)))
     for failure in survey.failures:
         yield from _failure(inquiry, survey, failure)
-    warnings = _warnings(inquiry, survey)
-    if warnings:
-        yield Heading("Warnings")
-        yield Bullets([_warning(*warning) for warning in warnings])
-        yield Paragraph("A warning counts as the symptom only where `--match` names it.")
+    printed = asides(survey, inquiry.subject.known, inquiry.subject.match)
+    if printed:
+        yield Heading("Also printed")
+        yield Bullets([_aside(survey, aside) for aside in printed])
+        yield Paragraph("Such a line counts as the symptom only where `--match` names it.")
     if inquiry.blames:
         yield Heading("Blame")
         yield Bullets([_blame(blame) for blame in inquiry.blames])
     yield from _remedies(inquiry, survey)
-    known = [one for failure in survey.symptoms for one in failure.known]
+    known = [one for failure in survey.symptoms for one in _likeliest(failure)]
     if not survey.symptoms:
-        known += [one for _, _, one in warnings if one]
+        known += [aside.known for aside in printed if aside.known]
     yield from known_cases(known, survey.reported)
     yield Heading("How this was measured")
     yield Bullets([*caveats(inquiry, survey), *notes])
@@ -73,7 +73,8 @@ def _spans(survey: Survey) -> Iterator[list[str]]:
 
 def _row_key(survey: Survey, outcome: Outcome) -> object:
     reason = outcome.reading.signature or stable_text(outcome.detail)
-    return survey.failure_on(outcome.column) or (outcome.kind, reason)
+    failure = survey.failure_on(outcome.column)
+    return (failure, tuple(outcome.known)) if failure else (outcome.kind, reason)
 
 
 def _detail(survey: Survey, group: Sequence[Outcome]) -> str:
@@ -88,12 +89,12 @@ def _detail(survey: Survey, group: Sequence[Outcome]) -> str:
 
 
 def _failure(inquiry: Inquiry, survey: Survey, failure: Failure) -> Iterator[Part]:
-    example, known = survey.example(failure), failure.known
+    example = survey.example(failure)
     role = "Symptom" if failure.is_symptom else "Other failure" if survey.symptoms else "Failure"
     yield Heading(f"{role} {failure.label}, on {where(survey, failure.columns)}")
     yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
     raised = example.seen.failure
-    said = [_known(one, failure) for one in known]
+    said = list(_known(failure))
     if example.wrong_numbers:
         tensor = inquiry.diverges.get(example.column)
         said += [f"The first tensor to diverge is {code(tensor)}."] if tensor else []
@@ -103,41 +104,28 @@ def _failure(inquiry: Inquiry, survey: Survey, failure: Failure) -> Iterator[Par
         if evidence := evidence.replace(CONTROL_PASSED, "").strip():
             yield Verbatim(evidence[-4000:], f"Output on {example.column}")
     if said:
-        yield Paragraph(" ".join(said))
+        # A symptom's cases get sections of their own.
+        cases = [] if failure.is_symptom else [one.module.case for one in failure.known]
+        yield Paragraph(" ".join(said), cases[0].url if cases else None)
 
 
-def _known(known: Known, failure: Failure) -> str:
-    if agrees(known, failure.columns):
-        return f"It is known as {code(known.name)}."
-    return (
-        f"It looks like {code(known.name)}, but that is recorded on none of these releases, so "
-        "the cause may be another."
-    )
+def _likeliest(failure: Failure) -> list[Known]:
+    """Of the known symptoms that it shows, those recorded on the same releases, if any are."""
+    return [one for one in failure.known if agrees(one, failure.columns)] or failure.known
 
 
-def _warnings(inquiry: Inquiry, survey: Survey) -> list[tuple[str, str, Known | None]]:
-    """Each as a line, where it was printed, and the known symptom that it is, if any."""
-    lines: dict[object, tuple[str, list[str]]] = {}
-    match = inquiry.subject.match
-    for column, outcome in survey.outcomes.items():
-        known = warned(inquiry.subject.known, outcome.seen)
-        others = warnings_of(outcome.seen).items()
-        found: Iterable[tuple[object, str]] = [
-            *((one, line.rpartition("] ")[2]) for one, line in known if one not in outcome.known),
-            *(pair for pair in others if not any(pair[1] in line for _, line in known)),
-        ]
-        for key, line in found:
-            if not (match and match.search(line)):
-                lines.setdefault(key, (line, []))[1].append(column)
-    ranked = sorted(lines, key=lambda key: not isinstance(key, Known))[:_MOST_WARNINGS]
-    return [
-        (lines[key][0], where(survey, lines[key][1]), key if isinstance(key, Known) else None)
-        for key in ranked
-    ]
+def _known(failure: Failure) -> Iterator[str]:
+    known = _likeliest(failure)
+    names = " and ".join(code(one.name) for one in known)
+    if known and agrees(known[0], failure.columns):
+        yield f"It is known as {names}."
+    elif known:
+        yield f"It looks like {names}, but is on other releases, so the cause may be another."
 
 
-def _warning(line: str, span: str, known: Known | None) -> str:
-    return f"On {span}: {code(line)}" + (f", known as {code(known.name)}" if known else "")
+def _aside(survey: Survey, aside: Aside) -> str:
+    known = f", known as {code(aside.known.name)}" if aside.known else ""
+    return f"On {where(survey, aside.columns)}: {code(aside.line)}{known}"
 
 
 def _blame(blame: Blame) -> str:

@@ -67,7 +67,10 @@ def blame(
     differing = tuple(p for p, (old, new) in versions.items() if old and new and old != new)
     swaps = [swap(differing)] if differing else []
     if len(differing) > 1 and swaps[0].effects != (Effect.STAYS, Effect.STAYS):
-        swaps += [swap((package,)) for package in differing]
+        for package in differing:
+            swaps.append(swap((package,)))
+            if swaps[-1].effects == (Effect.MOVES, Effect.MOVES):
+                break
     same_release = before.stack.ort == after.stack.ort
     follows = decide(swaps)
     return Blame(before, after, True, swaps, () if same_release and ORT in follows else follows)

@@ -97,6 +97,7 @@ def _terminal(part: Part) -> str:
 def _wrapped(text: str, marker: str = "") -> str:
     # Code stays on one line, where it can be copied.
     text = re.sub("`[^`]*`", lambda found: found[0].replace(" ", "\xa0"), " ".join(text.split()))
-    indents = {"initial_indent": marker, "subsequent_indent": " " * len(marker)}
-    lines = textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False, **indents)
-    return lines.replace("\xa0", " ")
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, marker, " " * len(marker), break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.fill(text).replace("\xa0", " ")

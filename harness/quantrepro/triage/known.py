@@ -27,9 +27,8 @@ class Known:
         return [s for s in scenarios if self.symptom in s.symptom.parts() and not s.cures]
 
     def same_bug(self, other: "Known") -> bool:
-        """Whether its case always looks for the two together, as spellings of one bug."""
-        together = self.scenarios and self.scenarios == other.scenarios
-        return self is other or (self.module is other.module and bool(together))
+        """Whether a scenario looks for both, as forms that one bug takes on different releases."""
+        return self is other or any(scenario in other.scenarios for scenario in self.scenarios)
 
 
 def load_known(folder: Path | None) -> tuple[list[Known], list[str]]:

@@ -35,7 +35,7 @@ class Match(NamedTuple):
 def match_log(log: Log, known: Iterable[Known]) -> list[Match]:
     found = [Match(one, likeness) for one in known if (likeness := _likeness(one.symptom, log))]
     order = list(Likeness)
-    found.sort(key=lambda match: order.index(match.likeness))
+    found.sort(key=lambda m: (order.index(m.likeness), isinstance(m.known.symptom, Warns)))
     # What only resembles a symptom is noise beside one that matches.
     good = [match for match in found if match.likeness in order[:2]]
     return good or [match for match in found if match.likeness == found[0].likeness]

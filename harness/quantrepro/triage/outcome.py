@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from quantrepro.guest.checking import CONTROL_PASSED
 from quantrepro.guest.scripts import SKIPPED
 from quantrepro.inputs.log import parse_log
 from quantrepro.stacks.stack import Stack
@@ -145,7 +146,8 @@ def read_script_trial(seen: Observation, *, explained: bool) -> Reading:
 def find(pattern: re.Pattern[str], seen: Observation) -> str | None:
     """The line of the exception, the signal or file descriptor 2 in which a pattern shows."""
     failure = f"{seen.failure.type}: {seen.failure.message}" if seen.failure else ""
-    for text in (failure, seen.trouble or "", seen.stderr):
+    death = seen.trouble if seen.signal else None
+    for text in (failure, death or "", seen.stderr.replace(CONTROL_PASSED, "")):
         if found := pattern.search(text):
             start = text.rfind("\n", 0, found.start()) + 1
             return text[start : found.end()] + text[found.end() :].partition("\n")[0]

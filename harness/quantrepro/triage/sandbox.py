@@ -16,8 +16,10 @@ from quantrepro.guest.system import copy_files
 from quantrepro.stacks.stack import Environment
 from quantrepro.trials.observation import Observation
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store")
-_SYSTEM += ("/etc/ld.so.cache", "/etc/alternatives", "/etc/localtime")
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store"),
+    *("/etc/ld.so.cache", "/etc/alternatives", "/etc/localtime"),
+)
 _READ_BY_THE_HOST = ("stdout", "stderr", "outcome.json")
 
 

@@ -59,7 +59,7 @@ class Subject:
             reading = read_model_trial(seen, self.check)
         else:
             reading = read_script_trial(seen, explained=bool(known))
-        void = reading.kind == Kind.ERROR or (self.check and reading.kind == Kind.UNFIT)
+        void = seen.limit or seen.unsupported or (self.check and reading.kind == Kind.UNFIT)
         matched = find(self.match, seen) if self.match and not void else None
         if self.match and matched and not find(self.match, Observation(seen.failure)):
             # The symptom is that line, and not whatever went wrong after it.
