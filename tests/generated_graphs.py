@@ -1,5 +1,6 @@
 """Random reproducers for the property tests, and onnx's own evaluator to run them with."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from quantrepro import normal
 from quantrepro.reduce.storage import reproducer_of
 from quantrepro.triage.check import Check
 
+BLOCK = '<domain: "local", opset_import: ["" : 16]> Block (p) => (q) { r = Neg(p) q = Tanh(r) }'
 OPTIONS = {"per_channel": True, "nodes_to_exclude": ["a", "b"], "extra_options": {"A": 1, "B": 2}}
 
 
@@ -38,6 +40,9 @@ class Builder:
     def emit(self, width, call):
         self.widths[name := f"value{len(self.widths)}"] = width
         self.lines.append(f"[node{len(self.lines)}] {name} = {call}")
+
+    def call(self, x, width):
+        self.emit(width, f"local.Block({x})")
 
     def unary(self, x, width):
         self.emit(width, f"{self.draw(st.sampled_from(['Relu', 'Neg', 'Tanh']))}({x})")
@@ -92,16 +97,17 @@ class Builder:
 
 @st.composite
 def reproducers(draw):
-    """With or without a dynamic axis, subgraphs, unused parts, value_info and an old IR version."""
+    """With or without a dynamic axis, subgraphs, a function, unused parts and value_info."""
     builder = Builder(draw, rows=draw(st.sampled_from(["batch", 3])))
     inputs = list(builder.widths)
-    for layer in ["gemm", *draw(st.lists(st.sampled_from(Builder.LAYERS), min_size=1, max_size=6))]:
+    ir_version, opset = draw(st.sampled_from([(3, 11), (6, 11), (8, 16)]))
+    layers = draw(st.lists(st.sampled_from(Builder.LAYERS), min_size=1, max_size=9))
+    for layer in ["gemm", *["call"] * (ir_version == 8), *layers]:
         getattr(builder, layer)(x := builder.pick(), builder.widths[x])
     results = list(builder.widths)[len(inputs) :]
     outputs = dict.fromkeys([results[-1], *draw(st.lists(st.sampled_from(results), max_size=3))])
     signature = " => ".join(f"({', '.join(map(builder.typed, s))})" for s in (inputs, outputs))
     graph = onnx.parser.parse_graph(f"secret {signature} {{ {' '.join(builder.lines)} }}")
-    ir_version, opset = draw(st.sampled_from([(3, 11), (6, 11), (8, 16)]))
     for name, value in {**builder.weights, "spare": normal(3)}.items():
         graph.initializer.append(tensor := onnx.numpy_helper.from_array(value, name))
         if ir_version == 3:
@@ -110,6 +116,9 @@ def reproducers(draw):
             )
     opsets = [onnx.helper.make_opsetid("", opset)]
     proto = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
+    if ir_version == 8:
+        proto.opset_import.add(domain="local", version=1)
+        proto.functions.append(onnx.parser.parse_function(BLOCK))
     if draw(st.booleans()):
         proto = onnx.shape_inference.infer_shapes(proto)
     samples = [
@@ -121,7 +130,8 @@ def reproducers(draw):
         }
         for n in range(draw(st.integers(1, 3)))
     ]
-    return reproducer_of(proto, Path(), samples, Check("static", OPTIONS))
+    start = reproducer_of(proto, Path(), samples, Check("static", OPTIONS))
+    return replace(start, external=frozenset(["weight0"] * draw(st.booleans())))
 
 
 def evaluated(reproducer):

@@ -291,6 +291,41 @@ def test_no_file_of_the_users_is_overwritten(reduce, dag, small):
     assert small.with_suffix(".py").read_text() == "edited"
 
 
+def test_a_case_gets_something_to_quantize_where_the_bug_is_fixed(reduce, new, tmp_path, small):
+    """The Split quantizer wants a scale for a shape."""
+    graph = """(float[N,4] x) => (float[4,N] y) {
+        product = MatMul(x, w)
+        shape = Shape(product)
+        rows, columns = Split<axis=0>(shape)
+        target = Concat<axis=0>(columns, rows)
+        y = Reshape(product, target)
+    }"""
+    save_graph(tmp_path / "split.onnx", graph, w=normal(4, 4))
+    reduce("split.onnx", "--static", "--ort=1.7.0")
+    assert operators(small) == ["Split"]
+    source, verdicts = new(ort=FIXED)
+    assert verdicts == {"1.7.0": "reproduced", FIXED: "clean"}
+    assert "ballast_y = MatMul" in source
+    assert max(map(len, source.splitlines())) <= 100
+
+
+def test_functions_and_sequences_do_not_stand_in_the_way(reduce, tmp_path, small):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 15, "secret" : 1]>
+        main (float[N,3,4,4] x, float[3,3,1,1] w) => (float[N,3,4,4] y) {
+            both = SequenceConstruct(x, x)
+            joined = ConcatFromSequence<axis=0>(both)
+            bent = secret.Block(joined)
+            y = Conv(bent, w)
+        }
+        <domain: "secret", opset_import: ["" : 15]> Block (a) => (b) { b = Tanh(a) }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(normal(3, 3, 1, 1), "w"))
+    model.graph.input.pop()
+    onnx.save(model, tmp_path / "function.onnx")
+    reduce("function.onnx", "--dynamic", f"--ort={FIXED}")
+    assert operators(small) == ["Conv"]
+    assert b"secret" not in small.read_bytes()
+
+
 def test_a_model_that_text_cannot_hold_goes_beside_its_case(reduce, new, dag, small):
     onnx.save(onnx.load(dag), dag, save_as_external_data=True, size_threshold=0, location="w.bin")
     reduce(dag, *STATIC, "--timeout=1e-9")

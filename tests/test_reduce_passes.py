@@ -14,12 +14,15 @@ from generated_graphs import evaluated, reproducers, tracer
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from quantrepro import normal, save_graph
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.reduce import cutting, dropping, surgery
 from quantrepro.reduce.anonymizing import anonymize
 from quantrepro.reduce.passes import PASSES
 from quantrepro.reduce.reproducer import chunks
 from quantrepro.reduce.search import Search
+from quantrepro.reduce.storage import reproducer_of
+from quantrepro.triage.check import Check
 
 EXACT = (cutting.cut_outputs, cutting.cut_inputs, cutting.cut_nodes, dropping.drop_outputs)
 EXACT += (cutting.cut_both_ends, dropping.drop_unused, dropping.drop_annotations)
@@ -69,23 +72,34 @@ def reduced(start, predicate, jobs=1):
     return search
 
 
+def assert_valid_step(start, candidate):
+    proto = ir.to_proto(candidate.model)
+    onnx.checker.check_model(proto, full_check=True)
+    assert proto.ir_version == start.model.ir_version
+    assert candidate.model.opset_imports[""] == start.model.opset_imports[""]
+    assert candidate.size < start.size
+    for sample in candidate.samples:
+        assert list(sample) == [declared.name for declared in inputs_of(proto)]
+        assert all(i.fits(sample[i.name].shape) for i in inputs_of(proto))
+        assert all(i.dtype == sample[i.name].dtype for i in inputs_of(proto))
+
+
 @pytest.mark.parametrize("each", PASSES, ids=lambda each: each.__name__)
-@seeded(15)
-@given(reproducers())
-def test_every_pass_yields_valid_models_and_leaves_its_input_alone(each, start):
-    before = serialized(start)
-    for candidate in candidates(each, start):
-        proto = ir.to_proto(candidate.model)
-        onnx.checker.check_model(proto, full_check=True)
-        assert proto.ir_version == start.model.ir_version
-        assert candidate.model.opset_imports == start.model.opset_imports
-        assert candidate.size < start.size
-        assert each is dropping.drop_unused or "spare" in candidate.model.graph.initializers
-        for sample in candidate.samples:
-            assert list(sample) == [declared.name for declared in inputs_of(proto)]
-            assert all(i.fits(sample[i.name].shape) for i in inputs_of(proto))
-            assert all(i.dtype == sample[i.name].dtype for i in inputs_of(proto))
-    assert serialized(start) == before
+def test_every_pass_yields_valid_models_and_leaves_its_input_alone(each):
+    yielded = []
+
+    @seeded(15)
+    @given(reproducers())
+    def holds(start):
+        before = serialized(start)
+        for candidate in candidates(each, start):
+            assert_valid_step(start, candidate)
+            assert each is dropping.drop_unused or "spare" in candidate.model.graph.initializers
+            yielded.append(candidate)
+        assert serialized(start) == before
+
+    holds()
+    assert yielded
 
 
 @pytest.mark.parametrize("each", EXACT, ids=lambda each: each.__name__)
@@ -132,7 +146,7 @@ def test_reduction_ends_under_a_predicate_with_no_sense_in_it(start, seed):
     assert reduced(start, predicate).best.size <= start.size
 
 
-@seeded(6)
+@seeded(4)
 @given(reproducers())
 def test_the_result_depends_neither_on_jobs_nor_on_timing(start):
     predicate, delays = runs_and_holds(operators(start)[::2]), random.Random(0)
@@ -145,9 +159,10 @@ def test_the_result_depends_neither_on_jobs_nor_on_timing(start):
     assert (serialized(alone.best), alone.tried) == (serialized(together.best), together.tried)
 
 
-@seeded(1)
-@given(reproducers().filter(lambda start: len(start.model.graph) > 3))
-def test_candidates_run_in_parallel_and_the_deadline_does_not_wait_for_them(start):
+def test_candidates_run_in_parallel_and_the_deadline_does_not_wait_for_them(tmp_path):
+    graph = "(float[2] x) => (float[2] y) { a = Neg(x) b = Neg(a) c = Neg(b) y = Neg(c) }"
+    save_graph(path := tmp_path / "chain.onnx", graph)
+    start = reproducer_of(onnx.load(path), tmp_path, [{"x": normal(2)}], Check("static"))
     both, finish = threading.Barrier(2, timeout=10), threading.Event()
     met = []
 

@@ -8,11 +8,13 @@ from typing import Annotated
 
 import numpy as np
 from cyclopts import Parameter
+from onnx.helper import tensor_dtype_to_np_dtype
 
 from quantrepro.cases.module import history_path, load_case
 from quantrepro.commands import options, record
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.errors import BadInput, NoAnswer
+from quantrepro.guest.outcomes import NothingQuantized
 from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.model import UserModel, read_model
 from quantrepro.reduce.casefile import Draft
@@ -44,8 +46,9 @@ def command(
     jobs: options.Jobs = None,
 ) -> int:
     path = _claim(name, cases)
-    if any(stack.wheel for stack in parse_spec(ort).stacks):
-        raise BadInput("A history holds releases, so --ort takes no wheel here.")
+    stacks = parse_spec(ort).stacks
+    if not stacks or stacks[0].wheel:
+        raise BadInput("This case's history holds releases, so --ort takes no wheel or tool here.")
     model, saved = read_model(source), read_record(source)
     if saved.signature.kind == "exit":
         raise BadInput(f"{source} makes the process exit, and a case has no such symptom.")
@@ -54,7 +57,10 @@ def command(
     reproducer = reproducer_of(model.proto, source.parent, samples, saved.check)
     with progress_bars() as progress, Engine(progress=progress) as engine:
         within = _allowance(Observer(engine, stack_named(saved.ort)), reproducer)
-        files = _reproducing(engine, Draft(name, url, saved, reproducer, within), model)
+        draft = Draft(name, url, saved, reproducer, within)
+        files = _reproducing(engine, draft, model)
+        if _run(engine, files, stacks[-1].column).detail.startswith(NothingQuantized.__name__):
+            files = _ballasted(engine, draft, model) or files
     _write(files, cases)
     say(f"Wrote {', '.join(str(cases / file) for file in files)}. Describe the cause in it.\n")
     return record.command(str(path), ort=ort, jobs=jobs)
@@ -98,14 +104,24 @@ def _reproducing(engine: Engine, draft: Draft, model: UserModel) -> Mapping[str,
     )
 
 
+def _ballasted(engine: Engine, draft: Draft, model: UserModel) -> Mapping[str, bytes] | None:
+    files = draft.with_ballast().files() if _fits_text(model) else None
+    shows = files and _run(engine, files, draft.record.ort).verdict == Verdict.REPRODUCED
+    return files if shows else None
+
+
 def _forms(draft: Draft, model: UserModel) -> Iterator[dict[str, bytes]]:
-    """Text cannot hold external data, functions or every type, and may round an attribute."""
-    weights = draft.reproducer.model.graph.initializers.values()
-    plain = all(w.const_value and w.const_value.numpy().dtype.kind in "biuf" for w in weights)
-    if plain and not (model.external or model.proto.functions):
+    if _fits_text(model):
         yield draft.files()
     names = [model.path.name, *model.external]
     yield draft.files({name: (model.path.parent / name).read_bytes() for name in names})
+
+
+def _fits_text(model: UserModel) -> bool:
+    """A case's graph has no external data or functions, and its weights are numpy's numbers."""
+    dtypes = (tensor_dtype_to_np_dtype(w.data_type) for w in model.proto.graph.initializer)
+    plain = all(dtype.kind in "biuf" and dtype.type.__module__ == "numpy" for dtype in dtypes)
+    return plain and not (model.external or model.proto.functions)
 
 
 def _run(engine: Engine, files: Mapping[str, bytes], release: str) -> Result:

@@ -4,11 +4,12 @@ import hashlib
 import io
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from textwrap import fill, indent
+from dataclasses import dataclass, field, replace
+from textwrap import fill, indent, shorten, wrap
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.reduce.outputs import Record
@@ -57,7 +58,25 @@ class Draft:
     reproducer: Reproducer
     within: float
     """How far apart the outputs of a quantized model may be, with the optimizer on and off."""
+    remark: str = ""
+    """For the scenario's docstring."""
     _arrays: dict[str, Any] = field(default_factory=dict)
+
+    def with_ballast(self) -> "Draft":
+        """With a MatMul on the side, since a trial that quantizes nothing cannot be `clean`."""
+        model, square = self.reproducer.model.clone(), ir.Shape([2, 2])
+        x = ir.val("ballast_x", ir.DataType.FLOAT, square)
+        w = ir.Value(name="ballast_w", const_value=ir.tensor(np.eye(2, dtype=np.float32)))
+        y = ir.val("ballast_y", ir.DataType.FLOAT, square)
+        model.graph.inputs.append(x)
+        model.graph.register_initializer(w)
+        model.graph.append(ir.node("MatMul", [x, w], outputs=[y]))
+        model.graph.outputs.append(y)
+        data = [np.array([[1, 2], [3, 4]], np.float32)] * len(self.reproducer.samples)
+        remark = " The last MatMul gives a release without the bug something to quantize."
+        return replace(
+            self, reproducer=self.reproducer.with_model(model, {"ballast_x": data}), remark=remark
+        )
 
     def files(self, model_files: Mapping[str, bytes] = {}) -> dict[str, bytes]:
         """The module and the files beside it. The graph is text, unless `model_files` are given."""
@@ -83,7 +102,7 @@ class Draft:
             release=self.record.ort,
             constants="\n".join(constants),
             build=indent("\n".join(build), "    "),
-            operators=_prose(f"{', '.join(operators)}.", "    "),
+            operators=_prose(f"{', '.join(operators)}.{self.remark}", "    "),
             body=indent("\n".join(self._body()), "    "),
         )
 
@@ -140,12 +159,13 @@ def _title(record: Record) -> str:
     action = f"{record.mode.capitalize()} quantization"
     action = "Running a quantized model" if record.mode == "optimizer" else action
     signature = record.signature
+    text = shorten(signature.text.replace("...", " ... "), 120, placeholder=" ...")
     outcome = {
-        "exception": f"stops with {signature.type}: {signature.text}".removesuffix(": "),
-        "warning": f"warns: {signature.text}",
+        "exception": f"stops with {signature.type}: {text}".removesuffix(": "),
+        "warning": f"warns: {text}",
         "crash": f"crashes with {signature.type}",
     }
-    return f"{action} {outcome.get(signature.kind, 'gives wrong numbers')}."
+    return f"{action} {outcome.get(signature.kind, 'gives wrong numbers').rstrip(' .')}."
 
 
 def _prose(text: str, margin: str) -> str:
@@ -155,7 +175,14 @@ def _prose(text: str, margin: str) -> str:
 
 
 def _symptom(signature: Signature) -> str:
-    text, type_ = literal(signature.text), literal(signature.type)
+    pieces = wrap(
+        signature.text,
+        _WIDTH - 12,
+        expand_tabs=False,
+        replace_whitespace=False,
+        drop_whitespace=False,
+    )
+    text, type_ = "\n    ".join(map(literal, pieces or [""])), literal(signature.type)
     inside = [f"inside={literal(signature.inside)}"] if signature.inside else []
     kind, arguments = {
         "exception": ("Raises", [type_, text, *inside]),
@@ -170,7 +197,7 @@ def _copies(stored: Mapping[str, str]) -> list[str]:
     """The first file is the model, and the others are its external data."""
     targets = ["path", *(f"path.parent / {literal(name)}" for name in list(stored.values())[1:])]
     return [
-        f'shutil.copyfile(Path(__file__).with_name("{file}"), {target})'
+        _call("", "shutil.copyfile", [f'Path(__file__).with_name("{file}")', target])
         for file, target in zip(stored, targets, strict=False)
     ]
 

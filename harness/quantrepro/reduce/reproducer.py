@@ -43,7 +43,7 @@ class Reproducer:
     def size(self) -> Size:
         graph, nodes = self.model.graph, list(self.model.graph.all_nodes())
         constants = surgery.constants(self.model)
-        extras = len(surgery.annotated(self.model)) + bool(self.external & set(constants))
+        extras = len(surgery.annotated(self.model)) + bool(self.external)
         return Size(
             functions=len(self.model.functions),
             nodes=len(nodes),
@@ -92,7 +92,8 @@ class Reproducer:
             {name: fed[name][number] if name in fed else sample[name] for name in names}
             for number, sample in enumerate(self.samples)
         ]
-        return Reproducer(model, samples, self.check, self.external)
+        external = self.external and self.external.intersection(surgery.constants(model))
+        return Reproducer(model, samples, self.check, external)
 
 
 Step = Callable[[], Reproducer | None]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import onnx_ir as ir
-from onnx_ir.passes.common import InlinePass, NameFixPass
+from onnx_ir.passes.common import InlinePass, NameFixPass, RemoveUnusedFunctionsPass
 
 from quantrepro.reduce import inference, surgery
 from quantrepro.reduce.reproducer import Reproducer, Step, Trace
@@ -15,7 +15,12 @@ def inline_functions(current: Reproducer, trace: Trace) -> Iterator[Step]:
     """Put the nodes of the model's own functions where the other passes reach them."""
 
     def step() -> Reproducer | None:
-        return _checked(current, InlinePass()(surgery.clone_to_rename(current.model)).model)
+        model = InlinePass()(surgery.clone_to_rename(current.model)).model
+        model = RemoveUnusedFunctionsPass()(model).model
+        needed = {"", *(node.domain for node in model.graph.all_nodes())}
+        for domain in {function.domain for function in current.model.functions.values()} - needed:
+            model.opset_imports.pop(domain, None)
+        return _checked(current, model)
 
     if current.model.functions:
         yield step

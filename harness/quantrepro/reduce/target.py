@@ -52,14 +52,16 @@ def symptoms_of(seen: Observation, match: re.Pattern[str] | None) -> dict[Signat
     if match is None:
         return found | warnings_of(seen)
     found = {signature: text for signature, text in found.items() if match.search(text)}
-    for line in filter(match.search, seen.stderr.rpartition(CONTROL_PASSED)[2].splitlines()):
-        native = warnings_of(Observation(stderr=line))
-        for signature, text in (
-            native or {Signature("warning", text=stable_text(line)): line}
-        ).items():
-            if signature.text:
-                found.setdefault(signature, text)
+    for line in filter(match.search, seen.stderr.partition(CONTROL_PASSED)[2].splitlines()):
+        found |= {signature: t for signature, t in _warning(line).items() if signature not in found}
     return found
+
+
+def _warning(line: str) -> dict[Signature, str]:
+    """ORT's native warning or, since `--match` asked for it, any other line that has words."""
+    text = stable_text(line)
+    other = {Signature("warning", text=text): line} if text else {}
+    return warnings_of(Observation(stderr=line)) or other
 
 
 def _operator(tensor: str | None) -> str:
