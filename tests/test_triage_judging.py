@@ -4,13 +4,15 @@ import re
 
 import pytest
 
+from quantrepro.guest.checking import CONTROL_PASSED
 from quantrepro.guest.symptoms import pattern_of
 from quantrepro.stacks.declared import stack_named
 from quantrepro.triage.blame import Effect, Swap, boundaries, decide
 from quantrepro.triage.document import Bullets, Table, code, markdown
 from quantrepro.triage.outcome import Kind, Outcome, Reading
-from quantrepro.triage.signature import Signature, stable_text
+from quantrepro.triage.signature import Signature, stable_text, warnings_of
 from quantrepro.triage.survey import Survey
+from quantrepro.trials.observation import Observation
 
 RESHAPE = (
     "[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Non-zero status code returned while running "
@@ -42,6 +44,12 @@ def test_other_words_operators_and_empty_shapes_are():
     messages = [WARNING.format(*shapes, "y") for shapes in [("{}", "{1}"), ("{1}", "{0}")]]
     messages += [f"no implementation for {op}(10) node" for op in ("ConvInteger", "QLinearAdd")]
     assert len(set(map(stable_text, messages))) == len(messages)
+
+
+def test_only_the_controls_own_warnings_are_left_out():
+    old, new = (f"[W:onnxruntime:, a.cc:1 F] {text}\n" for text in ("An old one", "A new one"))
+    flood = f"{old}{CONTROL_PASSED}\n{old}{new}[…]\n{CONTROL_PASSED}\n{new}"
+    assert list(warnings_of(Observation(stderr=flood)).values()) == ["A new one"]
 
 
 def survey(marks, reported=None):

@@ -69,8 +69,9 @@ def failure_of(seen: Observation) -> Signature | None:
 
 def warnings_of(seen: Observation) -> dict[Signature, str]:
     """ORT's native warnings, each with its first line, less those that the control gave too."""
-    control, _, rest = seen.stderr.rpartition(CONTROL_PASSED)
-    usual = _warnings(control)
+    # At the first marker: the excerpt of a flood repeats it.
+    *control, rest = seen.stderr.split(CONTROL_PASSED, 1)
+    usual = _warnings("".join(control))
     return {
         signature: line for signature, line in _warnings(rest).items() if signature not in usual
     }
