@@ -4,7 +4,7 @@ The option saves memory by emptying the MinMax calibrator's buffer whenever it h
 batches. The buffer should first be folded into the running ranges, but the method that does so was
 renamed and this call was missed, which gave an AttributeError. The call was then deleted instead of
 corrected. Now only the batches after the last full buffer count, and when there are none the
-calibrator says "No data is collected".
+calibrator says "No data is collected", as it also does for a reader that is really empty.
 """
 
 from pathlib import Path

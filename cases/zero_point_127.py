@@ -1,8 +1,8 @@
 """Symmetric uint8 quantization has a zero point of 127 instead of 128.
 
 The zero point is the rounded middle of the integer range. A change gave symmetric uint8 the range
-0 to 254, by analogy with int8's −127 to 127, and that moved the middle. The model is as accurate as
-before, so this matters only to a backend that counts on 128. The fix restores 0 to 255.
+0 to 254, and that moved the middle. The model stays as accurate, so this matters only to a backend
+that counts on 128. The fix restores 0 to 255.
 """
 
 from pathlib import Path
