@@ -35,7 +35,8 @@ BROKEN = {"1.11.0-1.11.1": "reproduced"}
         ({**BROKEN, "1.12.0": "error"}, "unknown: later releases are error or not run"),
         ({**BROKEN, "1.12.0": "clean", "1.12.1-": "reproduced"}, "not fixed"),
         ({**BROKEN, "1.12.0": "clean", "1.12.1": "reproduced", "1.13.1-": "clean"}, "1.13.1"),
-        ({"1.5.1-": "clean"}, "not seen on a release"),
+        ({"1.5.1-": "clean"}, "not seen on the releases run"),
+        ({"lpot": "reproduced"}, "unknown: not run on a release"),
     ],
 )
 def test_a_fix_is_named_only_where_it_is_established(spans, fixed):
@@ -153,4 +154,5 @@ def test_the_summary_adds_a_fix_that_another_scenario_establishes(tmp_path):
     reported = {**BROKEN, "1.12.0-": "blocked"}
     minimal = {**BROKEN, "1.12.0-": "clean"}
     text = markdown(recorded([recorded_case(tmp_path, "dag", reported=reported, minimal=minimal)]))
+    assert "| blocked (minimal: clean) |" in text
     assert "| unknown: later releases are blocked (minimal: 1.12.0) |" in text

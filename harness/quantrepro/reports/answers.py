@@ -50,7 +50,8 @@ def first_fixed(row: Row, releases: Sequence[str]) -> str:
     """A release is named only if it is `clean` and the one just before it reproduces."""
     shown = list(filter(is_release, row.reproduced_on()))
     if not shown:
-        return "not seen on a release"
+        ran = any(map(is_release, row.entries))
+        return "not seen on the releases run" if ran else "unknown: not run on a release"
     later = releases[releases.index(shown[-1]) + 1 :]
     if not later:
         return "not fixed"
@@ -82,13 +83,16 @@ def _fix(row: Row, releases: Sequence[str]) -> str | None:
 
 
 def on_latest(finding: Finding, latest: str) -> str:
-    """The leading scenario's verdict, and any other scenario that reproduces there."""
+    """The leading scenario's verdict, and what the others add to it."""
     lead = finding.lead
     verdict = lead.outcome(latest)
     others = [row.name for row in finding.alive_on(latest)]
     if others and verdict != Verdict.REPRODUCED:
         return f"{verdict}, but reproduced by {', '.join(others)}"
-    return ", ".join([verdict, *conditions(lead)]) if verdict == Verdict.REPRODUCED else verdict
+    if verdict == Verdict.REPRODUCED:
+        return ", ".join([verdict, *conditions(lead)])
+    gone = [r.name for r in finding.bugs if r.reproduced_on() and r.outcome(latest) == "clean"]
+    return f"{verdict} ({', '.join(gone)}: clean)" if gone and verdict != "clean" else verdict
 
 
 def held(finding: Finding, workaround: Row, releases: Sequence[str]) -> str:
