@@ -58,6 +58,7 @@ NAN_ZERO_POINT = Raises(
     "ValueError", "cannot convert float NaN to integer", inside="compute_scale_zp"
 )
 LABELS_CHANGE = WrongNumbers("the classifier changes its mind on over a tenth of the sentences")
+RUNS_DIFFER = WrongNumbers("a session's second run differs from its first")
 
 NEGATIVES_LOST = WrongNumbers("Percentile calibration loses the negative half of the range")
 PERCENTILE_TYPO = Raises("NameError", "'idx_ringht' is not defined", inside="compute_percentile")
@@ -120,7 +121,7 @@ def bert(path: Path) -> None:
 @case.scenario(bert, symptom=RANK_WARNING)
 def reported(trial: Trial) -> None:
     """Static quantization of a small BERT. Its rows have no padding, to keep the mask out of it."""
-    trial.assert_close(trial.quantize_static(UNPADDED, **UINT8))
+    trial.assert_close(trial.quantize_static(UNPADDED, **UINT8), UNPADDED[0])
 
 
 @case.scenario(
@@ -128,7 +129,7 @@ def reported(trial: Trial) -> None:
 )
 def optimum(trial: Trial) -> None:
     """The same through optimum's `ORTQuantizer`, as the reporter met it."""
-    trial.assert_close(_optimum.quantize_bert(trial.model, UNPADDED), *UNPADDED)
+    trial.assert_close(_optimum.quantize_bert(trial.model, UNPADDED), UNPADDED[0])
 
 
 BLOCK, WEIGHTS = normal(2, 3, 4), normal(4, 4, seed=1)
@@ -245,7 +246,18 @@ def workaround_where_only_matmul(trial: Trial) -> None:
 @case.scenario(bert, symptom=SCORES_LOST, control=reported.body)
 def padded(trial: Trial) -> None:
     """The small BERT on padded rows. The control has no padding."""
-    trial.assert_close(trial.quantize_static(PADDED, **UINT8), symptom=SCORES_LOST)
+    trial.assert_close(trial.quantize_static(PADDED, **UINT8), PADDED[0], symptom=SCORES_LOST)
+
+
+@case.scenario(bert, symptom=RUNS_DIFFER)
+def second_run(trial: Trial) -> None:
+    """The quantized BERT runs one unpadded batch twice. This fault is not the reporter's.
+
+    It lies in the runtime's reuse of memory, and `enable_mem_pattern = False` avoids it. The other
+    scenarios keep clear of it by running each session once.
+    """
+    first, second = trial.run_all(trial.quantize_static(UNPADDED, **UINT8), [UNPADDED[0]] * 2)
+    trial.assert_equal(second, first, symptom=RUNS_DIFFER)
 
 
 @case.model(stack="torch-2.14.1", downloads=True, memory_gib=4)
