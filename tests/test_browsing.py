@@ -72,6 +72,7 @@ def test_an_unrun_release_is_not_shown_as_measured(ask, tmp_path):
     spans = {"1.8.0": "reproduced", "1.10.0": "reproduced", "1.12.0": "clean"}
     recorded_case(tmp_path, "sparse", reported=spans)
     assert "presumably reproduced (not run) -> clean" in ask("diff", "1.9.0", "1.12.0")
+    assert "sparse (presumably: not run on both)" in ask("diff", "1.8.0", "1.9.0")
     assert "sparse" in sections(ask("diff", "1.10.0", "1.11.0"))["Change"]
 
 
@@ -80,6 +81,7 @@ def test_a_verdict_that_depends_on_the_cpu_says_so(ask, tmp_path):
     recorded_case(tmp_path, "sums", options='cpu={"vnni": False}', reported=spans)
     for arguments in (["list"], ["list", "--ort", "latest"], ["diff", "1.5.1", "1.5.2"]):
         assert "only on a CPU without vnni" in ask(*arguments)
+    assert "sums (only on a CPU without vnni)" in ask("diff", "1.6.0", "1.7.0")
 
 
 def test_text_stays_text_in_the_terminal(ask, tmp_path):

@@ -151,3 +151,9 @@ def test_text_stays_text_in_html(show, tmp_path):
     cell(page, "nasty::reported on 1.11.0").click()
     expect(page.locator("#trial pre")).to_have_text([plain(text)] * 4)
     expect(page.locator("main script, main img, a[href^=javascript]")).to_have_count(0)
+
+
+def test_a_related_symptom_is_told_from_the_one_in_the_title(show):
+    page = show(recorded(select(["resnet50_dag"]).cases))
+    expect(cell(page, "on 1.11.0: reproduced")).to_have_text("X")
+    expect(cell(page, "empty_resize on 1.20.1: reproduced")).to_have_text("+")

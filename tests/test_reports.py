@@ -156,3 +156,9 @@ def test_the_summary_adds_a_fix_that_another_scenario_establishes(tmp_path):
     text = markdown(recorded([recorded_case(tmp_path, "dag", reported=reported, minimal=minimal)]))
     assert "| blocked (minimal: clean) |" in text
     assert "| unknown: later releases are blocked (minimal: 1.12.0) |" in text
+
+
+def test_a_workaround_is_credited_with_avoiding_a_blocker(tmp_path):
+    spans = {"reported": {**BROKEN, "1.12.0": "blocked"}, "workaround_uint8": {"1.5.1-": "clean"}}
+    text = markdown(recorded([recorded_case(tmp_path, "dag", **spans)]))
+    assert "| held on 1.11.0–1.11.1; avoided what blocks it on 1.12.0 |" in text

@@ -7,10 +7,10 @@ from rich.text import Text
 
 from quantrepro.commands import browsing, options
 from quantrepro.commands.display import say
-from quantrepro.reports import releases
+from quantrepro.reports import answers, releases
 from quantrepro.reports.findings import Finding, Row
 from quantrepro.reports.releases import Change
-from quantrepro.reports.text import one_line
+from quantrepro.reports.text import plain
 from quantrepro.stacks.spec import parse_release
 
 _SECTIONS: dict[Change, str] = {
@@ -41,9 +41,20 @@ def command(
             text.append(f"\n{title}: {len(rows) or 'none'}\n", "bold underline")
         for finding in (finding for finding in report.findings if finding.name in rows):
             text += _case(finding, rows[finding.name], old, new)
-    staying = one_line(", ".join(changes.get("stays", ())), 2000)
-    say(text.append(f"\nOn both: {staying or 'none'}"))
+    staying = [_staying(name, rows, old, new) for name, rows in changes.get("stays", {}).items()]
+    say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))
     return status
+
+
+def _staying(name: str, rows: list[Row], old: str, new: str) -> str:
+    """A case's name, with the caveats of whichever of its scenarios has the fewest."""
+
+    def caveats(row: Row) -> list[str]:
+        unrun = [] if {old, new} <= row.entries.keys() else ["presumably: not run on both"]
+        return [*unrun, *answers.conditions(row)]
+
+    fewest = min(map(caveats, rows), key=len)
+    return f"{name} ({', '.join(fewest)})" if fewest else name
 
 
 def _case(finding: Finding, rows: list[Row], old: str, new: str) -> Text:

@@ -96,23 +96,26 @@ def on_latest(finding: Finding, latest: str) -> str:
 
 
 def held(finding: Finding, workaround: Row, releases: Sequence[str]) -> str:
-    """How a workaround fared where its bug reproduces. Elsewhere, `clean` proves nothing."""
-    cured = finding.row(workaround.cures)
+    """How a workaround fared where its bug reproduces. Where that is `clean`, it proves nothing."""
+    cured = finding.row(workaround.cures) or Row("", None, {})
     outcomes = {
-        column: workaround.outcome(column) if entry.verdict == Verdict.REPRODUCED else ""
-        for column, entry in (cured.entries.items() if cured else ())
-        if column in workaround.entries or entry.verdict != Verdict.REPRODUCED
+        column: _fared(cured.outcome(column), workaround.outcome(column))
+        for column in cured.entries
+        if column in workaround.entries or cured.outcome(column) != Verdict.REPRODUCED
     }
     found: dict[str, list[str]] = {}
     for outcome, span in spans(outcomes, releases):
         if outcome:
-            found.setdefault(_HELD.get(outcome, outcome), []).append(span)
+            found.setdefault(outcome, []).append(span)
     order = sorted(found, key=lambda word: word != "held")
     said = "; ".join(f"{word} on {', '.join(found[word])}" for word in order)
     return said or f"not run where {workaround.cures or 'its bug'} was seen to reproduce"
 
 
-_HELD: dict[str, str] = {Verdict.CLEAN: "held", Verdict.REPRODUCED: "did not help"}
+def _fared(bug: str, workaround: str) -> str:
+    if bug == Verdict.REPRODUCED:
+        return {"clean": "held", "reproduced": "did not help"}.get(workaround, workaround)
+    return "avoided what blocks it" if (bug, workaround) == ("blocked", "clean") else ""
 
 
 def origin(report: Report) -> str:

@@ -113,7 +113,7 @@ def _workarounds(finding: Finding, report: Report) -> str:
         ]
         for row in finding.workarounds
     )
-    return md.table(["Workaround", "For", "Where that reproduces"], rows)
+    return md.table(["Workaround", "For", "Outcome"], rows)
 
 
 def _evidence(finding: Finding, report: Report) -> Iterator[str]:

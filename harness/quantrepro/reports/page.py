@@ -90,10 +90,18 @@ def _deciding(finding: Finding) -> dict[str, str]:
     deciding = {}
     for column in in_order({column for row in finding.bugs for column in row.entries}):
         ran = [row for row in finding.bugs if column in row.entries]
-        row = min(ran, key=lambda row: _GRAVEST_FIRST.index(row.outcome(column)))
+        row = min(ran, key=lambda r: (_GRAVEST_FIRST.index(r.outcome(column)), _aside(finding, r)))
         if row.outcome(column) == Verdict.REPRODUCED or not _shows_unrun(finding, column):
             deciding[column] = row.name
     return deciding
+
+
+def _aside(finding: Finding, row: Row) -> bool:
+    """Whether a scenario looks for another symptom than the one that its case is named for."""
+    if not (finding.module and row.scenario):
+        return False
+    first = next(iter(finding.module.case.scenarios.values()))
+    return set(first.symptom.parts()).isdisjoint(row.scenario.symptom.parts())
 
 
 def _shows_unrun(finding: Finding, column: str) -> bool:
@@ -115,6 +123,7 @@ def _row(finding: Finding, row: Row, report: Report, texts: _Texts) -> dict[str,
         "conditions": answers.conditions(row),
         "spans": answers.timeline(row, report.releases),
         "firstFixed": answers.first_fixed(row, report.releases),
+        "aside": _aside(finding, row),
         "cures": row.cures,
         "held": answers.held(finding, row, report.releases) if row.is_workaround else None,
         "rerun": rerun,

@@ -5,10 +5,12 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const latest = data.releases.at(-1);
 const TITLE = document.title;
+const ASIDE = "a related symptom reproduced";
 
 // Each outcome's class, mark and meaning. The marks let a map be read without its colours.
 const OUTCOMES = {
   "reproduced": ["reproduced", "X", "The symptom showed."],
+  [ASIDE]: ["aside", "+", ""],
   "clean": ["clean", "·", "The symptom did not show, and the quantized model ran and compared well."],
   "blocked": ["blocked", "b", "Another known bug came first, so this says nothing about a fix."],
   "unsupported": ["unsupported", "–", "This stack lacks something that the scenario needs."],
@@ -55,10 +57,10 @@ const otherStacks = (columns) => Object.keys(columns).filter((c) => !data.releas
 
 // Maps.
 
-function mark(item, row, column) {
+function mark(item, row, column, forCase = false) {
   const trial = trialOf(row, column);
   if (!trial) return h("span", { class: "mark not-run", role: "img", "aria-label": "not run" });
-  const [style, sign] = OUTCOMES[trial.outcome];
+  const [style, sign] = OUTCOMES[forCase && row.aside && trial.outcome === "reproduced" ? ASIDE : trial.outcome];
   const label = `${item.name}::${row.name} on ${column}: ${trial.outcome}`;
   const attributes = {
     class: `mark ${style}${trial.differs ? " differs" : ""}`,
@@ -81,7 +83,7 @@ function caseLine(item) {
     h("a", { href: address(item.name) }, breakable(item.name)),
     h("span", { class: "faint", title: item.title }, prose(item.title)),
   ];
-  const markOf = (column) => mark(item, rowNamed(item, item.deciding[column]), column);
+  const markOf = (column) => mark(item, rowNamed(item, item.deciding[column]), column, true);
   return mapLine("case", label, otherStacks(item.deciding), markOf);
 }
 
@@ -171,7 +173,7 @@ const about = (row) => [
 ];
 
 function scenarioPanel(row) {
-  const outcome = row.held === null ? ["First fixed", row.firstFixed] : ["Where its bug reproduces", row.held];
+  const outcome = row.held === null ? ["First fixed", row.firstFixed] : ["Outcome", row.held];
   return panel(row.name, [...about(row), ["Spans", spans(row)], outcome],
     [["Rerun", `${row.rerun} --ort all`], ["Write a reproducer", row.export]]);
 }
@@ -223,7 +225,7 @@ function story(item) {
     bugs.length > 0 && titled("h3", "Scenarios",
       facts(["Scenario", "Spans", "First fixed"], bugs.map((row) => [named(row), spans(row), row.firstFixed]))),
     titled("h3", "Workarounds", workarounds.length
-      ? facts(["Workaround", "For", "Where that reproduces"], workarounds.map((row) => [named(row), row.cures, row.held]))
+      ? facts(["Workaround", "For", "Outcome"], workarounds.map((row) => [named(row), row.cures, row.held]))
       : h("p", {}, data.recorded ? "None is recorded." : "None was run.")),
     titled("h3", "Rerun on every release", h("pre", {}, item.rerun)),
   ];
