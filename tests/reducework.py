@@ -7,6 +7,7 @@ import onnx
 from casework import BROKEN
 
 from quantrepro import normal, save_graph
+from quantrepro.cases.module import SHIPPED, load_case
 from quantrepro.stacks.declared import stack_named
 from quantrepro.trials.job import worker_variables
 
@@ -33,23 +34,10 @@ def save_dag(path):
 
 def save_attention(path):
     """The mask's −10000 is quantized along with the scores. Its data is saved beside it."""
-    graph = """(float[8,8] queries, float[8] mask) => (float[8,8] y) {
-        scores = MatMul(queries, keys)
-        masked = Add(scores, mask)
-        attention = Softmax<axis=1>(masked)
-        y = MatMul(attention, values)
-    }"""
-    save_graph(path, graph, keys=normal(8, 8, seed=1), values=normal(8, 8, seed=2))
-    mask = np.where(np.arange(8) < 6, 0, -10000).astype(np.float32)
-    np.savez(path.with_suffix(".npz"), queries=normal(8, 8), mask=mask)
-    return [
-        path,
-        *STATIC,
-        *UINT8,
-        "--option=optimize_model=False",
-        "--data",
-        path.with_suffix(".npz"),
-    ]
+    load_case(SHIPPED / "reducemin_warnings.py").case.models["added_mask"].build(path)
+    mask = np.where(np.arange(16) < 12, 0, -10000).astype(np.float32)
+    np.savez(data := path.with_suffix(".npz"), queries=normal(16, 8), mask=mask)
+    return [path, *STATIC, *UINT8, "--option=optimize_model=False", "--data", data]
 
 
 def save_annotated_gemm(path):

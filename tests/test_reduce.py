@@ -229,7 +229,9 @@ def test_ctrl_c_leaves_the_best_model_so_far(engine, dag, small):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as run:
-        next(line for line in run.stderr if line.startswith("  ") and "8 nodes" not in line)
+        next(
+            line for line in run.stderr if line.startswith("Best so far") and "8 nodes" not in line
+        )
         run.send_signal(signal.SIGINT)
         out, err = run.communicate(timeout=60)
     assert (run.returncode, "Traceback" in err) == (130, False)

@@ -3,7 +3,7 @@
 import re
 import shlex
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.errors import BadInput
+from quantrepro.progress import Progress
 from quantrepro.reduce import anonymizing, opening, outputs
 from quantrepro.reduce.observer import Observer
 from quantrepro.reduce.reproducer import Reproducer
@@ -56,20 +57,21 @@ def command(
     source, check, samples = given.read(model)
     inputs = [model, given.data or model, *(model.parent / name for name in source.external)]
     outputs.claim(output, inputs)
-    with progress_bars() as progress, Engine(progress=progress) as engine:
-        environment, observer = engine.stacks.get(stack), Observer(engine, stack, match or "")
-        target, start = opening.open_reduction(observer, source, check, samples, pattern, jobs)
+    with ExitStack() as running:
+        with progress_bars() as progress:
+            engine = running.enter_context(Engine(progress=progress))
+            environment, observer = engine.stacks.get(stack), Observer(engine, stack, match or "")
+            target, start = opening.open_reduction(observer, source, check, samples, pattern, jobs)
         _announce(target)
-        with (
-            progress(f"Shrinking {summary(start)}"),
-            Search(
-                start,
-                lambda candidate: target.shows(observer.candidate(candidate)),
-                observer.trace,
-                jobs=jobs,
-                report=_Reporter(start),
-            ) as search,
-        ):
+        shown = running.enter_context(_Status(running.enter_context(progress_bars())))
+        shown.show(start)
+        with Search(
+            start,
+            lambda candidate: target.shows(observer.candidate(candidate)),
+            observer.trace,
+            jobs=jobs,
+            report=shown.show,
+        ) as search:
             remarks, status = _shrink(search, timeout, anonymize=anonymize)
     written = outputs.write_outputs(search.best, output, environment, target.signature)
     lines = description(search.best).splitlines()
@@ -101,21 +103,18 @@ def _announce(target: Target) -> None:
             say(f"It also shows this, which --match would keep instead: {one_line(other)}", "dim")
 
 
-class _Reporter:
-    """A line whenever nodes or samples go, or half of the numbers."""
+class _Status(ExitStack):
+    """The size of the best model: one bar in a terminal, and a line for each change in a log."""
 
-    def __init__(self, start: Reproducer) -> None:
-        self._last = start.size
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress, self._activity = progress, ""
 
-    def __call__(self, best: Reproducer) -> None:
-        size, last = best.size, self._last
-        if (
-            size.nodes < last.nodes
-            or size.samples < last.samples
-            or size.numbers < last.numbers / 2
-        ):
-            self._last = size
-            say(f"  {summary(best)}", error=True)
+    def show(self, best: Reproducer) -> None:
+        if (activity := f"Best so far: {summary(best)}") != self._activity:
+            self.close()
+            self.enter_context(self._progress(activity))
+            self._activity = activity
 
 
 def _shrink(search: Search, timeout: float | None, *, anonymize: bool) -> tuple[list[str], int]:
@@ -133,7 +132,6 @@ def _shrink(search: Search, timeout: float | None, *, anonymize: bool) -> tuple[
         remarks = [f"{'Interrupted' if status else 'Out of time'}: this is the best model so far."]
     if anonymize and kept is None:
         search.deadline = None
-        say("Anonymizing the best model so far.", error=True)
         with suppress(KeyboardInterrupt):
             kept = anonymizing.anonymize(search)
     if anonymize and kept is None:

@@ -165,7 +165,7 @@ def _title(record: Record) -> str:
         "warning": f"warns: {text}",
         "crash": f"crashes with {signature.type}",
     }
-    return f"{action} {outcome.get(signature.kind, 'gives wrong numbers').rstrip(' .')}."
+    return f"{action} {outcome.get(signature.kind, 'gives wrong numbers').removesuffix('.')}."
 
 
 def _prose(text: str, margin: str) -> str:

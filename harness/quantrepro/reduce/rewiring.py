@@ -16,7 +16,7 @@ def inline_functions(current: Reproducer, trace: Trace) -> Iterator[Step]:
 
     def step() -> Reproducer | None:
         model = InlinePass()(surgery.clone_to_rename(current.model)).model
-        model = RemoveUnusedFunctionsPass()(model).model
+        model = RemoveUnusedFunctionsPass()(model).model  # type: ignore[no-untyped-call]
         needed = {"", *(node.domain for node in model.graph.all_nodes())}
         for domain in {function.domain for function in current.model.functions.values()} - needed:
             model.opset_imports.pop(domain, None)
