@@ -90,6 +90,13 @@ def test_with_and_metadata_add_packages_as_of_the_releases_day(quantrepro, tmp_p
     ]
 
 
+def test_without_leaves_out_what_ort_does_not_declare(quantrepro, tmp_path):
+    script = write_script(tmp_path, "import onnxruntime.quantization")
+    _, _, lines = triage(quantrepro, script, "--ort", "1.25.0", "--without", "sympy")
+    assert lines["1.25.0"]["verdict"] == "reproduced"
+    assert "No module named 'sympy'" in lines["1.25.0"]["detail"]
+
+
 def test_match_sees_file_descriptor_2_and_keeps_other_failures_apart(quantrepro, tmp_path):
     text = """
         import os, sys

@@ -24,7 +24,7 @@ from quantrepro.stacks.stack import Stack, package_of
 from quantrepro.triage import document, staging
 from quantrepro.triage.answer import answer
 from quantrepro.triage.conclusions import answered
-from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra
+from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
 from quantrepro.triage.inquiry import Inquiry
 from quantrepro.triage.known import Known, load_known
 from quantrepro.triage.lines import Line, encoded, log_lines, trial_lines
@@ -52,6 +52,14 @@ class Running:
         Parameter(
             name="--with",
             help="A package to add, as of each release's day. Repeat it for more.",
+            json_list=False,
+            show_default=False,
+        ),
+    ] = ()
+    without: Annotated[
+        tuple[str, ...],
+        Parameter(
+            help="Leave out scipy, sympy or onnx-ir, which stacks hold though ORT may not ask.",
             json_list=False,
             show_default=False,
         ),
@@ -128,7 +136,10 @@ def _run(
     given = read_script(path) if is_script else model.read(path)
     extra = extra_requirements(running.with_, given.requires if isinstance(given, Script) else ())
     added = [package_of(requirement.name) for requirement in extra]
-    stacks, dated = {base.column: with_extra(base, extra) for base in bases}, {}
+    stacks, dated = (
+        {base.column: with_extra(base, extra) for base in without(bases, running.without)},
+        {},
+    )
     if running.deps == "today":
         stacks, dated = {column: as_of_today(stack) for column, stack in stacks.items()}, stacks
     if running.sandbox:

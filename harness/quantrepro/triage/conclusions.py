@@ -1,5 +1,6 @@
 """What may be concluded from a survey, and with which reservations."""
 
+import shlex
 from collections.abc import Collection, Iterator
 
 from quantrepro.cases.history import is_release
@@ -10,6 +11,7 @@ from quantrepro.triage.inquiry import Inquiry
 from quantrepro.triage.outcome import Kind
 from quantrepro.triage.survey import Failure, Survey
 from quantrepro.trials.cpu import native_cpu
+from quantrepro.trials.job import emulator
 from quantrepro.trials.verdict import Verdict
 
 
@@ -42,7 +44,7 @@ def status(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
         yield f"{shows} {_fate(inquiry, survey, symptom)}"
     if not survey.symptoms:
         yield _nothing_seen(inquiry, survey)
-    elif not survey.passes and len(survey.outcomes) > 1 and not survey.symptoms[0].known:
+    elif not (survey.passes or survey.symptoms[0].known) and survey.symptoms[0].outcomes[1:]:
         yield _never_passes(inquiry, survey.symptoms[0])
     if errors := [c for c, outcome in survey.outcomes.items() if outcome.kind == Kind.ERROR]:
         limited = any(survey.outcomes[column].seen.limit for column in errors)
@@ -53,7 +55,8 @@ def status(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
 def caveats(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
     day = "today's dependencies" if inquiry.dated else "the dependencies of its day"
     count = len(survey.outcomes)
-    yield f"{count} release{'s' * (count != 1)}, each with {day}, on the CPU: {native_cpu()}."
+    cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
+    yield f"{count} release{'s' * (count != 1)}, each with {day}, on the CPU: {cpu}."
     passed = [outcome for outcome in survey.outcomes.values() if outcome.kind == Kind.PASSED]
     if check := inquiry.subject.check:
         control = (
@@ -78,8 +81,9 @@ def _never_passes(inquiry: Inquiry, symptom: Failure) -> str:
 
 def _nothing_seen(inquiry: Inquiry, survey: Survey) -> str:
     if any(survey.own_fault(failure) for failure in survey.failures):
-        whose = "on its data" if inquiry.subject.check else "outside ORT"
-        return f"Nothing is learnt: it fails {whose} and passes nowhere, so check the input itself."
+        if inquiry.subject.check:
+            return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
+        return "Nothing is learnt: it fails outside ORT and passes nowhere, so check the script."
     if not (survey.passes or survey.failures):
         return "Nothing is learnt: it ran to its end on no release."
     if all(outcome.seen.notes.get("imported") is False for outcome in survey.outcomes.values()):

@@ -1,13 +1,14 @@
-"""Each release's stack with what `--with`, PEP 723 metadata and `--deps today` ask for."""
+"""Each release's stack with what `--with`, `--without`, `--deps` and PEP 723 ask for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from quantrepro.errors import BadInput
-from quantrepro.stacks.derived import derive
+from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.derived import derive, overridden
 from quantrepro.stacks.stack import Stack, package_of
 
 _ORT = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
@@ -26,6 +27,16 @@ def extra_requirements(typed: Iterable[str], declared: Iterable[str]) -> list[Re
         for package, requirement in sorted(extra.items())
         if package not in _ORT and (requirement.specifier or package not in _IN_EVERY_STACK)
     ]
+
+
+def without(bases: Sequence[Stack], typed: Iterable[str]) -> list[Stack]:
+    """A package that another declares stays, as it would in the reporter's environment."""
+    packages = list(map(package_of, typed))
+    held = {package_of(line) for release in releases() for line in stack_named(release).requires}
+    optional = held - {*_ORT, *_IN_EVERY_STACK}
+    for package in set(packages) - optional:
+        raise BadInput(f"--without takes one of {', '.join(sorted(optional))}, not {package!r}.")
+    return [overridden(base, dict.fromkeys(packages)) for base in bases]
 
 
 def with_extra(base: Stack, extra: list[Requirement]) -> Stack:

@@ -107,6 +107,8 @@ def read_model_trial(seen: Observation, check: Check) -> Reading:
     detail = failure.message if failure and failure.wrong_numbers else seen.trouble
     if failure and failure.type == "UnfitControl":
         return Reading(Kind.UNFIT, failure.message, signature)
+    if failure and failure.type == "NothingQuantized":
+        return Reading(Kind.SUSPECT, failure.message, signature)
     if control_passed(seen):
         return Reading(Kind.FAILED, detail, signature)
     if check.mode != "optimizer":

@@ -10,7 +10,7 @@ from quantrepro.triage.document import Bullets, Heading, Paragraph, Part, Table,
 from quantrepro.triage.known import Known
 from quantrepro.triage.logs import Likeness, Match
 
-_CONFIRM = "To be sure, triage the reporter's script or model."
+_CONFIRM = "One symptom can have several causes: to be sure, triage the reporter's script or model."
 
 
 def log_answer(matches: Sequence[Match], reported: str | None) -> Iterator[Part]:
