@@ -13,9 +13,6 @@ from typing import Any, Iterator, Mapping, Sequence
 
 from quantrepro import Trial
 
-TOLERANCE = 0.3
-"""These tools offer only int8 weights, whose products can saturate on a CPU without VNNI."""
-
 _FP32 = {"activation": {"dtype": ["fp32"]}, "weight": {"dtype": ["fp32"]}}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 
 def quantize_bert(model: Path, batches: Sequence[Mapping[str, Any]]) -> Path:
-    from datasets import Dataset
+    from datasets import Dataset  # type: ignore[import-not-found]
     from optimum.onnxruntime import ORTConfig, ORTQuantizer
     from transformers import BertConfig
 

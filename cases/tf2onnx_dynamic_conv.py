@@ -104,21 +104,21 @@ def static_keras(path: Path) -> None:
 def reported(trial: Trial) -> None:
     """LPOT on a two-input Keras model. The control has the reporter's fixed shapes."""
     batch = spectrograms(64, 60)
-    trial.assert_close(_lpot.quantize(trial, [batch]), batch, tolerance=_lpot.TOLERANCE)
+    trial.assert_close(_lpot.quantize(trial, [batch]), batch)
 
 
 @case.workaround(reported)
 def workaround_op_wise(trial: Trial) -> None:
     """Keep every Split node in fp32, through `quantization.op_wise`."""
     quantized = _lpot.quantize(trial, [spectrograms(4, 60)], keep_fp32=["Split"])
-    trial.assert_close(quantized, spectrograms(2, 35), tolerance=_lpot.TOLERANCE)
+    trial.assert_close(quantized, spectrograms(2, 35))
 
 
 @case.workaround(reported)
 def workaround_op_wise_pad(trial: Trial) -> None:
     """Keep every Pad node in fp32 as well, which Neural Compressor needs."""
     quantized = _lpot.quantize(trial, [spectrograms(4, 60)], keep_fp32=["Split", "Pad"])
-    trial.assert_close(quantized, spectrograms(2, 35), tolerance=_lpot.TOLERANCE)
+    trial.assert_close(quantized, spectrograms(2, 35))
 
 
 @case.scenario(
@@ -180,4 +180,4 @@ def minimal(trial: Trial) -> None:
 def minimal_lpot(trial: Trial) -> None:
     """The same small graph through LPOT."""
     quantized = _lpot.quantize(trial, [{"x": x} for x in ROWS])
-    trial.assert_close(quantized, *ROWS, tolerance=_lpot.TOLERANCE)
+    trial.assert_close(quantized, *ROWS)
