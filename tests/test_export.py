@@ -128,6 +128,16 @@ def test_a_scenario_may_use_another_and_a_module_beside_it(exported, tmp_path):
     assert (done.returncode, done.stdout) == (1, "The bug shows: RuntimeError: boom (in explode)\n")
 
 
+def test_a_file_that_a_scenario_names_goes_with_it(exported, tmp_path):
+    (tmp_path / "word.txt").write_text("boom")
+    done = exported("""
+        @case.scenario(matmul, symptom=Raises("KeyError", "boom"))
+        def it(trial):
+            raise KeyError(open(os.path.join(os.path.dirname(__file__), "word.txt")).read())
+    """)
+    assert done.returncode == 1, done.stderr
+
+
 def test_a_scenario_made_by_other_code_is_exported_with_its_case(exported):
     done = exported("case.scenario(matmul, symptom=BOOM)(passes)")
     assert (done.returncode, done.stdout) == (0, "The bug does not show.\n")

@@ -13,7 +13,8 @@ WIDTH = 4
 def weights():
     from ._shapes import ROWS
 
-    return normal(ROWS, WIDTH)
+    with open(os.path.join(os.path.dirname(__file__), "scale.txt")) as scale:
+        return normal(ROWS, WIDTH) * float(scale.read())
 
 
 @case.model()
@@ -41,10 +42,12 @@ def built(engine, folder):
         ("mine.py", "ROWS, WIDTH", "ROWS, WIDTH, seed=1", False),
         ("mine.py", "@case.model()\ndef sized", "@case.model(stack='1.11.0')\ndef sized", False),
         ("_shapes.py", "8", "9", False),
+        ("scale.txt", "2", "3", False),
     ],
 )
 def test_the_key_covers_the_code_and_the_stack(engine, tmp_path, file, old, new, kept):
     (tmp_path / "_shapes.py").write_text("ROWS = 8\n")
+    (tmp_path / "scale.txt").write_text("2")
     module = load_case(write_case(tmp_path, CASE))
     Models(engine).get(module, module.case.models["sized"])
     assert built(engine, tmp_path)

@@ -1,6 +1,7 @@
 """The part of a case module's code that some of its functions depend on."""
 
 import ast
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -28,6 +29,14 @@ def siblings(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
                     found.append(path)
                     pending.append(ast.parse(path.read_bytes()))
     return sorted(found)
+
+
+def data_files(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
+    """The other files in or under `folder` that these statements name in a string."""
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    names = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+    paths = {Path(os.path.normpath(folder / name)) for name in names if not name.endswith(".py")}
+    return sorted(path for path in paths if path.is_relative_to(folder) and os.path.isfile(path))
 
 
 def _bound(statement: ast.stmt) -> Iterator[str]:

@@ -1,16 +1,19 @@
 """Writing an export's folder: the script, the model, the pins and a README."""
 
+import ast
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from quantrepro.cases.code import data_files
 from quantrepro.cases.module import CaseModule
 from quantrepro.errors import BadInput
 from quantrepro.export.readme import readme
-from quantrepro.export.script import MODELS, script_files
+from quantrepro.export.script import MODELS, SCRIPT, script_files
 from quantrepro.guest.case import Scenario
 from quantrepro.guest.system import copy_files
 from quantrepro.stacks.derived import overridden
@@ -32,18 +35,23 @@ def write_export(
         "README.md": readme(module, scenario, stack),
     }
     model = Models(engine).get(module, scenario.model)
+    home = module.path.parent
+    data = {p.relative_to(home): p for p in data_files([ast.parse(files[SCRIPT])], home)}
     try:
-        _write(folder, files, model)
+        _write(folder, files, model, data)
     except (NotADirectoryError, FileExistsError, PermissionError) as error:
         raise BadInput(f"{folder} cannot be written: {error.strerror}.") from error
 
 
-def _write(folder: Path, files: dict[str, str], model: Path) -> None:
+def _write(folder: Path, files: dict[str, str], model: Path, data: dict[Path, Path]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         staged = Path(scratch)
         (staged / MODELS).mkdir()
         copy_files(model, staged / MODELS)
+        for place, source in data.items():
+            (staged / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, staged / place)
         for name, text in files.items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             (staged / name).write_bytes(text.encode(errors="replace"))

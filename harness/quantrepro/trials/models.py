@@ -6,7 +6,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from quantrepro.cases.code import closure, siblings
+from quantrepro.cases.code import closure, data_files, siblings
 from quantrepro.cases.module import CaseModule
 from quantrepro.errors import NoAnswer, NotInstallable
 from quantrepro.guest import graphs
@@ -87,12 +87,18 @@ class Models:
 
 
 def code_of(module: CaseModule, model: Model) -> str:
-    """All the code that decides what a model is, and none of the comments or other scenarios."""
+    """All the code and files that decide what a model is, and no comment or other scenario."""
     statements = closure(_tree(module), [model.name])
     if not any(getattr(statement, "name", None) == model.name for statement in statements):
         statements = _tree(module).body  # it is made by other code, which could be anywhere
     files = [Path(graphs.__file__), *siblings(statements, module.path.parent)]
-    return repr([*map(ast.dump, statements), *(path.read_bytes() for path in files)])
+    data = map(_digest, data_files(statements, module.path.parent))
+    return repr([*map(ast.dump, statements), *(path.read_bytes() for path in files), *data])
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache
