@@ -92,7 +92,8 @@ def test_with_and_metadata_add_packages_as_of_the_releases_day(quantrepro, tmp_p
 
 def test_without_leaves_out_what_ort_does_not_declare(quantrepro, tmp_path):
     script = write_script(tmp_path, "import onnxruntime.quantization")
-    _, _, lines = triage(quantrepro, script, "--ort", "1.25.0", "--without", "sympy")
+    options = ["--ort", "1.25.0", "--without", "sympy", "--without", "onnx-ir"]
+    _, _, lines = triage(quantrepro, script, *options)
     assert lines["1.25.0"]["verdict"] == "reproduced"
     assert "No module named 'sympy'" in lines["1.25.0"]["detail"]
 

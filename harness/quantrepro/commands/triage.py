@@ -23,7 +23,7 @@ from quantrepro.stacks.spec import parse_release, parse_spec
 from quantrepro.stacks.stack import Stack, package_of
 from quantrepro.triage import document, staging
 from quantrepro.triage.answer import answer
-from quantrepro.triage.conclusions import answered
+from quantrepro.triage.conclusions import answered, where
 from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
 from quantrepro.triage.inquiry import Inquiry
 from quantrepro.triage.known import Known, load_known
@@ -118,6 +118,9 @@ def command(
     if not finished:
         count = f"{len(inquiry.outcomes)} of {len(inquiry.stacks)}"
         notes.append(f"It was interrupted, after {count} releases.")
+    for package in map(package_of, running.without):
+        if kept := [outcome.column for outcome in inquiry.outcomes if package in outcome.packages]:
+            notes.append(f"{package} stayed on {where(inquiry.survey, kept)}: a package needs it.")
     typed = _command_line(path, column, running, model)
     _tell(answer(inquiry, notes, typed), trial_lines(inquiry), json, markdown)
     return 130 if not finished else 0 if answered(inquiry.survey) else 3

@@ -137,6 +137,8 @@ def _blame(blame: Blame) -> str:
     evidence = [_swap(blame, swap) for swap in blame.swaps if _tells(blame, swap)]
     if not blame.swaps:
         evidence = ["Both have the same onnx, numpy and protobuf."]
+    elif not evidence:
+        evidence = ["Neither works with the other's packages. Closer releases may."]
     pythons = blame.before.stack.python, blame.after.stack.python
     if ORT in blame.follows and pythons[0] != pythons[1]:
         evidence.append(f"Python also changes here, from {pythons[0]} to {pythons[1]}.")
@@ -148,7 +150,7 @@ def _tells(blame: Blame, swap: Swap) -> bool:
     moving = [other for other in blame.swaps if Effect.MOVES in other.effects]
     if moving:
         return swap in (moving[1:] if moving[0] is blame.swaps[0] and moving[1:] else moving)
-    return True
+    return set(swap.effects) != {Effect.UNTESTED}
 
 
 def _swap(blame: Blame, swap: Swap) -> str:

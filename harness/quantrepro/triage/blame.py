@@ -71,7 +71,7 @@ def blame(
             swaps.append(swap((package,)))
             if swaps[-1].effects == (Effect.MOVES, Effect.MOVES):
                 break
-    same_release = before.stack.ort == after.stack.ort
+    same_release = before.stack.ort == after.stack.ort and before.stack.wheel == after.stack.wheel
     follows = decide(swaps)
     return Blame(before, after, True, swaps, () if same_release and ORT in follows else follows)
 

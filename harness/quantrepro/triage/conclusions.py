@@ -56,7 +56,8 @@ def caveats(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
     day = "today's dependencies" if inquiry.dated else "the dependencies of its day"
     count = len(survey.outcomes)
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
-    yield f"{count} release{'s' * (count != 1)}, each with {day}, on the CPU: {cpu}."
+    ran = "One release," if count == 1 else f"{count} releases, each"
+    yield f"{ran} with {day}, on the CPU: {cpu}."
     passed = [outcome for outcome in survey.outcomes.values() if outcome.kind == Kind.PASSED]
     if check := inquiry.subject.check:
         control = (

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from quantrepro.cases.history import Entry, in_order
-from quantrepro.reports.findings import Row
+from quantrepro.cases.history import in_order
 from quantrepro.triage.known import Known
 from quantrepro.triage.outcome import Kind, Outcome
 from quantrepro.trials.verdict import Verdict
@@ -69,18 +68,13 @@ class Survey:
         reported = [outcome for outcome in failure.outcomes if outcome.column == self.reported]
         return (reported or failure.outcomes)[-1]
 
-    def verdict(self, column: str, symptom: Failure | None = None) -> Verdict:
-        """With several symptoms, `symptom` gives the verdict with regard to one of them."""
+    def verdict(self, column: str) -> Verdict:
         failure = self.failure_on(column)
         if not failure:
             return _VERDICTS[self.outcomes[column].kind]
-        if failure is symptom or (failure.is_symptom and not symptom):
+        if failure.is_symptom:
             return Verdict.REPRODUCED
         return Verdict.BLOCKED if failure.known else Verdict.UNEXPLAINED
-
-    def row(self, symptom: Failure) -> Row:
-        entries = {column: Entry(self.verdict(column, symptom)) for column in self.outcomes}
-        return Row(symptom.label, None, entries)
 
 
 def _distinct(outcomes: Iterable[Outcome]) -> list[Failure]:
