@@ -148,9 +148,11 @@ def minimal(trial: Trial) -> None:
 @case.workaround(minimal)
 def workaround_static(trial: Trial) -> None:
     """Quantize the MatMuls statically: a fixed scale cannot depend on the batch."""
-    options = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
     quantized = trial.quantize_static(
-        [BESIDE_A_WIDER_ROW], op_types_to_quantize=["MatMul"], **options
+        [BESIDE_A_WIDER_ROW],
+        op_types_to_quantize=["MatMul"],
+        activation_type="QUInt8",
+        weight_type="QUInt8",
     )
     assert_first_row_stays(trial, quantized, ROW, BESIDE_A_WIDER_ROW, within=0)
 
