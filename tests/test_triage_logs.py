@@ -110,6 +110,7 @@ def test_a_generic_message_from_elsewhere_is_no_match(matches):
         "be reshaped to the requested shape. Input shape:{1,7}, requested shape:{2,4}"
     )
     assert matches(frames + reshape) == {}
+    assert matches("Installed: ml_dtypes 0.5.1, onnx 1.18.0, sympy 1.14.0") == {}
     assert matches("AssertionError") == matches("Segmentation fault (core dumped)") == {}
 
 

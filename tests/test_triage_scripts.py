@@ -95,7 +95,7 @@ def test_without_leaves_out_what_ort_does_not_declare(quantrepro, tmp_path):
     options = ["--ort", "1.25.0", "--without", "sympy", "--without", "onnx-ir"]
     _, _, lines = triage(quantrepro, script, *options)
     assert lines["1.25.0"]["verdict"] == "reproduced"
-    assert "No module named 'sympy'" in lines["1.25.0"]["detail"]
+    assert lines["1.25.0"]["known"] == ["missing_sympy.NO_SYMPY"]
 
 
 def test_match_sees_file_descriptor_2_and_keeps_other_failures_apart(quantrepro, tmp_path):

@@ -12,6 +12,8 @@ from quantrepro.triage.known import Known
 _LONGEST_GAP = 1000
 """What `...` may stand for. Without a limit it would join the halves of unrelated lines."""
 _LONGEST_QUOTE = 300
+_SHORTEST_ALONE = 16
+"""A shorter text, such as a package's name, counts only within an exception of the right class."""
 
 
 class Likeness(StrEnum):
@@ -50,7 +52,8 @@ def _likeness(symptom: Symptom, log: Log) -> Likeness | None:
                 return Likeness.SYMPTOM if Likeness.SYMPTOM in levels else None
             if levels:
                 return min(levels, key=list(Likeness).index)
-            return Likeness.MESSAGE if _holds(log.text, symptom.texts) else _in_part(symptom, log)
+            telling = [text for text in symptom.texts if len(text) >= _SHORTEST_ALONE]
+            return Likeness.MESSAGE if _holds(log.text, telling) else _in_part(symptom, log)
         case Warns():
             return Likeness.SYMPTOM if _holds(log.text, symptom.texts) else _in_part(symptom, log)
         case WrongNumbers():
