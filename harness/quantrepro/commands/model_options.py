@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from quantrepro.errors import BadInput
-from quantrepro.triage.check import TOLERANCE, Check
+from quantrepro.triage.check import OPTIMIZER_TOLERANCE, TOLERANCE, Check
 
 if TYPE_CHECKING:
     from quantrepro.inputs.declared import Batch
@@ -42,11 +42,13 @@ class ModelOptions:
     ] = ()
     seed: Annotated[int, Parameter(help="For generated data.", validator=Number(gte=0))] = 0
     tolerance: Annotated[
-        float,
+        float | None,
         Parameter(
-            help="The relative error above which numbers are wrong.", validator=Number(gte=0)
+            help=f"The relative error above which numbers are wrong. Default: {TOLERANCE}, or "
+            f"{OPTIMIZER_TOLERANCE} for a model that is quantized already.",
+            validator=Number(gte=0),
         ),
-    ] = TOLERANCE
+    ] = None
 
     def read(self, path: Path) -> "tuple[UserModel, Check, list[Batch]]":
         """Raises `BadInput` for anything that can be told without a stack."""
@@ -68,11 +70,12 @@ class ModelOptions:
                 raise BadInput(f"{path} is not quantized yet. Say how: --static or --dynamic.")
             if options or self.pre_process:
                 raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
+        usual = TOLERANCE if self.static or self.dynamic else OPTIMIZER_TOLERANCE
         check = Check(
             "static" if self.static else "dynamic" if self.dynamic else "optimizer",
             options,
             {} if self.pre_process else None,
-            self.tolerance,
+            usual if self.tolerance is None else self.tolerance,
         )
         if self.data:
             return model, check, load_batches(self.data, model.proto)

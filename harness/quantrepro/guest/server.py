@@ -27,6 +27,8 @@ def serve(preload: list[str]) -> None:
     os.dup2(2, 1)  # what an import prints is no reply
     for module in ("quantrepro.guest.jobs", *preload):
         importlib.import_module(module)
+    # Old onnx builds its table of operators on first use, which is a third of a tiny trial.
+    importlib.import_module("onnx.defs").has("Identity")
     gc.freeze()  # or each worker's first collection would copy every page
     server = _Server(replies)
     try:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 import onnx
-from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.message import DecodeError, Message
 
 from quantrepro.errors import BadInput
 from quantrepro.guest.checking import DATA_FILE

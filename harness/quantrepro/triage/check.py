@@ -14,6 +14,8 @@ from quantrepro.trials.watchdog import GIB
 
 TOLERANCE = 0.5
 """Far above the ordinary error of a deep model at 8 bits, and below that of unrelated outputs."""
+OPTIMIZER_TOLERANCE = 0.2
+"""With the optimizer on and off the weights are the same, and only activations round otherwise."""
 
 
 @dataclass(frozen=True)
