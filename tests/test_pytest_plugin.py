@@ -27,6 +27,7 @@ def ids(ran):
 
 def test_collecting_gives_readable_ids_and_installs_nothing(python, cases, tmp_path):
     write_dag(cases)
+    (cases / "helper.py").write_text('NO_CASE = """\ncase = Case()\n"""\n')
     ran = python("pytest", "cases", "--collect-only", "-q", QUANTREPRO_CACHE=tmp_path / "cache")
     assert ids(ran) == [f"cases/dag.py::minimal[ort-{release}]" for release in (BROKEN, FIXED)]
     assert not (tmp_path / "cache").exists()

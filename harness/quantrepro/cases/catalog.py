@@ -1,5 +1,6 @@
 """Finding cases, and choosing scenarios among them."""
 
+import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,11 +20,19 @@ def looks_like_a_case(path: Path) -> bool:
     return (
         path.suffix == ".py"
         and not path.name.startswith(("_", ".", "test_"))
-        and (
-            path.with_suffix(".history.toml").exists()
-            or _DECLARES_A_CASE.search(path.read_bytes()) is not None
-        )
+        and (path.with_suffix(".history.toml").exists() or _declares_a_case(path.read_bytes()))
     )
+
+
+def _declares_a_case(source: bytes) -> bool:
+    if not (found := list(_DECLARES_A_CASE.finditer(source))):
+        return False
+    try:
+        statements = {statement.lineno for statement in ast.parse(source).body}
+    except (SyntaxError, ValueError):
+        return True
+    # Such a line may also lie inside a string, in a test's helper.
+    return any(source.count(b"\n", 0, match.start()) + 1 in statements for match in found)
 
 
 def case_files(folder: Path) -> list[Path]:
