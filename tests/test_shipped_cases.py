@@ -4,6 +4,8 @@ import pytest
 
 from quantrepro.cases.catalog import select
 from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.spec import parse_spec
+from quantrepro.trials.plan import plan
 from quantrepro.trials.recording import objections
 
 SELECTION = select()
@@ -21,6 +23,13 @@ def test_a_history_holds_what_its_case_asserts(module):
     assert module.cause
     assert list(objections(module, module.history)) == []
     assert list(module.history.scenarios) == list(module.case.scenarios)
+
+
+def test_edges_try_a_workaround_where_its_bug_shows():
+    trials = plan(select(["resnet50_dag::workaround_pre_process"]).scenarios, parse_spec("edges"))
+    its_own, the_bugs = {"1.5.1", "1.12.1", "1.13.1"}, {"1.8.0", "1.20.1"}
+    assert its_own | the_bugs <= {trial.base.column for trial in trials}
+    assert len(trials) < 15
 
 
 @EVERY_CASE

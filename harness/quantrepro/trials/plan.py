@@ -13,6 +13,7 @@ from quantrepro.stacks.derived import overridden
 from quantrepro.stacks.spec import Spec
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.result import Shard
+from quantrepro.trials.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,9 @@ def _stacks(module: CaseModule, scenario: Scenario, spec: Spec) -> list[Stack]:
     if not spec.edges:
         return list(spec.stacks)
     spans = module.history.spans(scenario.name)
+    if scenario.cures:  # a workaround is of interest where the bug shows
+        cured = module.history.spans(scenario.cures)
+        spans += [span for span in cured if span.entry.verdict == Verdict.REPRODUCED]
     edges = {end for span in spans for end in (span.first, span.last)} or {releases()[-1]}
     edges.update(
         stack_named(name).column for name in [module.case.reported_on, *scenario.documents]
