@@ -62,6 +62,11 @@ class Engine:
         assert seen
         return seen
 
+    def warm(self, stack: Stack) -> None:
+        """Start a stack's fork server ahead of its first job."""
+        if self._fork:
+            self._server(self.stacks.get(stack))
+
     def release(self, stack: Stack) -> None:
         """Free the memory of a stack's fork server. The next job starts another."""
         with self._lock:

@@ -43,7 +43,8 @@ class Runner:
         # Quick trials go first, so that the first results do not wait for an exporter.
         for trial in sorted(trials, key=lambda trial: not trial.scenario.quick):
             tasks.append((trial.stack, partial(lambda t: (t, self.run(t)), trial)))
-        yield from filter(None, sweep(self._engine, tasks, jobs))
+        forking = {trial.stack for trial in trials if not trial.scenario.fresh}
+        yield from filter(None, sweep(self._engine, tasks, jobs, forking))
 
     def run(self, trial: Planned) -> Result:
         packages: dict[str, str] = {}

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Container, Generator, Iterable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -15,13 +15,26 @@ from quantrepro.trials.engine import Engine
 T = TypeVar("T")
 Task = tuple[Stack, Callable[[], T]]
 
+_AHEAD = 2
+"""How many fork servers may start early. An import is too long to leave until a core is free."""
+
 
 def default_jobs() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def sweep(engine: Engine, tasks: Iterable[Task[T]], jobs: int | None = None) -> Generator[T]:
-    """Yield each task's result as it comes. Stacks are taken in the order of their first task."""
+def sweep(
+    engine: Engine,
+    tasks: Iterable[Task[T]],
+    jobs: int | None = None,
+    forking: Container[Stack] = (),
+) -> Generator[T]:
+    """Yield each task's result as it comes. Stacks are taken in the order of their first task.
+
+    The stacks in `forking` will need a fork server, and get it shortly before their turn.
+    """
+    jobs = jobs or default_jobs()
+    room = threading.Semaphore(jobs + _AHEAD)
     board = _Board(tasks)
     finished: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
     total = sum(map(len, board.queues.values()))
@@ -32,6 +45,13 @@ def sweep(engine: Engine, tasks: Iterable[Task[T]], jobs: int | None = None) -> 
                 if not board.abandoned:
                     engine.stacks.get(stack)
 
+    def warm_stacks() -> None:
+        for stack in board.queues:
+            room.acquire()
+            with suppress(NoAnswer, NotInstallable, Stopped, OSError):
+                if stack in forking and board.queues[stack] and not board.abandoned:
+                    engine.warm(stack)
+
     def work() -> None:
         stack = None
         try:
@@ -40,10 +60,11 @@ def sweep(engine: Engine, tasks: Iterable[Task[T]], jobs: int | None = None) -> 
                 finished.put((perform(),))
                 if board.finish(stack):
                     engine.release(stack)
+                    room.release()
         except BaseException as error:
             finished.put(error)
 
-    for target in [make_stacks, *[work] * min(jobs or default_jobs(), total)]:
+    for target in [make_stacks, warm_stacks, *[work] * min(jobs, total)]:
         threading.Thread(target=target, daemon=True).start()
     try:
         for _ in range(total):
@@ -53,6 +74,7 @@ def sweep(engine: Engine, tasks: Iterable[Task[T]], jobs: int | None = None) -> 
             yield result[0]
     finally:
         board.abandoned = True
+        room.release(len(board.queues) + 1)
 
 
 class _Board(Generic[T]):
