@@ -32,6 +32,14 @@ def test_bad_usage_names_the_cause_and_writes_nothing(quantrepro, tmp_path, argu
     assert [*tmp_path.iterdir()] == []
 
 
+def test_a_mistyped_output_leaves_the_last_results(quantrepro, tmp_path):
+    arguments = ["run", write_dag(tmp_path), "--ort", BROKEN]
+    first = quantrepro(*arguments).results
+    refused = quantrepro(*arguments, "--json", tmp_path)
+    assert (refused.status, refused.results) == (2, first)
+    assert len(quantrepro(*arguments).results) == len(first) == 1
+
+
 def test_a_case_that_does_not_import_does_not_stop_the_others(quantrepro, tmp_path):
     write_dag(tmp_path)
     write_case(tmp_path, "def oops(:", name="broken")

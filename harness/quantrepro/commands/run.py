@@ -66,14 +66,17 @@ def _parse_shard(text: str) -> tuple[int, int]:
 
 
 def _open_all(paths: Iterable[Path], stack: ExitStack) -> list[FileIO]:
-    files = []
+    """Empty the files only once all of them can be written."""
+    files = {}
     for path in {path.resolve(): path for path in paths}.values():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            files.append(stack.enter_context(path.open("wb", buffering=0)))
+            files[path] = stack.enter_context(path.open("ab", buffering=0))
         except OSError as error:
             raise BadInput(f"{path} cannot be written: {error.strerror}.") from error
-    return files
+    for path in filter(Path.is_file, files):
+        files[path].truncate(0)
+    return list(files.values())
 
 
 def _append(file: FileIO, line: bytes) -> None:

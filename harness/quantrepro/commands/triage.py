@@ -1,26 +1,24 @@
 """`quantrepro triage`."""
 
-import re
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
-from cyclopts.validators import Number
 
 from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
+from quantrepro.commands.triage_options import Running, chosen_stacks, command_line, match_pattern
 from quantrepro.errors import BadInput
 from quantrepro.inputs.log import read_log
 from quantrepro.inputs.script import Script, read_script
 from quantrepro.reports.text import one_line
 from quantrepro.stacks.declared import declared
-from quantrepro.stacks.spec import parse_release, parse_spec
-from quantrepro.stacks.stack import Stack, package_of
+from quantrepro.stacks.spec import parse_release
+from quantrepro.stacks.stack import package_of
 from quantrepro.triage import document, staging
 from quantrepro.triage.answer import answer
 from quantrepro.triage.conclusions import answered, where
@@ -33,52 +31,6 @@ from quantrepro.triage.outcome import Outcome
 from quantrepro.triage.recognition import log_answer
 from quantrepro.triage.sandbox import require_sandbox
 from quantrepro.trials.engine import Engine
-
-_POSITIVE = Number(gt=0)
-
-
-@Parameter(name="*", group="For a script or a model")
-@dataclass(frozen=True, kw_only=True)
-class Running:
-    match: Annotated[
-        str | None,
-        Parameter(help="The symptom: a regular expression for the exception or standard error."),
-    ] = None
-    ort: Annotated[
-        str, Parameter(help="all, latest, a list (1.11.0,1.12.0), a range ('>=1.10') or a wheel.")
-    ] = "all"
-    with_: Annotated[
-        tuple[str, ...],
-        Parameter(
-            name="--with",
-            help="A package to add, as of each release's day. Repeat it for more.",
-            json_list=False,
-            show_default=False,
-        ),
-    ] = ()
-    without: Annotated[
-        tuple[str, ...],
-        Parameter(
-            help="Leave out scipy, sympy or onnx-ir, which stacks hold though ORT may not ask.",
-            json_list=False,
-            show_default=False,
-        ),
-    ] = ()
-    deps: Annotated[
-        Literal["dated", "today"],
-        Parameter(help="Resolve dependencies as of each release's day, or of today."),
-    ] = "dated"
-    sandbox: Annotated[
-        bool, Parameter(help="Run a script under bubblewrap, with no network or home folder.")
-    ] = False
-    spans_only: Annotated[bool, Parameter(help="Leave out blame and remedies.")] = False
-    timeout: Annotated[
-        float | None, Parameter(help="Seconds for each trial.", validator=_POSITIVE)
-    ] = None
-    memory: Annotated[
-        float | None, Parameter(help="GiB of memory for each trial.", validator=_POSITIVE)
-    ] = None
-    jobs: options.Jobs = None
 
 
 def command(
@@ -96,7 +48,7 @@ def command(
     reported: Annotated[
         str | None, Parameter(help="The reporter's release. What happens there is the symptom.")
     ] = None,
-    running: Running = Running(),
+    running: Running = Running(),  # noqa: B008
     model: ModelOptions = ModelOptions(),  # noqa: B008
     cases: options.Cases = None,
     json: options.JsonFile = None,
@@ -121,7 +73,7 @@ def command(
     for package in map(package_of, running.without):
         if kept := [outcome.column for outcome in inquiry.outcomes if package in outcome.packages]:
             notes.append(f"{package} stayed on {where(inquiry.survey, kept)}: a package needs it.")
-    typed = _command_line(path, column, running, model)
+    typed = command_line(path, column, running, model)
     _tell(answer(inquiry, notes, typed), trial_lines(inquiry), json, markdown)
     return 130 if not finished else 0 if answered(inquiry.survey) else 3
 
@@ -135,7 +87,7 @@ def _run(
     known: Sequence[Known],
 ) -> tuple[Inquiry, list[str], bool]:
     """What was found, remarks on the input, and whether it got to its end."""
-    bases, match = _bases(running.ort, reported), _pattern(running.match)
+    bases, match = chosen_stacks(running.ort, reported), match_pattern(running.match)
     given = read_script(path) if is_script else model.read(path)
     extra = extra_requirements(running.with_, given.requires if isinstance(given, Script) else ())
     added = [package_of(requirement.name) for requirement in extra]
@@ -202,27 +154,6 @@ def _is_tool(name: str) -> bool:
     return name in declared() and not declared()[name].release and bool(declared()[name].ort)
 
 
-def _bases(ort: str, reported: str | None) -> list[Stack]:
-    """What `--ort` selects and the reported release, oldest first."""
-    spec = parse_spec(ort)
-    if spec.edges:
-        raise BadInput("--ort edges needs a history, which a new report does not have yet.")
-    chosen = [*spec.stacks, *(() if ort.strip().lower() == "all" else spec.tools)]
-    columns = {reported, *(stack.column for stack in chosen)}
-    listed = [stack for stack in declared().values() if stack.column in columns]
-    return list(dict.fromkeys([*listed, *chosen]))
-
-
-def _pattern(match: str | None) -> re.Pattern[str] | None:
-    try:
-        pattern = None if match is None else re.compile(match, re.MULTILINE)
-    except re.error as error:
-        raise BadInput(f"--match is not a regular expression: {error}.") from None
-    if pattern and pattern.search(""):
-        raise BadInput(f"--match {match!r} matches an empty text, and so would match every trial.")
-    return pattern
-
-
 def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
     """Before the work, so that a mistyped path costs neither the answer nor the input."""
     taken = [path.resolve() for path in inputs if path]
@@ -249,17 +180,3 @@ def _tell(
             markdown.write_text(document.markdown(parts), encoding="utf-8", errors="replace")
     finally:
         say(document.terminal(parts))
-
-
-def _command_line(path: Path, reported: str | None, running: Running, model: ModelOptions) -> str:
-    """The command again, without this machine's folders."""
-    words = ["quantrepro", "triage", path.name, *(["--reported", reported] if reported else [])]
-    ort = Path(running.ort).name if running.ort.endswith(".whl") else running.ort
-    for given in (model, replace(running, jobs=None, ort=ort)):
-        for name, value in vars(given).items():
-            if value != getattr(type(given)(), name):
-                flag = f"--{name.strip('_').replace('_', '-')}"
-                for one in value if isinstance(value, tuple) else [value]:
-                    typed = one.name if isinstance(one, Path) else str(one)
-                    words += [flag] if one is True else [flag, typed]
-    return shlex.join(words)
