@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from quantrepro.trials.engine import Engine
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("QUANTREPRO_CASES", None)
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass
