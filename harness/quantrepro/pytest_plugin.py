@@ -42,6 +42,9 @@ def pytest_configure(config: pytest.Config) -> None:
     except BadInput as error:
         raise pytest.UsageError(str(error)) from error
     config.stash[_TRIALS] = _Trials(config)
+    # requests silences this as it is imported, but that can happen in one of the engine's threads
+    # just as pytest resets the warning filters between two tests.
+    config.addinivalue_line("filterwarnings", "ignore:SOCKS support in urllib3")
 
 
 @pytest.hookimpl(wrapper=True)
