@@ -5,6 +5,7 @@ long as it lives and notes each entry that it uses, so others can tell what is i
 killed run left behind.
 """
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -23,6 +24,11 @@ from quantrepro.errors import NoAnswer, Stopped
 def cache_root() -> Path:
     chosen = os.environ.get("QUANTREPRO_CACHE")
     return (Path(chosen).expanduser() if chosen else user_cache_path("quantrepro")).resolve()
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Cache:

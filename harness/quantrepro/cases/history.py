@@ -145,7 +145,8 @@ def _entries(spans: list[_StoredSpan], known: list[str]) -> dict[str, Entry]:
     for span in spans:
         if span.verdict == Verdict.ERROR:
             raise ValueError(f"`error` on {span.on} is no answer, and cannot be recorded")
-        for column in (c for c in _covered(span.on, known) if c not in span.unrun.split()):
+        unrun = span.unrun.split()
+        for column in (c for c in _covered(span.on, known) if c not in unrun):
             if column in entries:
                 raise ValueError(f"two spans cover {column}")
             entries[column] = Entry(span.verdict, span.symptom)

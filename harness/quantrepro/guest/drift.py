@@ -28,7 +28,7 @@ _WITHOUT = {
     "use_external_data_format": False,
 }
 """What a release does when it lacks an argument, so that asking for just that loses nothing."""
-_REFUSAL = re.compile(r"only support uint8 for activation|quantization doesn't support data format")
+REFUSAL = re.compile(r"only support uint8 for activation|quantization doesn't support data format")
 
 
 def require(module: str, name: str) -> Any:
@@ -57,7 +57,7 @@ def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     try:
         return function(*arguments, **passed)
     except ValueError as error:
-        if _REFUSAL.search(str(error)):
+        if REFUSAL.search(str(error)):
             raise Unsupported(f"this release says: {error}") from None
         raise
 

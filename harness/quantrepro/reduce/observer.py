@@ -1,6 +1,5 @@
 """Running reproducers on one stack."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
+from quantrepro.cache import digest
 from quantrepro.guest.checking import DATA_FILE
 from quantrepro.guest.jobs import MODEL_FILE
 from quantrepro.inputs.data import save_batches
@@ -84,11 +84,6 @@ class Observer:
         job = check.job(folder, size, locate=self.locate and check.mode != "optimizer")
         watch = "|".join(filter(None, [self.watch, job.watch]))
         return replace(job, call=f"{_JOBS}:check_candidate", watch=watch)
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write(reproducer: Reproducer, folder: Path) -> None:

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from quantrepro.cache import digest
 from quantrepro.errors import BadInput
 from quantrepro.inputs.data import save_batches
 from quantrepro.inputs.files import MIB, read_bytes
-from quantrepro.reduce.observer import digest
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.script import script_text
 from quantrepro.reduce.storage import data_file, save_model

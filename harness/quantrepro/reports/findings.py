@@ -44,9 +44,7 @@ class Row:
             return NOT_RUN
         verdict, result = self.entries[column].verdict, self.results.get(column)
         if verdict == Verdict.CLEAN and self.scenario and result and result.cpu:
-            wanted = self.scenario.cpu.items()
-            if any((feature in result.cpu.features) != present for feature, present in wanted):
-                return OTHER_CPU
+            return verdict if result.cpu.fits(self.scenario.cpu) else OTHER_CPU
         return verdict
 
     def reproduced_on(self) -> list[str]:

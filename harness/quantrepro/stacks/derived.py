@@ -1,6 +1,5 @@
 """Stacks that differ from a declared one, and are resolved when first made."""
 
-import hashlib
 import re
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from quantrepro.cache import digest
 from quantrepro.errors import BadInput
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack, package_of
@@ -53,13 +53,11 @@ def candidate(wheel: Path) -> Stack:
                 raise BadInput(f"{wheel} is not a build of ORT: it has no onnxruntime package.")
     except zipfile.BadZipFile as error:
         raise BadInput(f"{wheel} is truncated, or is not a wheel: {error}.") from error
-    with wheel.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
     newest = stack_named(releases()[-1])
     built_for = re.fullmatch(r"cp3(\d+)", min(tag.abi for tag in tags))
     others = [line for line in newest.requires if package_of(line) != "onnxruntime"]
     return Stack(
-        name=f"wheel-{version}-{digest[:8]}",
+        name=f"wheel-{version}-{digest(wheel)[:8]}",
         python=f"3.{built_for[1]}" if built_for else newest.python,
         requires=(f"{package} @ {wheel.resolve().as_uri()}", *others),
         ort=str(version),

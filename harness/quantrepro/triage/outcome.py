@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from quantrepro.guest.checking import CONTROL_PASSED
+from quantrepro.guest.drift import REFUSAL
 from quantrepro.guest.scripts import SKIPPED
 from quantrepro.inputs.log import parse_log
 from quantrepro.stacks.stack import Stack
@@ -18,7 +19,7 @@ from quantrepro.trials.observation import Failure, Observation
 _TOO_NEW = re.compile(
     r"Unknown model file format version|Unsupported model IR version: \d+|ir_version.* is higher"
     r"|Opset \d+ is under development|Unsupported opset-version"
-    r"|only support uint8 for activation|quantization doesn't support data format"
+    f"|{REFUSAL.pattern}"
 )
 _BOILERPLATE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from quantrepro.guest.drift import ENUMS
 from quantrepro.triage.check import Check
 from quantrepro.triage.outcome import Kind, Outcome
 from quantrepro.triage.subject import Subject
@@ -93,10 +94,7 @@ def _changes(check: Check, operators: frozenset[str]) -> Iterator[dict[str, Any]
 
 
 def _spelt(change: dict[str, Any]) -> str:
-    enums = {"quant_format": "QuantFormat", "calibrate_method": "CalibrationMethod"}
     return ", ".join(
-        f"{key}={enums.get(key, 'QuantType')}.{value}"
-        if isinstance(value, str)
-        else f"{key}={value}"
+        f"{key}={ENUMS[key]}.{value}" if isinstance(value, str) else f"{key}={value}"
         for key, value in change.items()
     )

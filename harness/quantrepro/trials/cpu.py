@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,10 @@ _FLAGS = {
 class Cpu(Struct, frozen=True):
     name: str
     features: tuple[str, ...]
+
+    def fits(self, wanted: Mapping[str, bool]) -> bool:
+        """Whether it has, or lacks, each feature as a scenario's `cpu` asks."""
+        return all((name in self.features) == present for name, present in wanted.items())
 
     def __str__(self) -> str:
         return f"{self.name} ({', '.join(self.features) or 'no known features'})"

@@ -24,8 +24,7 @@ def documented(trial: Planned) -> Verdict | None:
 
 def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
     """Whether this is the kind of CPU on which the scenario's history is recorded."""
-    features = cpu.features if cpu else ()
-    return all((name in features) == wanted for name, wanted in trial.scenario.cpu.items())
+    return (cpu or Cpu("", ())).fits(trial.scenario.cpu)
 
 
 def standing(trial: Planned, verdict: Verdict, cpu: Cpu | None, *, no_wheel: bool) -> Standing:

@@ -6,6 +6,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from quantrepro.cache import digest
 from quantrepro.cases.code import closure, data_files, siblings
 from quantrepro.cases.module import CaseModule
 from quantrepro.errors import NoAnswer, NotInstallable
@@ -92,13 +93,8 @@ def code_of(module: CaseModule, model: Model) -> str:
     if not any(getattr(statement, "name", None) == model.name for statement in statements):
         statements = _tree(module).body  # it is made by other code, which could be anywhere
     files = [Path(graphs.__file__), *siblings(statements, module.path.parent)]
-    data = map(_digest, data_files(statements, module.path.parent))
+    data = map(digest, data_files(statements, module.path.parent))
     return repr([*map(ast.dump, statements), *(path.read_bytes() for path in files), *data])
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache
