@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from quantrepro.commands import run_command
+from quantrepro.reduce import opening
 from quantrepro.trials.engine import Engine
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -59,6 +61,21 @@ def python(tmp_path):
 def quantrepro(python):
     """Run the real command in the test's folder."""
     return lambda *arguments, **variables: python("quantrepro", *arguments, **variables)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, which has paid for its imports. Returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(opening, "runs_for", lambda model: 1)
+
+    def run(*arguments, status=0):
+        ended = run_command(list(map(str, arguments)))
+        printed = "".join(capsys.readouterr())
+        assert ended == status, printed
+        return printed
+
+    return run
 
 
 @pytest.fixture(scope="module")

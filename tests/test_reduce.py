@@ -22,27 +22,11 @@ from reducework import (
 
 from quantrepro import normal, save_graph
 from quantrepro.cases.module import SHIPPED, load_case
-from quantrepro.commands import run_command
 from quantrepro.reduce import opening
 from quantrepro.reduce.target import FEWEST_NUMBERS
 from quantrepro.trials.models import Models
 
 traps = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs divide by zero")
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Run a command in this process, which has paid for its imports. Returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(opening, "runs_for", lambda model: 1)
-
-    def run(*arguments, status=0):
-        ended = run_command(list(map(str, arguments)))
-        printed = "".join(capsys.readouterr())
-        assert ended == status, printed
-        return printed
-
-    return run
 
 
 @pytest.fixture
