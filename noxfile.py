@@ -1,5 +1,6 @@
 """The nox front. Sessions share the project's environment; the harness makes each ORT stack."""
 
+import os
 import sys
 import tomllib
 from pathlib import Path
@@ -20,9 +21,12 @@ def run(session: nox.Session, *command: str) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff, on all code."""
+    """ruff on all code, and the layers of the harness."""
     run(session, "ruff", "check", ".")
     run(session, "ruff", "format", "--check", ".")
+    session.run(
+        str(Path(".venv", "Scripts" if os.name == "nt" else "bin", "lint-imports")), "--no-cache"
+    )
 
 
 @nox.session

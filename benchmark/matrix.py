@@ -16,10 +16,10 @@ import psutil
 from uv import find_uv_bin
 
 from benchmark import work
+from quantrepro.core.cpu import native_cpu
+from quantrepro.engine.engine import Engine
+from quantrepro.engine.job import worker_variables
 from quantrepro.stacks.declared import stack_named
-from quantrepro.trials.cpu import native_cpu
-from quantrepro.trials.engine import Engine
-from quantrepro.trials.job import worker_variables
 
 HERE = Path(__file__).resolve().parent
 JOBS = 2

@@ -19,14 +19,14 @@ import onnx
 import psutil
 
 from quantrepro.cases.module import SHIPPED, load_case
-from quantrepro.guest.jobs import MODEL_FILE
+from quantrepro.core.cpu import native_cpu
+from quantrepro.engine.engine import Engine
+from quantrepro.engine.job import worker_variables
+from quantrepro.engine.processes import family
+from quantrepro.guest.files import MODEL_FILE
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.cpu import native_cpu
-from quantrepro.trials.engine import Engine
-from quantrepro.trials.job import worker_variables
 from quantrepro.trials.models import Models
-from quantrepro.trials.processes import family
 
 RELEASE, JOBS, ROUNDS = "1.11.0", 2, 5
 IMAGE = "[1,3,128,128]"

@@ -9,7 +9,7 @@ from casework import REPOSITORY
 from playwright.sync_api import sync_playwright
 
 from quantrepro.cases.catalog import select
-from quantrepro.reports.findings import recorded
+from quantrepro.reports.contents import recorded
 from quantrepro.reports.writing import write_pages
 
 _OFFLINE = [

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from quantrepro.commands import run_command
-from quantrepro.reduce import opening
-from quantrepro.trials.engine import Engine
+from quantrepro.engine.engine import Engine
+from quantrepro.reduce import first_runs
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("QUANTREPRO_CASES", None)
@@ -67,7 +67,7 @@ def quantrepro(python):
 def command(tmp_path, monkeypatch, capsys):
     """Run a command in this process, which has paid for its imports. Returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(opening, "runs_for", lambda model: 1)
+    monkeypatch.setattr(first_runs, "runs_for", lambda model: 1)
 
     def run(*arguments, status=0):
         ended = run_command(list(map(str, arguments)))

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from onnx.reference import ReferenceEvaluator
 
 from quantrepro import normal
+from quantrepro.guest.recipe import Recipe
 from quantrepro.reduce.storage import reproducer_of
-from quantrepro.triage.check import Check
 
 BLOCK = '<domain: "local", opset_import: ["" : 16]> Block (p) => (q) { r = Neg(p) q = Tanh(r) }'
 OPTIONS = {"per_channel": True, "nodes_to_exclude": ["a", "b"], "extra_options": {"A": 1, "B": 2}}
@@ -130,7 +130,7 @@ def reproducers(draw):
         }
         for n in range(draw(st.integers(1, 3)))
     ]
-    start = reproducer_of(proto, Path(), samples, Check("static", OPTIONS))
+    start = reproducer_of(proto, Path(), samples, Recipe("static", OPTIONS))
     return replace(start, external=frozenset(["weight0"] * draw(st.booleans())))
 
 

@@ -8,8 +8,8 @@ from casework import BROKEN
 
 from quantrepro import normal, save_graph
 from quantrepro.cases.module import SHIPPED, load_case
+from quantrepro.engine.job import worker_variables
 from quantrepro.stacks.declared import stack_named
-from quantrepro.trials.job import worker_variables
 
 UINT8 = ["--option=activation_type=QUInt8", "--option=weight_type=QUInt8"]
 STATIC = ["--static", f"--ort={BROKEN}"]

@@ -2,10 +2,10 @@
 
 from quantrepro.cases.history import Entry, History, write_history
 from quantrepro.cases.module import history_path, load_case
+from quantrepro.core.cpu import Cpu
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases
-from quantrepro.trials.cpu import Cpu
 from quantrepro.trials.result import Result
-from quantrepro.trials.verdict import Verdict
 
 LATEST = releases()[-1]
 HOSTILE = (

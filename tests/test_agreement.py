@@ -96,7 +96,7 @@ def a_crash(path):
     weights = {"scale": np.float32(1), "shape": np.array([4]), "numerator": np.int32(700)}
     save_graph(path, graph, weights, opset=13)
     np.save(path.with_suffix(".npy"), np.array([[-3, 5], [7, -9]], np.int8))
-    return ["--data", path.with_suffix(".npy")], (BROKEN, LATEST)
+    return ["--data", path.with_suffix(".npy")], (BROKEN, "1.10.0")
 
 
 def a_warning(path):
@@ -120,7 +120,7 @@ def wrong_numbers_from_the_quantizer(path):
 def wrong_numbers_from_the_optimizer(path):
     graph = "(int8[4,8] q) => (float[32] y) { r = DequantizeLinear(q, scale) y = Reshape(r, to) }"
     save_graph(path, graph, opset=13, scale=np.float32(0.5), to=np.array([32]))
-    return [], (BROKEN, LATEST)
+    return [], (BROKEN, "1.10.0")
 
 
 @pytest.mark.parametrize(

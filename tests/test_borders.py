@@ -10,7 +10,11 @@ import pytest
 import quantrepro
 
 PACKAGE = Path(quantrepro.__file__).parent
-GUEST = [PACKAGE / "__init__.py", *sorted((PACKAGE / "guest").glob("*.py"))]
+GUEST = [
+    PACKAGE / "__init__.py",
+    *sorted([*PACKAGE.glob("guest/*.py"), *PACKAGE.glob("judge/*.py")]),
+]
+OURS = ("quantrepro.guest", "quantrepro.judge")
 IN_STACKS_ONLY = {"onnxruntime", "torch", "tensorflow", "transformers"}
 
 
@@ -22,13 +26,13 @@ def imports(nodes):
             yield node.module
 
 
-@pytest.mark.parametrize("path", GUEST, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", GUEST, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_guest_module_needs_only_python_3_8(path):
     tree = ast.parse(path.read_bytes(), feature_version=(3, 8))
     for name in imports(tree.body):
-        assert name.split(".")[0] in sys.stdlib_module_names or name.startswith("quantrepro.guest")
+        assert name.split(".")[0] in sys.stdlib_module_names or name.startswith(OURS)
     for name in imports(ast.walk(tree)):
-        assert not name.startswith("quantrepro") or name.startswith("quantrepro.guest")
+        assert not name.startswith("quantrepro") or name.startswith(OURS)
 
 
 def test_no_host_module_imports_what_belongs_in_a_stack():

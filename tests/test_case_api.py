@@ -12,12 +12,13 @@ from casework import BROKEN, LATEST, REPOSITORY, write_case
 import quantrepro as api
 from quantrepro import Case, Raises, Warns, normal, save_graph
 from quantrepro.cases.history import read_history
+from quantrepro.engine.job import Job
 from quantrepro.guest.case import Scenario
-from quantrepro.guest.compare import largest_difference, relative_error
-from quantrepro.guest.jobs import MODEL_FILE
+from quantrepro.guest.files import MODEL_FILE
+from quantrepro.guest.jobs import run_scenario
+from quantrepro.judge.comparison import largest_difference, relative_error
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.derived import overridden
-from quantrepro.trials.job import Job
 
 OLDEST = "1.5.1"
 MANUAL = (REPOSITORY / "docs/writing-a-case.md").read_text(encoding="utf-8")
@@ -215,7 +216,7 @@ def observe(engine, tmp_path):
         head = "import numpy as np\n@case.scenario(matmul, symptom=BOOM)\ndef it(trial):\n"
         module = write_case(tmp_path, head + indent(inspect.cleandoc(body), "    "))
         arguments = {"module": str(module), "scenario": "it", "control": False}
-        job = Job("quantrepro.guest.jobs:run_scenario", arguments, files=tmp_path / "model")
+        job = Job(run_scenario, arguments, files=tmp_path / "model")
         return engine.observe(stack_named(release), job)
 
     return run
@@ -247,8 +248,8 @@ LIMIT = "**QDQ_UINT8, extra_options={'CalibMaxIntermediateOutputs': 2}"
 def test_an_argument_is_passed_or_dropped_where_that_means_the_same(observe, release, body):
     seen = observe(release, body)
     assert seen.trouble is None
-    assert seen.notes["compared"]
-    assert 0 < seen.notes["measured"]["relative error against the float model"] < 0.05
+    assert seen.compared
+    assert 0 < seen.measured["relative error against the float model"] < 0.05
 
 
 @pytest.mark.parametrize(
@@ -331,7 +332,7 @@ def test_a_comparison_names_only_the_symptom_that_it_was_given(observe):
     body = "trial.assert_close(trial.quantize_static([X], **QDQ_UINT8), X, 10 * X, {})"
     named = observe(LATEST, body.format("symptom=WrongNumbers('clipped')"))
     assert named.failure.wrong_numbers == "clipped"
-    assert named.notes["measured"]["relative error against the float model"] > 0.5
+    assert named.measured["relative error against the float model"] > 0.5
     unnamed = observe(LATEST, body.format(""))
     assert (unnamed.failure.type, unnamed.failure.wrong_numbers) == ("Mismatch", None)
     assert observe(LATEST, body.format("tolerance=1")).trouble is None
@@ -349,7 +350,7 @@ def test_a_comparison_names_only_the_symptom_that_it_was_given(observe):
 def test_the_optimizer_is_compared_in_steps(observe, options, steps, passes):
     body = f"trial.assert_optimizer_agrees(np.array([-3, 5], 'int8'), step=0.5, {options})"
     seen = observe(BROKEN, body, CLAMPED)
-    assert seen.notes["measured"] == {"largest difference in steps": steps}
+    assert seen.measured == {"largest difference in steps": steps}
     assert (seen.trouble is None) == passes
 
 

@@ -12,9 +12,9 @@ from reportwork import ESCAPES, HOSTILE
 from quantrepro.cases.catalog import select
 from quantrepro.cases.module import load_case
 from quantrepro.commands import run_command
-from quantrepro.export.folder import write_export
+from quantrepro.core.cpu import native_cpu
+from quantrepro.generate.export import write_export
 from quantrepro.stacks.declared import stack_named
-from quantrepro.trials.cpu import native_cpu
 
 STATUS = {"reproduced": 1, "clean": 0}
 

@@ -8,8 +8,8 @@ import pytest
 from casework import FIXED, write_case
 
 from quantrepro.cases.catalog import select
+from quantrepro.engine.engine import Engine
 from quantrepro.stacks.spec import parse_spec
-from quantrepro.trials.engine import Engine
 from quantrepro.trials.plan import plan
 from quantrepro.trials.runner import Runner
 

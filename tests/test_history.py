@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quantrepro.cases.history import Entry, History, in_order, read_history, write_history
-from quantrepro.errors import BadInput
+from quantrepro.cases.history import Entry, History, read_history, write_history
+from quantrepro.core.columns import in_order
+from quantrepro.core.errors import BadInput
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases
-from quantrepro.trials.verdict import Verdict
 
 BUG, CLEAN = Entry(Verdict.REPRODUCED, "a.BUG"), Entry(Verdict.CLEAN)
 

@@ -7,9 +7,10 @@ import onnx
 import pytest
 
 from quantrepro import normal, save_graph
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
+from quantrepro.guest.files import save_batches
 from quantrepro.inputs.arguments import parse_options, typed_options
-from quantrepro.inputs.data import load_batches, save_batches
+from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.generated import generate_batches
 from quantrepro.inputs.model import read_model
 from quantrepro.inputs.script import MOST_UNNAMED, link_neighbours, read_script

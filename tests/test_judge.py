@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from quantrepro import Crashes, Raises, Warns, WrongNumbers
-from quantrepro.trials.judge import judge
-from quantrepro.trials.observation import Failure, Observation
+from quantrepro.judge.observation import Failure, Observation, Stage
+from quantrepro.judge.verdict import judge
 
 DAG = Raises("AssertionError", "Graph is not a DAG", inside="topological_sort")
 RANK = Warns("Expected shape ... for output")
@@ -15,9 +17,9 @@ def raised(type_, message, *functions, **more):
     return Observation(failure=Failure(type_, message, functions), **more)
 
 
-PASSED = Observation(notes={"compared": True})
+PASSED = Observation(compared=True)
 WARNING = "[W] Expected shape {} of {1} for output y\n"
-WARNED = Observation(notes={"compared": True}, stderr=f"before\n{WARNING}")
+WARNED = Observation(compared=True, stderr=f"before\n{WARNING}")
 NOT_A_DAG = raised("AssertionError", "Graph is not a DAG", "save", "topological_sort")
 BLOCKER = raised("ValueError", "x not specified", "quantize", "helper")
 STRANGE = raised("KeyError", "x", "quantize")
@@ -66,7 +68,7 @@ def mismatch(description):
         (RANK, PASSED, WARNED, "unexplained", None),
         (
             RANK,
-            Observation(notes={"compared": True}, stderr="Expected shape \n for output"),
+            Observation(compared=True, stderr="Expected shape \n for output"),
             None,
             "clean",
             None,
@@ -84,6 +86,13 @@ def mismatch(description):
         (DAG, LACKING, None, "unsupported", None),
         (DAG, PASSED, LACKING, "unsupported", None),
         (DAG, SLOW, None, "error", None),
+        # What fails in our own code, or in the reference, is never the symptom.
+        (DAG, replace(NOT_A_DAG, stage=Stage.SET_UP), None, "error", None),
+        (DAG, replace(NOT_A_DAG, stage=Stage.COMPARE), None, "error", None),
+        (DAG, PASSED, replace(STRANGE, stage=Stage.SET_UP), "error", None),
+        (Crashes(), Observation(signal="SIGSEGV", stage=Stage.SET_UP), None, "error", None),
+        (DRIFT, replace(mismatch("rows drift"), stage=Stage.COMPARE), None, "reproduced", "own"),
+        (DAG, replace(NOT_A_DAG, in_reference=True), None, "blocked", "a.DAG"),
         (DAG, NOT_A_DAG, SLOW, "error", None),
         (RANK, Observation(limit="too big", stderr=WARNING), None, "error", None),
     ],

@@ -3,7 +3,7 @@
 import pytest
 from casework import LATEST
 
-from quantrepro.trials.memory import container_limits
+from quantrepro.engine.memory import container_limits
 
 
 @pytest.mark.parametrize(

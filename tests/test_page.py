@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from reportwork import ESCAPES, HOSTILE, LATEST, atlas, recorded_case, result
 
 from quantrepro.cases.catalog import select
-from quantrepro.reports.findings import measured, recorded
-from quantrepro.reports.text import plain
+from quantrepro.core.text import plain
+from quantrepro.reports.contents import measured, recorded
 from quantrepro.reports.writing import write_pages
 
 pytestmark = needs("chromium")
@@ -135,11 +135,11 @@ def test_every_shipped_case_fits_a_phone(show):
     page.reload()
     expect(page.locator("#atlas thead").get_by_text(LATEST)).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    for finding in report.findings:
-        column = next(iter(finding.lead.entries), "")
-        page.evaluate("to => location.hash = to", f"{finding.name}/{finding.lead.name}/{column}")
-        expect(page.locator("h2")).to_have_text(finding.name)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, finding.name
+    for section in report.sections:
+        column = next(iter(section.lead.entries), "")
+        page.evaluate("to => location.hash = to", f"{section.name}/{section.lead.name}/{column}")
+        expect(page.locator("h2")).to_have_text(section.name)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, section.name
 
 
 def test_text_stays_text_in_html(show, tmp_path):

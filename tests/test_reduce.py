@@ -22,7 +22,7 @@ from reducework import (
 
 from quantrepro import normal, save_graph
 from quantrepro.cases.module import SHIPPED, load_case
-from quantrepro.reduce import opening
+from quantrepro.reduce import first_runs
 from quantrepro.reduce.target import FEWEST_NUMBERS
 from quantrepro.trials.models import Models
 
@@ -188,7 +188,7 @@ def test_a_quantized_model_is_reduced_against_the_optimizer(reduce, new, engine,
     assert np.load(small.with_suffix(".npz"))["0/x1"].size == FEWEST_NUMBERS
     assert "Anonymized, but had to keep the values of 'w2'." in printed  # the shape
     assert "optimization changes the outputs" in run_script(engine, small.with_suffix(".py")).stderr
-    assert "trial.assert_optimizer_agrees(" in new()[0]
+    assert "trial.run_reference(SAMPLES, optimize=False)" in new()[0]
 
 
 def test_anonymize_leaves_no_name_in_any_file(reduce, dag, small):
@@ -255,7 +255,7 @@ def test_a_model_that_fails_only_sometimes_is_said_to(reduce, monkeypatch, tmp_p
     weights = {"w": np.ones((1, 1), "f"), "two": np.float32(2), "numerator": np.int32(7)}
     save_graph(tmp_path / "coin.onnx", graph, weights)
     np.save(tmp_path / "x.npy", np.array([[1.5], [9000]], "f"))
-    monkeypatch.setattr(opening, "runs_for", lambda model: 16)  # all alike once in 30,000
+    monkeypatch.setattr(first_runs, "runs_for", lambda model: 16)  # all alike once in 30,000
     printed = reduce("coin.onnx", "--dynamic", f"--ort={BROKEN}", "--data=x.npy", status=3)
     assert "fails only sometimes" in printed
     assert not small.exists()

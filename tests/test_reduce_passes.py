@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from quantrepro import normal, save_graph
+from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.reduce import cutting, dropping, surgery
 from quantrepro.reduce.anonymizing import anonymize
@@ -22,7 +23,6 @@ from quantrepro.reduce.passes import PASSES
 from quantrepro.reduce.reproducer import chunks
 from quantrepro.reduce.search import Search
 from quantrepro.reduce.storage import reproducer_of
-from quantrepro.triage.check import Check
 
 EXACT = (cutting.cut_outputs, cutting.cut_inputs, cutting.cut_nodes, dropping.drop_outputs)
 EXACT += (cutting.cut_both_ends, dropping.drop_unused, dropping.drop_annotations)
@@ -46,7 +46,7 @@ def candidates(each, start, most=20):
 
 def serialized(reproducer):
     data = [[(n, a.shape, a.tobytes()) for n, a in s.items()] for s in reproducer.samples]
-    return ir.to_proto(reproducer.model).SerializeToString(), data, reproducer.check
+    return ir.to_proto(reproducer.model).SerializeToString(), data, reproducer.recipe
 
 
 def operators(reproducer):
@@ -123,7 +123,7 @@ def test_reduction_ends_where_no_step_of_any_pass_holds(start, data):
     predicate = runs_and_holds(wanted)
     best = reduced(start, predicate).best
     assert predicate(best)
-    assert (len(best.samples), best.check.options) == (1, {})
+    assert (len(best.samples), best.recipe.options) == (1, {})
     for each in PASSES:
         assert not any(map(predicate, candidates(each, best, most=None)))
 
@@ -162,7 +162,7 @@ def test_the_result_depends_neither_on_jobs_nor_on_timing(start):
 def test_candidates_run_in_parallel_and_the_deadline_does_not_wait_for_them(tmp_path):
     graph = "(float[2] x) => (float[2] y) { a = Neg(x) b = Neg(a) c = Neg(b) y = Neg(c) }"
     save_graph(path := tmp_path / "chain.onnx", graph)
-    start = reproducer_of(onnx.load(path), tmp_path, [{"x": normal(2)}], Check("static"))
+    start = reproducer_of(onnx.load(path), tmp_path, [{"x": normal(2)}], Recipe("static"))
     both, finish = threading.Barrier(2, timeout=10), threading.Event()
     met = []
 
@@ -184,7 +184,7 @@ def test_candidates_run_in_parallel_and_the_deadline_does_not_wait_for_them(tmp_
 def test_nothing_of_an_anonymized_model_is_left_but_what_it_names(start):
     with Search(start, runs_and_holds([]), tracer) as search:
         kept = anonymize(search)
-    content = serialized(search.best)[0] + repr(search.best.check).encode()
+    content = serialized(search.best)[0] + repr(search.best.recipe).encode()
     for word in ("secret", "batch", "weight", "spare", "in0", "half", "shape", "'a'"):
         assert word.encode() not in content.replace(b"Reshape", b"").replace(b"other_shape", b"")
     assert operators(search.best) == operators(start)

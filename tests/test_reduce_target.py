@@ -1,28 +1,26 @@
 """Which observations count as the same symptom. Judging them is pure, so no process runs here."""
 
-import re
-
 import pytest
 
-from quantrepro.errors import NoAnswer
-from quantrepro.guest.checking import AGAINST_FLOAT, CONTROL_PASSED
-from quantrepro.reduce.opening import steady_target
-from quantrepro.trials.observation import Failure, Observation
+from quantrepro.core.errors import NoAnswer
+from quantrepro.judge.observation import Diagnosis, Failure, Observation
+from quantrepro.judge.symptoms import AGAINST_FLOAT, Matches
+from quantrepro.reduce.first_runs import steady_target
 
 RANK = "[W:onnxruntime:, execution_frame.cc:1 V] Expected shape from model of {} for output 9_Min"
 
 
 def seen(failure=None, lines="", **fields):
-    return Observation(failure, stderr=f"{CONTROL_PASSED}\n{lines}\n", **fields)
+    return Observation(failure, stderr=f"{lines}\n", **fields)
 
 
-def wrong(diverges="t (Softmax)", numbers=64, rounding=0.01):
-    notes = {"diverges": diverges, "numbers": numbers, "rounding": rounding}
-    return seen(Failure("Mismatch", "far", wrong_numbers=AGAINST_FLOAT), notes=notes)
+def wrong(tensor="t", operator="Softmax", numbers=64, rounding=0.01):
+    failure = Failure("Mismatch", "far", wrong_numbers=AGAINST_FLOAT)
+    return seen(failure, diagnosis=Diagnosis(tensor, operator, numbers, rounding))
 
 
 def target_of(*runs, match=None):
-    return steady_target(runs, match and re.compile(match), 0.5, "the model")
+    return steady_target(runs, match and Matches(match), 0.5, "the model")
 
 
 def test_another_tensors_name_is_the_same_exception_and_another_place_is_not():
@@ -38,7 +36,7 @@ def test_another_tensors_name_is_the_same_exception_and_another_place_is_not():
 def test_a_crash_counts_only_after_the_float_model_ran():
     target = target_of(seen(signal="SIGSEGV"))
     assert target.shows(seen(signal="SIGSEGV"))
-    assert not target.shows(Observation(signal="SIGSEGV"))
+    assert not target.shows(seen(signal="SIGSEGV", in_reference=True))
     assert not target.shows(seen(signal="SIGFPE"))
 
 
@@ -51,14 +49,14 @@ def test_a_warning_does_not_count_beside_a_new_failure_or_past_a_limit():
 
 def test_a_failure_comes_before_a_warning_unless_match_says_otherwise():
     both = seen(Failure("KeyError", "gone"), f"{RANK}\nWARNING:root:Please consider this")
-    assert target_of(both).signature.type == "KeyError"
-    assert target_of(both, match="_Min").signature.text.startswith("Expected shape")
-    assert "Please consider" in target_of(both, match="consider").signature.text
+    assert target_of(both).fingerprint.type == "KeyError"
+    assert target_of(both, match="_Min").fingerprint.text.startswith("Expected shape")
+    assert "Please consider" in target_of(both, match="consider").fingerprint.text
 
 
-@pytest.mark.parametrize("slip", [{"diverges": "t (Relu)"}, {"numbers": 15}, {"rounding": 0.2}])
+@pytest.mark.parametrize("slip", [{"operator": "Relu"}, {"numbers": 15}, {"rounding": 0.2}])
 def test_wrong_numbers_do_not_slip_to_ordinary_error(slip):
-    assert target_of(wrong()).shows(wrong(diverges="other (Softmax)", numbers=16, rounding=0.1))
+    assert target_of(wrong()).shows(wrong(tensor="other", numbers=16, rounding=0.1))
     assert not target_of(wrong()).shows(wrong(**slip))
 
 

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from reportwork import ESCAPES, HOSTILE, LATEST, atlas, between, entries, recorded_case, result
 
+from quantrepro.core.cpu import Cpu
+from quantrepro.core.text import plain
 from quantrepro.reports import answers, escaping
-from quantrepro.reports.findings import Row, measured, recorded, recorded_finding
-from quantrepro.reports.markdown import markdown
-from quantrepro.reports.text import plain
+from quantrepro.reports.contents import Row, measured, recorded, recorded_section
+from quantrepro.reports.markdown_report import markdown_report as markdown
 from quantrepro.reports.writing import write_report
 from quantrepro.stacks.declared import releases
-from quantrepro.trials.cpu import Cpu
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 BROKEN = {"1.11.0-1.11.1": "reproduced"}
@@ -50,7 +50,7 @@ def test_a_span_says_how_much_of_it_was_run():
 
 
 def test_a_workaround_holds_only_where_its_bug_reproduces(tmp_path):
-    gone, alive, _ = map(recorded_finding, atlas(tmp_path))
+    gone, alive, _ = map(recorded_section, atlas(tmp_path))
     assert answers.held(gone, gone.workarounds[0], releases()) == "held on 1.11.0–1.11.1"
     assert (
         answers.held(alive, alive.workarounds[0], releases())

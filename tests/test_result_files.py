@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.trials.result import read_results
 
 # Never change this: it stands for the files that users already have.

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from casework import BROKEN, LATEST, write_dag
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.stacks.declared import DECLARATIONS, declared, releases, stack_named
+from quantrepro.stacks.new_releases import discover, is_stale, relock
 from quantrepro.stacks.spec import parse_spec
-from quantrepro.stacks.upkeep import discover, is_stale, relock
 
 
 def pins(lock):

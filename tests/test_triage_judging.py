@@ -1,18 +1,17 @@
-"""Signatures, surveys and blame: the pure parts of triage."""
+"""Fingerprints, verdicts and blame: the pure parts of triage."""
 
 import re
 
 import pytest
 
-from quantrepro.guest.checking import CONTROL_PASSED
-from quantrepro.guest.symptoms import pattern_of
+from quantrepro.judge.fingerprint import stable_text, warnings_of
+from quantrepro.judge.observation import Failure, Observation, Origin
+from quantrepro.judge.symptoms import pattern_of
+from quantrepro.reports.document import Bullets, Table, code, markdown
 from quantrepro.stacks.declared import stack_named
 from quantrepro.triage.blame import Effect, Swap, boundaries, decide
-from quantrepro.triage.document import Bullets, Table, code, markdown
-from quantrepro.triage.outcome import Kind, Outcome, Reading
-from quantrepro.triage.signature import Signature, stable_text, warnings_of
-from quantrepro.triage.survey import Survey
-from quantrepro.trials.observation import Observation
+from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.trial import TriageTrial
 
 RESHAPE = (
     "[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Non-zero status code returned while running "
@@ -35,7 +34,7 @@ WARNING = "Expected shape from model of {} does not match actual shape of {} for
         [f"Message onnx.ModelProto exceeds maximum size of 2GB: {n}" for n in (2**31, 2**32)],
     ],
 )
-def test_names_numbers_and_prototypes_are_no_part_of_a_signature(messages):
+def test_names_numbers_and_prototypes_are_no_part_of_a_fingerprint(messages):
     (text,) = set(map(stable_text, messages))
     assert all(re.search(pattern_of((text,)), message) for message in messages)
 
@@ -48,19 +47,24 @@ def test_other_words_operators_and_empty_shapes_are():
 
 def test_only_the_controls_own_warnings_are_left_out():
     old, new = (f"[W:onnxruntime:, a.cc:1 F] {text}\n" for text in ("An old one", "A new one"))
-    flood = f"{old}{CONTROL_PASSED}\n{old}{new}[…]\n{CONTROL_PASSED}\n{new}"
-    assert list(warnings_of(Observation(stderr=flood)).values()) == ["A new one"]
+    seen = Observation(stderr=f"{old}{old}{new}", reference_stderr=old)
+    assert list(warnings_of(seen).values()) == ["A new one"]
 
 
-def survey(marks, reported=None):
+def verdicts_of(marks, reported=None):
     """One mark for each release from 1.25.0: pass, unsupported, error, suspect, or a failure."""
-    kinds = {".": Kind.PASSED, "-": Kind.UNSUPPORTED, "E": Kind.ERROR, "s": Kind.SUSPECT}
-    outcomes = []
+    usual = {
+        ".": Observation(compared=True),
+        "-": Observation(unsupported="no such function"),
+        "E": Observation(limit="too slow"),
+    }
+    trials = []
     for minor, mark in enumerate(marks, 25):
-        signature = None if mark in ".-E" else Signature("exception", mark)
-        reading = Reading(kinds.get(mark, Kind.FAILED), mark, signature)
-        outcomes.append(Outcome(f"1.{minor}.0", stack_named(f"1.{minor}.0"), reading))
-    return Survey(outcomes, reported, matching=False)
+        failed = Observation(Failure(mark, "it fails", origin=Origin(accident=mark == "s")))
+        trials.append(
+            TriageTrial(f"1.{minor}.0", stack_named(f"1.{minor}.0"), usual.get(mark, failed))
+        )
+    return Verdicts(trials, reported, match=None)
 
 
 @pytest.mark.parametrize(
@@ -74,12 +78,12 @@ def survey(marks, reported=None):
     ],
 )
 def test_only_the_reported_failure_is_the_symptom(marks, reported, expected):
-    made = survey(marks, reported)
-    assert " ".join(map(made.verdict, made.outcomes)) == expected
+    made = verdicts_of(marks, reported)
+    assert " ".join(map(made.on, made.trials)) == expected
 
 
 def test_a_boundary_needs_an_answer_on_both_sides():
-    pairs = boundaries(survey("-xx.Ex.y", "1.26.0"))
+    pairs = boundaries(verdicts_of("-xx.Ex.y", "1.26.0"))
     assert [(a.column, b.column) for a, b in pairs] == [("1.27.0", "1.28.0"), ("1.30.0", "1.31.0")]
 
 

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 from triagework import triage
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.inputs.log import MOST_LOG, parse_log, read_log
 from quantrepro.triage.known import load_known
 from quantrepro.triage.logs import match_log

@@ -10,21 +10,21 @@ from triagework import DAG_SCRIPT, triage, verdicts, write_dag_model, write_scri
 from quantrepro.cases.catalog import select
 from quantrepro.inputs.script import read_script
 from quantrepro.stacks.declared import stack_named
-from quantrepro.triage.outcome import Kind
-from quantrepro.triage.staging import stage_script
+from quantrepro.triage.experiment import Experiment
+from quantrepro.triage.request import Request
 
 BOTH = f"{BROKEN},{LATEST}"
 
 
 @pytest.fixture
 def run(engine, tmp_path):
-    """The outcome of a script on one release."""
+    """The trial of a script on one release."""
 
     def trial(text, release=LATEST, sandboxed=False):
         (tmp_path / "report").mkdir(exist_ok=True)
         script = read_script(write_script(tmp_path / "report", text))
-        subject, _ = stage_script(engine, script, sandboxed=sandboxed)
-        return subject.trial(release, stack_named(release))
+        request = Request(script, [stack_named(release)], sandbox=sandboxed)
+        return Experiment(engine, request).trial(release, stack_named(release))
 
     return trial
 
@@ -154,7 +154,7 @@ def test_an_outcome_that_varies_is_not_called_fixed(quantrepro, tmp_path):
     ],
 )
 def test_what_a_release_lacks_is_unsupported(run, text):
-    assert run(text, BROKEN).kind == Kind.UNSUPPORTED
+    assert run(text, BROKEN).judgement.verdict == "unsupported"
 
 
 def test_a_script_runs_as_main_with_its_siblings(run, tmp_path):
@@ -169,7 +169,7 @@ def test_a_script_runs_as_main_with_its_siblings(run, tmp_path):
             raise RuntimeError(sibling.VALUE)
     """
     outcome = run(text)
-    assert (outcome.kind, outcome.detail) == (Kind.FAILED, "RuntimeError: 3 (script.py, line 7)")
+    assert (outcome.failed, outcome.detail) == (True, "RuntimeError: 3 (script.py, line 7)")
 
 
 def test_two_bare_assertions_are_two_failures_and_one_is_one_on_any_python(run):
@@ -183,13 +183,13 @@ def test_exits_are_told_apart_by_what_caused_them(run):
     assert "KeyError" in run(caught.format("raise KeyError('k')")).detail
     printed = "import sys\nprint('{}')\nsys.exit(1)"
     assert not run(printed.format("ValueError: one")).same_as(run(printed.format("KeyError: two")))
-    assert run("import os; os._exit(0)").kind == Kind.PASSED
+    assert run("import os; os._exit(0)").passed
 
 
 @pytest.mark.parametrize("sandboxed", [False, pytest.param(True, marks=needs("bwrap"))])
 def test_a_crash_is_its_signal(run, sandboxed):
     outcome = run("import ctypes; ctypes.string_at(0)", sandboxed=sandboxed)
-    assert (outcome.kind, outcome.detail) == (Kind.FAILED, "killed by SIGSEGV")
+    assert (outcome.failed, outcome.detail) == (True, "killed by SIGSEGV")
 
 
 @needs("bwrap")
@@ -215,7 +215,7 @@ def test_the_sandbox_hides_files_and_the_network(run, tmp_path, release):
                     pass
         """
         inside = run(text, release, sandboxed=True)
-        assert (inside.kind, inside.seen.stdout.splitlines()[1:]) == (Kind.PASSED, ["could own"])
+        assert (inside.passed, inside.seen.stdout.splitlines()) == (True, ["could own"])
         assert not (tmp_path / "written").exists()
         assert run(text, release).seen.stdout.count("could") == 5
 

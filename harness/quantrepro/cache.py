@@ -18,7 +18,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from quantrepro.errors import NoAnswer, Stopped
+from quantrepro.core.errors import NoAnswer, Stopped
 
 
 def cache_root() -> Path:
@@ -66,7 +66,11 @@ class Cache:
 
     def pause(self, seconds: float) -> None:
         """Sleep between two polls, unless the run is being closed."""
-        if self.stopping.wait(seconds):
+        self.stopping.wait(seconds)
+        self.raise_if_cancelled()
+
+    def raise_if_cancelled(self) -> None:
+        if self.stopping.is_set():
             raise Stopped
 
     @contextmanager

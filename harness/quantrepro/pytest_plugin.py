@@ -10,12 +10,12 @@ import pytest
 
 from quantrepro.cases.catalog import looks_like_a_case
 from quantrepro.cases.module import load_case
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
+from quantrepro.core.text import one_line, plain
+from quantrepro.engine.engine import Engine
 from quantrepro.reports.failure import account
-from quantrepro.reports.text import one_line, plain
 from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.stacks.stack import HOST, Stack
-from quantrepro.trials.engine import Engine
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
@@ -143,6 +143,7 @@ class TrialItem(pytest.Item):
         result = self.result = self.config.stash[_TRIALS].result_of(self)
         for name in ("verdict", "expected", "stack", "symptom", "cpu"):
             self.user_properties.append((name, str(getattr(result, name) or "")))
+        self.user_properties += result.measured.items()
         if result.status == "skipped":
             raise pytest.skip.Exception(one_line(result.detail), _use_item_location=True)
         if result.status != "as recorded":

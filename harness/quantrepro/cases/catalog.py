@@ -1,4 +1,4 @@
-"""Finding cases, and choosing scenarios among them."""
+"""Section cases, and choosing scenarios among them."""
 
 import ast
 import re
@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from quantrepro.cases.module import SHIPPED, CaseModule, load_case
-from quantrepro.errors import BadInput, unknown
+from quantrepro.core.errors import BadInput, unknown
 from quantrepro.guest.case import Scenario
-from quantrepro.guest.symptoms import Symptom
+from quantrepro.judge.symptoms import Symptom
 
 _DECLARES_A_CASE = re.compile(rb"(?m)^(\xef\xbb\xbf)?case\b.*=.*\bCase\b")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 
 def closure(tree: ast.Module, roots: Iterable[str]) -> list[ast.stmt]:
-    """The top-level statements that `roots` can reach, and those that bind no name."""
+    """Return the top-level statements that `roots` can reach, and those that bind no name."""
     statements = tree.body[1:] if ast.get_docstring(tree) else tree.body
-    bound = {statement: set(_bound(statement)) for statement in statements}
+    bound = {statement: set(bound_names(statement)) for statement in statements}
     kept = {statement for statement in statements if not bound[statement]}
     needed = {*roots, *(name for statement in kept for name in _used(statement))}
     while new := [s for s in statements if s not in kept and bound[s] & needed]:
@@ -19,7 +19,7 @@ def closure(tree: ast.Module, roots: Iterable[str]) -> list[ast.stmt]:
 
 
 def siblings(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
-    """The modules in `folder` that these statements import, directly or not."""
+    """Return the modules in `folder` that these statements import, directly or not."""
     found: list[Path] = []
     pending = [*statements]
     while pending:
@@ -32,14 +32,14 @@ def siblings(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
 
 
 def data_files(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
-    """The other files in or under `folder` that these statements name in a string."""
+    """Return the other files in or under `folder` that these statements name in a string."""
     nodes = (node for statement in statements for node in ast.walk(statement))
     names = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
     paths = {Path(os.path.normpath(folder / name)) for name in names if not name.endswith(".py")}
     return sorted(path for path in paths if path.is_relative_to(folder) and os.path.isfile(path))
 
 
-def _bound(statement: ast.stmt) -> Iterator[str]:
+def bound_names(statement: ast.stmt) -> Iterator[str]:
     match statement:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             yield name
@@ -47,6 +47,10 @@ def _bound(statement: ast.stmt) -> Iterator[str]:
             yield from ((a.asname or a.name).split(".")[0] for a in aliases if a.name != "*")
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
             yield name
+        case ast.Assign(targets=[ast.Tuple(elts=parts)]) if all(
+            isinstance(p, ast.Name) for p in parts
+        ):
+            yield from map(ast.unparse, parts)
 
 
 def _used(statement: ast.stmt) -> Iterator[str]:

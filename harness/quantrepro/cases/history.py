@@ -13,8 +13,9 @@ from typing import NamedTuple
 import msgspec
 from packaging.version import Version
 
-from quantrepro.errors import BadInput
-from quantrepro.trials.verdict import Verdict
+from quantrepro.core.columns import Column, in_order, is_release
+from quantrepro.core.errors import BadInput
+from quantrepro.judge.verdict import Verdict
 
 FORMAT = 1
 
@@ -28,48 +29,34 @@ class Span(NamedTuple):
     """Neighbouring measurements with the same outcome. A tool's stack is a span by itself."""
 
     entry: Entry
-    measured: tuple[str, ...]
+    measured: tuple[Column, ...]
 
     @property
-    def first(self) -> str:
+    def first(self) -> Column:
         return self.measured[0]
 
     @property
-    def last(self) -> str:
+    def last(self) -> Column:
         return self.measured[-1]
 
     def __str__(self) -> str:
         return self.first if self.first == self.last else f"{self.first}–{self.last}"
 
 
-def is_release(column: str) -> bool:
-    return column[:1].isdigit()
-
-
-def in_order(columns: Iterable[str]) -> list[str]:
-    """Releases, oldest first, and then other stacks by name and version."""
-
-    def key(column: str) -> tuple[str, list[tuple[int, str]]]:
-        name, _, version = column.rpartition("-")
-        return name, [(len(part), part) for part in version.split(".")]
-
-    return sorted(columns, key=key)
-
-
-def spans_of(entries: Mapping[str, Entry]) -> list[Span]:
+def spans_of(entries: Mapping[Column, Entry]) -> list[Span]:
     groups = groupby(in_order(entries), lambda c: (entries[c], None if is_release(c) else c))
     return [Span(entry, tuple(columns)) for (entry, _), columns in groups]
 
 
 @dataclass
 class History:
-    scenarios: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    scenarios: dict[str, dict[Column, Entry]] = field(default_factory=dict)
     """What was measured: by scenario, and then by release or tool stack."""
 
     def spans(self, scenario: str) -> list[Span]:
         return spans_of(self.scenarios.get(scenario, {}))
 
-    def expected(self, scenario: str, column: str | None) -> Verdict | None:
+    def expected(self, scenario: str, column: Column | None) -> Verdict | None:
         """The verdict that a release, a tool's stack or (for `None`) a candidate is held to."""
         entries = self.scenarios.get(scenario, {})
         if column in entries:
@@ -105,13 +92,13 @@ def read_history(path: Path) -> History:
         if isinstance(table.get("format"), int) and table["format"] > FORMAT:
             raise ValueError(f"it has format {table['format']}; upgrade quantrepro to read it")
         stored = msgspec.convert(table, _Stored)
-        known = stored.releases.split()
+        known = list(map(Column, stored.releases.split()))
         return History({name: _entries(spans, known) for name, spans in stored.scenarios.items()})
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"The history {path} cannot be read: {error}") from error
 
 
-def write_history(path: Path, history: History, releases: Iterable[str]) -> None:
+def write_history(path: Path, history: History, releases: Iterable[Column]) -> None:
     """`releases` are listed in the file, so that one that appears later is not taken as run."""
     ran = {column for entries in history.scenarios.values() for column in entries}
     known = in_order({*releases, *filter(is_release, ran)})
@@ -132,7 +119,7 @@ def write_history(path: Path, history: History, releases: Iterable[str]) -> None
         unfinished.unlink(missing_ok=True)
 
 
-def _span_line(span: Span, known: list[str]) -> str:
+def _span_line(span: Span, known: list[Column]) -> str:
     on = " to ".join(dict.fromkeys([span.first, span.last]))
     unrun = " ".join(r for r in _covered(on, known) if r not in span.measured)
     fields = msgspec.to_builtins(_StoredSpan(on, *span.entry, unrun))
@@ -140,8 +127,8 @@ def _span_line(span: Span, known: list[str]) -> str:
     return f"  {{ {', '.join(pairs)} }},"
 
 
-def _entries(spans: list[_StoredSpan], known: list[str]) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _entries(spans: list[_StoredSpan], known: list[Column]) -> dict[Column, Entry]:
+    entries: dict[Column, Entry] = {}
     for span in spans:
         if span.verdict == Verdict.ERROR:
             raise ValueError(f"`error` on {span.on} is no answer, and cannot be recorded")
@@ -153,10 +140,10 @@ def _entries(spans: list[_StoredSpan], known: list[str]) -> dict[str, Entry]:
     return entries
 
 
-def _covered(on: str, known: list[str]) -> list[str]:
-    ends = on.split(" to ")
-    if not is_release(on):
-        return [on]
+def _covered(on: str, known: list[Column]) -> list[Column]:
+    ends = list(map(Column, on.split(" to ")))
+    if on[:1].isalpha():
+        return [Column(on)]
     if len(ends) > 2 or not set(ends) <= set(known) or known.index(ends[0]) > known.index(ends[-1]):
         raise ValueError(f"{on!r} is not one of its `releases`, or `OLDER to NEWER` of two")
     return known[known.index(ends[0]) : known.index(ends[-1]) + 1]

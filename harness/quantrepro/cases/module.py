@@ -8,13 +8,13 @@ from pathlib import Path
 
 import quantrepro_cases
 from quantrepro.cases.history import History, read_history
-from quantrepro.errors import BadInput, unknown
+from quantrepro.core.cpu import FEATURES
+from quantrepro.core.errors import BadInput, unknown
 from quantrepro.guest.case import Case, Scenario
 from quantrepro.guest.loading import load_module
-from quantrepro.guest.symptoms import Symptom
+from quantrepro.judge.symptoms import Symptom
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import stack_named
-from quantrepro.trials.cpu import FEATURES
-from quantrepro.trials.verdict import Verdict
 
 SHIPPED = Path(quantrepro_cases.__file__).resolve().parent
 

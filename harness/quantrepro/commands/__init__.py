@@ -7,8 +7,8 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
-from quantrepro.errors import BadInput, NoAnswer, NotInstallable
-from quantrepro.reports.text import plain
+from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
+from quantrepro.core.text import plain
 
 COMMANDS = {
     "list": "List the known bugs, or those alive on a release.",

@@ -7,9 +7,10 @@ from rich.text import Text
 
 from quantrepro.cases.catalog import select
 from quantrepro.commands.display import say
+from quantrepro.core.columns import Column
+from quantrepro.core.text import one_line
 from quantrepro.reports import answers, releases
-from quantrepro.reports.findings import Finding, Report, Row, recorded
-from quantrepro.reports.text import one_line
+from quantrepro.reports.contents import Report, Row, Section, recorded
 
 
 def histories(cases: Path | None) -> tuple[Report, int]:
@@ -20,8 +21,8 @@ def histories(cases: Path | None) -> tuple[Report, int]:
     return recorded(selection.cases), 2 if selection.broken else 0
 
 
-def heading(finding: Finding) -> Text:
-    return Text.assemble("\n", (one_line(finding.name), "bold"), f"  {one_line(finding.title)}\n")
+def heading(section: Section) -> Text:
+    return Text.assemble("\n", (one_line(section.name), "bold"), f"  {one_line(section.title)}\n")
 
 
 def line(text: str, style: str = "") -> Text:
@@ -40,9 +41,9 @@ def with_conditions(said: str, row: Row) -> str:
     return ", ".join([said, *answers.conditions(row)])
 
 
-def workaround_lines(finding: Finding, bugs: list[Row], release: str) -> Text:
+def workaround_lines(section: Section, bugs: list[Row], release: Column) -> Text:
     text = Text()
-    for row in releases.workarounds(finding, bugs, release):
+    for row in releases.workarounds(section, bugs, release):
         tried = "" if any(bug.name == row.cures for bug in bugs) else f" (tried on {row.cures})"
         text += line(f"{row.name}{tried}: {row.description}".removesuffix(": "), "green")
     return text or line(f"No workaround is recorded to hold on {release}.", "dim")

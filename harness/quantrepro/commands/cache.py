@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from quantrepro.cache import Cache
 from quantrepro.commands.display import say
-from quantrepro.errors import BadInput, unknown
+from quantrepro.core.errors import BadInput, unknown
 
 KINDS = ("stacks", "models", "resolutions", "downloads", "pythons")
 """In the order of pruning: a Python goes only after the stacks that are built on it."""

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from quantrepro.progress import Progress, Update
-from quantrepro.reports.text import one_line, plain
+from quantrepro.core.progress import Progress, Update
+from quantrepro.core.text import one_line, plain
 
 if TYPE_CHECKING:
     import rich.progress

@@ -9,15 +9,15 @@ from quantrepro.cases.catalog import select
 from quantrepro.cases.module import CaseModule
 from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say
-from quantrepro.errors import BadInput
-from quantrepro.export.folder import write_export
-from quantrepro.export.script import SCRIPT
+from quantrepro.core.errors import BadInput
+from quantrepro.engine.engine import Engine
+from quantrepro.generate.export import write_export
+from quantrepro.generate.scenario_source import SCRIPT
 from quantrepro.guest.case import Scenario
-from quantrepro.reports.findings import Row
+from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared, stack_named
 from quantrepro.stacks.spec import parse_release
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.engine import Engine
 
 
 def command(

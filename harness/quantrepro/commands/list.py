@@ -7,10 +7,11 @@ from rich.text import Text
 
 from quantrepro.commands import browsing, options
 from quantrepro.commands.display import say
+from quantrepro.core.columns import Column
+from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers, releases
-from quantrepro.reports.findings import Finding, Report, Row
+from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.stacks.spec import parse_release
-from quantrepro.trials.verdict import Verdict
 
 
 def command(
@@ -27,49 +28,49 @@ def command(
 
 
 def _all(report: Report) -> Text:
-    alive = sum(bool(finding.alive_on(report.latest)) for finding in report.findings)
-    text = Text(f"{len(report.findings)} cases, as recorded. {alive} alive on {report.latest}.\n")
-    for finding in report.findings:
-        text += browsing.heading(finding) + _summary(finding, report)
+    alive = sum(bool(section.alive_on(report.latest)) for section in report.sections)
+    text = Text(f"{len(report.sections)} cases, as recorded. {alive} alive on {report.latest}.\n")
+    for section in report.sections:
+        text += browsing.heading(section) + _summary(section, report)
     return text
 
 
-def _summary(finding: Finding, report: Report) -> Text:
-    assert finding.module
-    latest = f"on {report.latest}: {answers.on_latest(finding, report.latest)}"
-    shows = f"{finding.lead.name} shows on: {answers.shows_on(finding.lead, report.releases)}"
+def _summary(section: Section, report: Report) -> Text:
+    assert section.module
+    latest = f"on {report.latest}: {answers.on_latest(section, report.latest)}"
+    shows = f"{section.lead.name} shows on: {answers.shows_on(section.lead, report.releases)}"
     return (
-        browsing.line(latest, "red" if finding.alive_on(report.latest) else "")
+        browsing.line(latest, "red" if section.alive_on(report.latest) else "")
         + browsing.line(shows)
-        + browsing.line(f"scenarios: {', '.join(finding.module.case.scenarios)}", "dim")
+        + browsing.line(f"scenarios: {', '.join(section.module.case.scenarios)}", "dim")
     )
 
 
-def _alive(report: Report, release: str) -> Text:
-    alive = [finding for finding in report.findings if releases.showing(finding, release)]
-    text = Text(f"{len(alive)} of {len(report.findings)} cases alive on {release}, as recorded.\n")
-    for finding in alive:
-        text += _showing(finding, report, release)
-    hidden = [f.name for f in report.findings if f not in alive and _in_doubt(f, release)]
+def _alive(report: Report, release: Column) -> Text:
+    alive = [section for section in report.sections if releases.showing(section, release)]
+    text = Text(f"{len(alive)} of {len(report.sections)} cases alive on {release}, as recorded.\n")
+    for section in alive:
+        text += _showing(section, report, release)
+    hidden = [f.name for f in report.sections if f not in alive and _in_doubt(f, release)]
     if hidden:
         text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
         text += Text().join(map(browsing.line, hidden))
     return text
 
 
-def _showing(finding: Finding, report: Report, release: str) -> Text:
+def _showing(section: Section, report: Report, release: Column) -> Text:
     def describe(row: Row) -> str:
-        verdict = browsing.with_conditions(releases.worded(finding, row, release), row)
+        verdict = browsing.with_conditions(releases.worded(section, row, release), row)
         if row.outcome(report.latest) == Verdict.REPRODUCED:
             return f"{verdict}; not fixed"
         return f"{verdict}; first fixed: {answers.first_fixed(row, report.releases)}"
 
-    rows = releases.showing(finding, release)
-    cures = browsing.workaround_lines(finding, rows, release)
-    return browsing.heading(finding) + browsing.scenario_lines(rows, describe) + cures
+    rows = releases.showing(section, release)
+    cures = browsing.workaround_lines(section, rows, release)
+    return browsing.heading(section) + browsing.scenario_lines(rows, describe) + cures
 
 
-def _in_doubt(finding: Finding, release: str) -> bool:
-    rows = [row for row in finding.bugs if not (row.scenario and row.scenario.stacks)]
+def _in_doubt(section: Section, release: Column) -> bool:
+    rows = [row for row in section.bugs if not (row.scenario and row.scenario.stacks)]
     settled = (Verdict.CLEAN, Verdict.UNSUPPORTED)
-    return any(releases.expected(finding, row, release) not in settled for row in rows)
+    return any(releases.expected(section, row, release) not in settled for row in rows)

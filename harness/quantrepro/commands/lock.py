@@ -8,7 +8,7 @@ from quantrepro.cache import Cache
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.stacks.declared import DECLARATIONS
 from quantrepro.stacks.making import Stacks
-from quantrepro.stacks.upkeep import discover, relock
+from quantrepro.stacks.new_releases import discover, relock
 
 
 def command(

@@ -1,25 +1,33 @@
 """The options that say what to do with a user's model, for `triage` and `reduce` alike."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from quantrepro.errors import BadInput
-from quantrepro.triage.check import OPTIMIZER_TOLERANCE, TOLERANCE, Check
+from quantrepro.core.errors import BadInput
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import TRANSFORMS, AlreadyQuantized, Transform
+from quantrepro.judge.symptoms import Matches
+from quantrepro.trials.recipes import ModelInput
 
-if TYPE_CHECKING:
-    from quantrepro.inputs.declared import Batch
-    from quantrepro.inputs.model import UserModel
+_FLAGGED = [transform for transform in TRANSFORMS.values() if transform.function]
+_TransformFlags: Any = make_dataclass(
+    "_TransformFlags",
+    [
+        (t.name, Annotated[bool, Parameter(help=f"Call {t.function}.")], field(default=False))
+        for t in _FLAGGED
+    ],
+    frozen=True,
+)
 
 
 @Parameter(name="*", group="For a model")
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    static: Annotated[bool, Parameter(help="Call quantize_static.")] = False
-    dynamic: Annotated[bool, Parameter(help="Call quantize_dynamic.")] = False
+class ModelOptions(_TransformFlags):  # type: ignore[misc]
     option: Annotated[
         tuple[str, ...],
         Parameter(
@@ -44,13 +52,13 @@ class ModelOptions:
     tolerance: Annotated[
         float | None,
         Parameter(
-            help=f"The relative error above which numbers are wrong. Default: {TOLERANCE}, or "
-            f"{OPTIMIZER_TOLERANCE} for a model that is quantized already.",
+            help="The relative error above which numbers are wrong. Default: "
+            f"{Transform.tolerance}, or {AlreadyQuantized.tolerance} for a quantized model.",
             validator=Number(gte=0),
         ),
     ] = None
 
-    def read(self, path: Path) -> "tuple[UserModel, Check, list[Batch]]":
+    def read(self, path: Path) -> ModelInput:
         """Raises `BadInput` for anything that can be told without a stack."""
         # These import onnx and numpy, which a log does without.
         from quantrepro.inputs.arguments import parse_options
@@ -58,25 +66,30 @@ class ModelOptions:
         from quantrepro.inputs.generated import generate_batches
         from quantrepro.inputs.model import read_model
 
-        if self.static and self.dynamic:
-            raise BadInput("Give --static or --dynamic, not both.")
+        chosen = [transform for transform in _FLAGGED if getattr(self, transform.name)]
+        if len(chosen) > 1:
+            raise BadInput(f"Give --{chosen[0].name} or --{chosen[1].name}, not both.")
         if self.data and (self.shape or self.seed):
             raise BadInput(
                 "--shape and --seed are for generated data, so they cannot go with --data."
             )
         options, model = parse_options(self.option), read_model(path)
-        if not (self.static or self.dynamic):
+        if not chosen:
             if not model.quantized:
-                raise BadInput(f"{path} is not quantized yet. Say how: --static or --dynamic.")
+                flags = " or ".join(f"--{transform.name}" for transform in _FLAGGED)
+                raise BadInput(f"{path} is not quantized yet. Say how: {flags}.")
             if options or self.pre_process:
                 raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
-        usual = TOLERANCE if self.static or self.dynamic else OPTIMIZER_TOLERANCE
-        check = Check(
-            "static" if self.static else "dynamic" if self.dynamic else "optimizer",
-            options,
-            {} if self.pre_process else None,
-            usual if self.tolerance is None else self.tolerance,
-        )
+        transform = chosen[0] if chosen else AlreadyQuantized()
+        tolerance = transform.tolerance if self.tolerance is None else self.tolerance
+        recipe = Recipe(transform.name, options, {} if self.pre_process else None, tolerance)
         if self.data:
-            return model, check, load_batches(self.data, model.proto)
-        return model, check, generate_batches(model.proto, self.seed, self.shape)
+            return ModelInput(model, recipe, load_batches(self.data, model.proto))
+        return ModelInput(model, recipe, generate_batches(model.proto, self.seed, self.shape), True)
+
+
+def parse_match(pattern: str) -> Matches:
+    try:
+        return Matches(pattern)
+    except re.error as error:
+        raise BadInput(f"--match {pattern!r} is not a regular expression: {error}.") from None

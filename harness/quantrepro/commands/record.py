@@ -7,13 +7,13 @@ from quantrepro.cases.history import read_history
 from quantrepro.cases.module import CaseModule
 from quantrepro.commands import options, running
 from quantrepro.commands.display import say
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import Spec
 from quantrepro.trials import recording
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
-from quantrepro.trials.verdict import Verdict
 
 
 def command(

@@ -1,9 +1,6 @@
 """`quantrepro reduce`."""
 
-import re
 import shlex
-import time
-from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,20 +9,15 @@ from cyclopts.validators import Number
 
 from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say
-from quantrepro.commands.model_options import ModelOptions
-from quantrepro.errors import BadInput
-from quantrepro.progress import Progress
-from quantrepro.reduce import anonymizing, opening, outputs
-from quantrepro.reduce.observer import Observer
-from quantrepro.reduce.reproducer import Reproducer
-from quantrepro.reduce.search import Search
+from quantrepro.commands.model_options import ModelOptions, parse_match
+from quantrepro.core.text import one_line
+from quantrepro.engine.engine import Engine
+from quantrepro.reduce import outputs
+from quantrepro.reduce.reduction import reduce_model
 from quantrepro.reduce.target import Target, symptoms_of
-from quantrepro.reduce.text import description, summary
-from quantrepro.reports.text import one_line
+from quantrepro.reduce.text import as_text, summary
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import parse_release
-from quantrepro.trials.engine import Engine
-from quantrepro.trials.sweep import default_jobs
 
 _MOST_SHOWN = 40
 """Lines of the result that the terminal gets."""
@@ -53,89 +45,45 @@ def command(
     jobs: options.Jobs = None,
     given: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
 ) -> int:
-    stack, pattern, jobs = stack_named(parse_release(ort)), _compiled(match), jobs or default_jobs()
-    source, check, samples = given.read(model)
-    inputs = [model, given.data or model, *(model.parent / name for name in source.external)]
-    outputs.claim(output, inputs)
-    with ExitStack() as running:
-        with progress_bars() as progress:
-            engine = running.enter_context(Engine(progress=progress))
-            environment, observer = engine.stacks.get(stack), Observer(engine, stack, match or "")
-            target, start = opening.open_reduction(observer, source, check, samples, pattern, jobs)
-        _announce(target)
-        shown = running.enter_context(_Status(running.enter_context(progress_bars())))
-        shown.show(start)
-        with Search(
-            start,
-            lambda candidate: target.shows(observer.candidate(candidate)),
-            observer.trace,
+    stack, symptom = stack_named(parse_release(ort)), parse_match(match) if match else None
+    source = given.read(model)
+    external = (model.parent / name for name in source.model.external)
+    outputs.claim(output, [model, given.data or model, *external])
+    with progress_bars() as progress, Engine(progress=progress) as engine:
+        done = reduce_model(
+            engine,
+            source,
+            stack,
+            match=symptom,
+            anonymize=anonymize,
+            timeout=timeout,
             jobs=jobs,
-            report=shown.show,
-        ) as search:
-            remarks, status = _shrink(search, timeout, anonymize=anonymize)
-    written = outputs.write_outputs(search.best, output, environment, target.signature)
-    lines = description(search.best).splitlines()
+            announce=_announce,
+        )
+    written = outputs.write_outputs(done, output)
+    lines = as_text(done.best).splitlines()
     say("\n" + "\n".join(lines) + "\n" if len(lines) <= _MOST_SHOWN else "")
-    say(f"From {summary(start)} to {summary(search.best)}, in {search.tried} steps tried.")
-    if observer.unanswered:
-        remarks.append(f"Not every step could be judged: {one_line(observer.unanswered)}")
-    for remark in remarks:
-        say(remark, "yellow")
+    say(f"From {summary(done.start)} to {summary(done.best)}, in {done.tried} steps tried.")
+    if done.stopped_by:
+        why = "Out of time" if done.stopped_by == "timeout" else "Interrupted"
+        say(f"{why}: this is the best model so far.", "yellow")
+    if exposed := anonymize and done.kept is None:
+        say("Interrupted: it is NOT anonymous.", "yellow")
+    elif anonymize:
+        kept = f", but had to keep {', '.join(done.kept)}" if done.kept else ""
+        say(f"Anonymized{kept}.", "yellow")
+    if done.unanswered:
+        say(f"Not every step could be judged: {one_line(done.unanswered)}", "yellow")
     say(f"Wrote {', '.join(map(str, written))}.")
     say(f"To make it a case: quantrepro new NAME --from {shlex.quote(str(output))}")
-    return status
-
-
-def _compiled(match: str | None) -> re.Pattern[str] | None:
-    try:
-        return re.compile(match) if match else None
-    except re.error as error:
-        raise BadInput(f"--match {match!r} is not a regular expression: {error}.") from None
+    return 130 if exposed or done.stopped_by == "interrupt" else 0
 
 
 def _announce(target: Target) -> None:
-    text = symptoms_of(target.first, target.match)[target.signature]
-    say(f"Keeping the {target.signature.kind}: {one_line(text, 400)}")
-    if diverges := target.first.notes.get("diverges"):
+    text = symptoms_of(target.first, target.match)[target.fingerprint]
+    say(f"Keeping the {target.fingerprint.kind}: {one_line(text, 400)}")
+    if diverges := target.first.diagnosis.diverges:
         say(f"The first tensor that diverges is {diverges}.")
-    for signature, other in symptoms_of(target.first, None).items():
-        if signature != target.signature:
+    for fingerprint, other in symptoms_of(target.first, None).items():
+        if fingerprint != target.fingerprint:
             say(f"It also shows this, which --match would keep instead: {one_line(other)}", "dim")
-
-
-class _Status(ExitStack):
-    """The size of the best model: one bar in a terminal, and a line for each change in a log."""
-
-    def __init__(self, progress: Progress) -> None:
-        super().__init__()
-        self._progress, self._activity = progress, ""
-
-    def show(self, best: Reproducer) -> None:
-        if (activity := f"Best so far: {summary(best)}") != self._activity:
-            self.close()
-            self.enter_context(self._progress(activity))
-            self._activity = activity
-
-
-def _shrink(search: Search, timeout: float | None, *, anonymize: bool) -> tuple[list[str], int]:
-    """What to say of the result, and the exit status."""
-    search.deadline = time.monotonic() + timeout if timeout else None
-    remarks, status, kept = [], 0, None
-    try:
-        search.run()
-        while anonymize and kept is None:
-            left = anonymizing.anonymize(search)
-            # Other numbers may allow further steps, whose new tensors need replacing in turn.
-            kept = None if search.run() else left
-    except (TimeoutError, KeyboardInterrupt) as stop:
-        status = 130 if isinstance(stop, KeyboardInterrupt) else 0
-        remarks = [f"{'Interrupted' if status else 'Out of time'}: this is the best model so far."]
-    if anonymize and kept is None:
-        search.deadline = None
-        with suppress(KeyboardInterrupt):
-            kept = anonymizing.anonymize(search)
-    if anonymize and kept is None:
-        return [*remarks, "Interrupted: it is NOT anonymous."], 130
-    if anonymize:
-        remarks += [f"Anonymized, but had to keep {', '.join(kept)}." if kept else "Anonymized."]
-    return remarks, status

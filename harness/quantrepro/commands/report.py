@@ -12,8 +12,8 @@ from quantrepro.cases.catalog import Selection, looks_like_a_case, select
 from quantrepro.cases.module import SHIPPED
 from quantrepro.commands import options
 from quantrepro.commands.display import say
-from quantrepro.errors import BadInput
-from quantrepro.reports import answers, findings
+from quantrepro.core.errors import BadInput
+from quantrepro.reports import answers, contents
 from quantrepro.reports.writing import write_pages
 from quantrepro.trials.result import Result, exit_status, read_results
 
@@ -41,9 +41,9 @@ def command(
     for problem in selection.broken:
         say(problem, "red", error=True)
     if files:
-        report = findings.measured(selection.cases, results)
+        report = contents.measured(selection.cases, results)
     else:
-        report = findings.recorded(selection.cases)
+        report = contents.recorded(selection.cases)
     try:
         written = [*write_pages(out, report), *_write_merged(results, files, out)]
     except (NotADirectoryError, FileExistsError, IsADirectoryError, PermissionError) as error:

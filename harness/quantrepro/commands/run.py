@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from quantrepro.cases.catalog import select
 from quantrepro.commands import options, running
 from quantrepro.commands.display import say
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.reports.writing import write_report
 from quantrepro.trials import plan
 from quantrepro.trials.result import Result, exit_status

@@ -7,21 +7,22 @@ from textwrap import indent
 
 from quantrepro.cases.catalog import Selection
 from quantrepro.commands.display import progress_bars, say
-from quantrepro.errors import BadInput
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput
+from quantrepro.engine.engine import Engine
+from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.failure import account
 from quantrepro.reports.picture import picture
 from quantrepro.stacks.spec import parse_spec
-from quantrepro.trials.engine import Engine
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
-from quantrepro.trials.verdict import Verdict
 
 _MOST_ACCOUNTS = 10
 
 
 @dataclass
-class Outcome:
+class Finished:
     results: dict[Planned, Result] = field(default_factory=dict)
     """In the order of the plan."""
     interrupted: bool = False
@@ -52,7 +53,7 @@ def perform(
     fork: bool,
     repeat: int,
     keep: Callable[[Result], Result] = lambda result: result,
-) -> Outcome:
+) -> Finished:
     """Run trials, passing each result through `keep` at once. Ctrl-C keeps those finished."""
     done: dict[Planned, Result] = {}
     interrupted = False
@@ -68,11 +69,11 @@ def perform(
     except KeyboardInterrupt:
         interrupted = True
         say(f"Interrupted. {len(done)} of {len(trials)} trials finished, and are kept.", error=True)
-    return Outcome({trial: done[trial] for trial in trials if trial in done}, interrupted)
+    return Finished({trial: done[trial] for trial in trials if trial in done}, interrupted)
 
 
 def show_picture(results: Sequence[Result]) -> None:
-    rows: dict[str, dict[str, Verdict] | None] = {}
+    rows: dict[str, dict[Column, Verdict] | None] = {}
     for result in results:
         rows.setdefault(result.case, None)
         row = rows.setdefault(f"{result.case}::{result.scenario}", {})

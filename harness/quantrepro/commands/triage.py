@@ -11,26 +11,25 @@ from cyclopts import Parameter
 from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
-from quantrepro.commands.triage_options import Running, chosen_stacks, command_line, match_pattern
-from quantrepro.errors import BadInput
+from quantrepro.commands.triage_options import Running, chosen_stacks, command_line, symptom_of
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput
+from quantrepro.core.text import one_line
+from quantrepro.engine.engine import Engine
 from quantrepro.inputs.log import read_log
-from quantrepro.inputs.script import Script, read_script
-from quantrepro.reports.text import one_line
+from quantrepro.inputs.script import read_script
+from quantrepro.reports import document
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release
-from quantrepro.stacks.stack import package_of
-from quantrepro.triage import document, staging
 from quantrepro.triage.answer import answer
-from quantrepro.triage.conclusions import answered, where
-from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
-from quantrepro.triage.inquiry import Inquiry
-from quantrepro.triage.known import Known, load_known
+from quantrepro.triage.conclusions import answered
+from quantrepro.triage.known import load_known
 from quantrepro.triage.lines import Line, encoded, log_lines, trial_lines
 from quantrepro.triage.logs import match_log
-from quantrepro.triage.outcome import Outcome
 from quantrepro.triage.recognition import log_answer
-from quantrepro.triage.sandbox import require_sandbox
-from quantrepro.trials.engine import Engine
+from quantrepro.triage.request import Request
+from quantrepro.triage.running import triage
+from quantrepro.triage.trial import TriageTrial
 
 
 def command(
@@ -56,7 +55,7 @@ def command(
         Path | None, Parameter(help="Write the answer to this file, ready for the thread.")
     ] = None,
 ) -> int:
-    column = reported if reported is None or _is_tool(reported) else parse_release(reported)
+    column = None if reported is None else _column(reported)
     kind = _kind(path, running, model)
     _check_outputs([json, markdown], [path, model.data])
     known, broken = load_known(cases)
@@ -66,68 +65,31 @@ def command(
         matches = match_log(read_log(Path("/dev/stdin") if str(path) == "-" else path), known)
         _tell(log_answer(matches, column), log_lines(matches, column), json, markdown)
         return 0
-    inquiry, notes, finished = _run(path, kind == "script", column, running, model, known)
-    if not finished:
-        count = f"{len(inquiry.outcomes)} of {len(inquiry.stacks)}"
-        notes.append(f"It was interrupted, after {count} releases.")
-    for package in map(package_of, running.without):
-        if kept := [outcome.column for outcome in inquiry.outcomes if package in outcome.packages]:
-            notes.append(f"{package} stayed on {where(inquiry.survey, kept)}: a package needs it.")
-    typed = command_line(path, column, running, model)
-    _tell(answer(inquiry, notes, typed), trial_lines(inquiry), json, markdown)
-    return 130 if not finished else 0 if answered(inquiry.survey) else 3
-
-
-def _run(
-    path: Path,
-    is_script: bool,
-    reported: str | None,
-    running: Running,
-    model: ModelOptions,
-    known: Sequence[Known],
-) -> tuple[Inquiry, list[str], bool]:
-    """What was found, remarks on the input, and whether it got to its end."""
-    bases, match = chosen_stacks(running.ort, reported), match_pattern(running.match)
-    given = read_script(path) if is_script else model.read(path)
-    extra = extra_requirements(running.with_, given.requires if isinstance(given, Script) else ())
-    added = [package_of(requirement.name) for requirement in extra]
-    stacks, dated = (
-        {base.column: with_extra(base, extra) for base in without(bases, running.without)},
-        {},
+    request = Request(
+        stacks=chosen_stacks(running.ort, column),
+        match=symptom_of(running.match),
+        given=read_script(path) if kind == "script" else model.read(path),
+        reported=column,
+        known=known,
+        with_packages=running.with_,
+        without_packages=running.without,
+        as_of_today=running.deps == "today",
+        sandbox=running.sandbox,
+        spans_only=running.spans_only,
+        seconds=running.timeout,
+        memory_gib=running.memory,
+        jobs=running.jobs,
     )
-    if running.deps == "today":
-        stacks, dated = {column: as_of_today(stack) for column, stack in stacks.items()}, stacks
-    if running.sandbox:
-        require_sandbox()
     with progress_bars() as progress, Engine(progress=progress) as engine:
-        if isinstance(given, Script):
-            subject, notes = staging.stage_script(engine, given, sandboxed=running.sandbox)
-        else:
-            subject, notes = staging.stage_model(engine, *given, generated=not model.data)
-        subject = replace(
-            subject, known=known, match=match, seconds=running.timeout, memory_gib=running.memory
-        )
-        inquiry = Inquiry(subject, stacks, reported, running.jobs, added, dated)
-        return inquiry, notes, _inquire(inquiry, running)
+        found = triage(engine, request, _first_news)
+    typed = command_line(path, column, running, model)
+    _tell(answer(found, typed), trial_lines(found), json, markdown)
+    return 130 if found.interrupted else 0 if answered(found.verdicts) else 3
 
 
-def _inquire(inquiry: Inquiry, running: Running) -> bool:
-    """Whether it got to its end. Ctrl-C keeps what was measured."""
-
-    def first_news(outcome: Outcome) -> None:
-        # Through `sys.stderr`, which a progress bar redirects to above itself.
-        print(f"{outcome.column}: {one_line(outcome.gist or 'passes', 120)}", file=sys.stderr)
-
-    try:
-        inquiry.run_releases(first_news)
-        inquiry.locate()
-        if not running.spans_only:
-            inquiry.follow_up()
-    except KeyboardInterrupt:
-        if not inquiry.outcomes:
-            raise
-        return False
-    return True
+def _first_news(trial: TriageTrial) -> None:
+    # Through `sys.stderr`, which a progress bar redirects to above itself.
+    print(f"{trial.column}: {one_line(trial.gist or 'passes', 120)}", file=sys.stderr)
 
 
 def _kind(path: Path, running: Running, model: ModelOptions) -> Literal["script", "model", "log"]:
@@ -150,8 +112,10 @@ def _kind(path: Path, running: Running, model: ModelOptions) -> Literal["script"
     return "log"
 
 
-def _is_tool(name: str) -> bool:
-    return name in declared() and not declared()[name].release and bool(declared()[name].ort)
+def _column(reported: str) -> Column:
+    """A report may come from a tool's stack that has ORT in it."""
+    stack = declared().get(reported)
+    return stack.column if stack and stack.ort else parse_release(reported)
 
 
 def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:

@@ -1,6 +1,5 @@
 """The options of `triage` that say what to run, and the command line that they amount to."""
 
-import re
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,10 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from quantrepro.commands import options
-from quantrepro.commands.model_options import ModelOptions
-from quantrepro.errors import BadInput
+from quantrepro.commands.model_options import ModelOptions, parse_match
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput
+from quantrepro.judge.symptoms import Matches
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.stacks.stack import Stack
@@ -63,8 +64,8 @@ class Running:
     jobs: options.Jobs = None
 
 
-def chosen_stacks(ort: str, reported: str | None) -> list[Stack]:
-    """What `--ort` selects and the reported release, oldest first."""
+def chosen_stacks(ort: str, reported: Column | None) -> list[Stack]:
+    """Return what `--ort` selects and the reported release, oldest first."""
     spec = parse_spec(ort)
     if spec.edges:
         raise BadInput("--ort edges needs a history, which a new report does not have yet.")
@@ -74,18 +75,17 @@ def chosen_stacks(ort: str, reported: str | None) -> list[Stack]:
     return list(dict.fromkeys([*listed, *chosen]))
 
 
-def match_pattern(match: str | None) -> re.Pattern[str] | None:
-    try:
-        pattern = None if match is None else re.compile(match, re.MULTILINE)
-    except re.error as error:
-        raise BadInput(f"--match is not a regular expression: {error}.") from None
-    if pattern and pattern.search(""):
-        raise BadInput(f"--match {match!r} matches an empty text, and so would match every trial.")
-    return pattern
+def symptom_of(pattern: str | None) -> Matches | None:
+    match = None if pattern is None else parse_match(pattern)
+    if match and match.regex.search(""):
+        raise BadInput(
+            f"--match {pattern!r} matches an empty text, and so would match every trial."
+        )
+    return match
 
 
-def command_line(path: Path, reported: str | None, running: Running, model: ModelOptions) -> str:
-    """The command again, without this machine's folders."""
+def command_line(path: Path, reported: Column | None, running: Running, model: ModelOptions) -> str:
+    """Return the command again, without this machine's folders."""
     words = ["quantrepro", "triage", path.name, *(["--reported", reported] if reported else [])]
     ort = Path(running.ort).name if running.ort.endswith(".whl") else running.ort
     for given in (model, replace(running, jobs=None, ort=ort)):

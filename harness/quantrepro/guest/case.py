@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, Sequence
 
-from quantrepro.guest.symptoms import Symptom
+from quantrepro.judge.symptoms import Symptom
 
 if TYPE_CHECKING:
     from quantrepro.guest.trial import Trial

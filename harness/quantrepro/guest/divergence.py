@@ -1,51 +1,67 @@
-"""How far a user's model is from its control, and where it first goes wrong."""
+"""Looking into wrong numbers: where they first go wrong, and what mere rounding would cost."""
 
 from __future__ import annotations
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-from quantrepro.guest.compare import relative_error
-from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.models import lengths_vary
+from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
+from quantrepro.judge.comparison import flattened, output_error, relative_error
 
 if TYPE_CHECKING:
     from quantrepro.guest.graphs import Array
 
     Batches = Sequence[Mapping[str, Array]]
-    Outputs = Sequence[Sequence[Any]]
 
-_CHOOSING = {"NonMaxSuppression", "NonZero", "Compress", "Unique", "TopK", "Loop"}
-"""After these, ordinary rounding can change an output's length."""
 _SEARCH_SECONDS = 30
 
 
-def output_error(model: Path, actual: Outputs, expected: Outputs) -> float:
-    """The largest relative error of any output, each taken over all the batches.
+def first_diverging(
+    trial: Trial, recipe: Recipe, quantized: Path, batches: Batches
+) -> tuple[str, str] | None:
+    """Return the first tensor whose error passes the tolerance, and its operator."""
+    search = _against_float if recipe.quantizes else _against_unoptimized
+    name = search(trial, quantized, batches, recipe.tolerance)
+    return (name, _producers(trial.model)[name]) if name else None
 
-    Labels and indices flip on near ties, so they count only in a model that has no other outputs.
+
+def rounding_error(trial: Trial, batches: Batches) -> float:
+    """Return the float model's error when its inputs and weights are rounded to 8 bits.
+
+    Vectors and scalars stay: they are biases, bounds and scales, which get more bits.
     """
-    if len(actual[0]) != len(expected[0]):
-        return float("inf")
-    pairs = [(list(a), list(e)) for a, e in zip(zip(*actual), zip(*expected))]
-    if any(_shape(x) != _shape(y) for a, e in pairs for x, y in zip(a, e)):
-        if not _chooses(model):
-            return float("inf")
-        pairs = [(_by_size(a), _by_size(e)) for a, e in pairs]
-    flat = [(_flat(a), _flat(e)) for a, e in pairs]
-    numbers = [
-        relative_error(a, e)
-        for a, e in flat
-        if e.dtype.kind in "fc" or (e.itemsize == 1 and e.dtype.kind != "b")
-    ]
-    return max(numbers or [float((a != e).mean()) if e.size else 0 for a, e in flat])
+    import onnx
+    from onnx import numpy_helper
+
+    proto, rounded = onnx.load(str(trial.model)), trial.model.with_name("rounded.onnx")
+    for tensor in proto.graph.initializer:
+        if len(tensor.dims) > 1 and tensor.data_type == onnx.TensorProto.FLOAT:
+            weights = _rounded(numpy_helper.to_array(tensor))
+            tensor.CopyFrom(numpy_helper.from_array(weights, tensor.name))
+    rounded.write_bytes(proto.SerializeToString())
+    coarse = [{name: _rounded(value) for name, value in batch.items()} for batch in batches]
+    actual = trial.run_all(rounded, coarse, optimize=False)
+    expected = trial.run_all(trial.model, batches, optimize=False)
+    error = output_error(actual, expected, partial(lengths_vary, trial.model))
+    return min(error, 1e9)  # JSON has no infinity
 
 
-def first_against_float(
-    trial: Trial, quantized: Path, batches: Batches, tolerance: float
-) -> str | None:
-    """The first of the float model's tensors that the quantized model has, and has wrong."""
+def exposing(model: Path, names: list[str]) -> Path:
+    """Return a copy of a model with these tensors as its outputs."""
+    proto, path = _load(model), model.with_name(f"exposed-{model.name}")
+    del proto.graph.output[:]
+    for name in names:
+        proto.graph.output.add().name = name
+    path.write_bytes(proto.SerializeToString())
+    return path
+
+
+def _against_float(trial: Trial, quantized: Path, batches: Batches, limit: float) -> str | None:
+    """Look at those of the float model's tensors that the quantized model has too."""
     made, weights = _producers(quantized), trial.weights(quantized)
     twins = {
         name: twin
@@ -58,26 +74,23 @@ def first_against_float(
         actual, expected = (trial.run(model, batch, optimize=False) for model in models)
         for (name, twin), value, wanted in zip(twins.items(), actual, expected):
             if twin == f"{name}_quantized":
-                value = (value.astype("f") - weights[f"{name}_zero_point"]) * weights[
-                    f"{name}_scale"
-                ]
-            if _flat([wanted]).dtype.kind == "f" and relative_error(value, wanted) > tolerance:
-                return f"{name} ({_producers(trial.model)[name]})"
+                scale, zero_point = weights[f"{name}_scale"], weights[f"{name}_zero_point"]
+                value = (value.astype("f") - zero_point) * scale
+            if flattened([wanted]).dtype.kind == "f" and relative_error(value, wanted) > limit:
+                return name
     return None
 
 
-def first_against_unoptimized(
-    trial: Trial, model: Path, batches: Batches, tolerance: float
-) -> str | None:
-    """One tensor at a time: with all of them as outputs, the optimizer would fuse nothing."""
+def _against_unoptimized(trial: Trial, model: Path, batches: Batches, limit: float) -> str | None:
+    """Look at one tensor at a time: with all of them as outputs, nothing would be fused."""
     deadline = time.monotonic() + _SEARCH_SECONDS
-    for name, operator in _producers(model).items():
+    for name in _producers(model):
         if time.monotonic() > deadline:
             break
         cut = exposing(model, [name])
         on, off = (trial.run_all(cut, batches, optimize=optimize) for optimize in (True, False))
-        if output_error(cut, on, off) > tolerance:
-            return f"{name} ({operator})"
+        if output_error(on, off, partial(lengths_vary, cut)) > limit:
+            return name
     return None
 
 
@@ -88,45 +101,17 @@ def _load(model: Path) -> Any:
 
 
 def _producers(model: Path) -> dict[str, str]:
-    """The operator that computes each tensor, in the graph's order."""
+    """Return the operator that computes each tensor, in the graph's order."""
     nodes = (node for node in _load(model).graph.node if node.op_type != "Constant")
     return {name: node.op_type for node in nodes for name in node.output if name}
 
 
-def exposing(model: Path, names: list[str]) -> Path:
-    """A copy with these tensors as its outputs."""
-    proto, path = _load(model), model.with_name(f"exposed-{model.name}")
-    del proto.graph.output[:]
-    for name in names:
-        proto.graph.output.add().name = name
-    path.write_bytes(proto.SerializeToString())
-    return path
-
-
-def _chooses(model: Path) -> bool:
-    return any(node.op_type in _CHOOSING for node in nodes_of(_load(model).graph))
-
-
-def _shape(value: Any) -> tuple[int, ...]:
-    return (len(value),) if isinstance(value, list) else tuple(value.shape)
-
-
-def _by_size(values: list[Any]) -> list[Any]:
-    """Outputs that cannot be lined up are compared by how much they hold."""
+def _rounded(value: Array) -> Array:
+    """Round to 256 levels that include zero, as an ideal quantizer would."""
     import numpy as np
 
-    return [np.array([float(_flat([value]).size) for value in values])]
-
-
-def _flat(values: Sequence[Any]) -> Array:
-    """One vector from tensors, from sequences of them, or from a classifier's maps."""
-    import numpy as np
-
-    def parts(value: Any) -> list[Array]:
-        if isinstance(value, dict):
-            return [np.array([value[key] for key in sorted(value)])]
-        if isinstance(value, list):
-            return [part for item in value for part in parts(item)]
-        return [np.ravel(value)]
-
-    return np.concatenate(parts(list(values)) or [np.zeros(0)])
+    if value.dtype.kind != "f":
+        return value
+    finite = value[np.isfinite(value)].astype(np.float64)
+    step = (finite.max(initial=0) - finite.min(initial=0)) / 255
+    return np.asarray(np.round(value / step) * step, value.dtype) if step else value

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of
 
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB = "com.microsoft"
+_CHOOSING = {"NonMaxSuppression", "NonZero", "Compress", "Unique", "TopK", "Loop"}
 
 
 class Summary(NamedTuple):
-    inputs: list[str]
+    inputs: dict[str, list[int]]
+    """Those that must be fed, each with the places of its axes of any size."""
     opset: int
     ir_version: int
     quantized_nodes: int
@@ -27,7 +29,11 @@ def summarize(path: Path) -> Summary:
     model = onnx.load(str(path), load_external_data=False)
     constants = {tensor.name for tensor in model.graph.initializer}
     return Summary(
-        [value.name for value in model.graph.input if value.name not in constants],
+        {
+            value.name: _free_axes(value)
+            for value in model.graph.input
+            if value.name not in constants
+        },
         max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0),
         model.ir_version,
         sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes_of(model.graph)),
@@ -35,8 +41,20 @@ def summarize(path: Path) -> Summary:
     )
 
 
+def _free_axes(value: Any) -> list[int]:
+    return [n for n, axis in enumerate(value.type.tensor_type.shape.dim) if axis.dim_value <= 0]
+
+
+def lengths_vary(path: Path) -> bool:
+    """Whether a model has an operator after which ordinary rounding can change a length."""
+    import onnx
+
+    graph = onnx.load(str(path), load_external_data=False).graph
+    return any(node.op_type in _CHOOSING for node in nodes_of(graph))
+
+
 def too_new(model: Summary) -> str | None:
-    """Why this stack cannot take such a model, found by offering it an empty one."""
+    """Return why this stack cannot take such a model, found by offering it an empty one."""
     import onnx
 
     if model.opset > onnx.defs.onnx_opset_version():
@@ -64,7 +82,7 @@ def _refusal(
     operator: str = "Identity",
     domain: str = "",
 ) -> str | None:
-    """What ORT says against a model of one node, if anything."""
+    """Return what ORT says against a model of one node, if anything."""
     from onnx import TensorProto, helper
 
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")

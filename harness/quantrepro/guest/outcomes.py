@@ -11,6 +11,10 @@ class NothingQuantized(Exception):
     """The quantizer returned without quantizing, which would make any comparison pass."""
 
 
+class UnfitReference(Exception):
+    """The reference ran, but nothing can be compared with what it gave."""
+
+
 class Mismatch(AssertionError):
     """A comparison failed. `symptom` describes the `WrongNumbers` that it was looking for."""
 

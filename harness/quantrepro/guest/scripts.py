@@ -12,14 +12,12 @@ import threading
 import traceback
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import Any
 
-from quantrepro.guest.outcomes import Unsupported
+from quantrepro.guest.observing import SEEN, note_failure, stage
+from quantrepro.judge.observation import Origin, Stage
 
 SKIPPED = 77
 """The exit status by which a script says that a release lacks something, as in automake."""
-STARTED = "quantrepro: the script starts"
-"""The first line of standard output, which shows that a sandbox got this far."""
 _STACK = ("onnxruntime", "onnx")
 _ABSENT = re.compile(
     r"module '(onnxruntime|onnx|numpy)\b|'(onnxruntime|onnx)\.[\w.]+' object"
@@ -30,27 +28,24 @@ _OTHER_ARGUMENTS = re.compile(r"unexpected keyword argument|takes .* positional 
 _NEWER_TYPING = re.compile(r"'(type|ABCMeta)' object is not subscriptable|for \|: '(type|_Gen)")
 
 
-def run_script(notes: dict[str, Any], script: str, downloads: str | None) -> None:
-    """`downloads` is a folder in which model hubs' caches outlive this trial."""
+def run_script(script: str, downloads: str | None) -> bool:
+    """Return whether the script imported ORT. Model hubs keep their caches in `downloads`."""
     path = Path(script).resolve()
     if downloads:
         os.environ["XDG_CACHE_HOME"] = downloads
-    print(STARTED, flush=True)
     try:
-        _run_as_main(path)
+        with stage(Stage.SCENARIO):
+            _run_as_main(path)
     except SystemExit as stop:
         if stop.code == SKIPPED:
-            raise Unsupported(f"the script exited with status {SKIPPED}") from None
-        if stop.code not in (None, 0):
+            SEEN.unsupported = f"the script exited with status {SKIPPED}"
+        elif stop.code not in (None, 0):
             # A script that catches an exception and exits has failed of that exception.
             cause = stop.__context__ or stop
-            notes.update(_whose(cause, path))
-            raise cause from cause.__cause__
-    except Exception as error:
-        notes.update(_whose(error, path))
-        raise
-    finally:
-        notes["imported"] = "onnxruntime" in sys.modules
+            note_failure(cause, _origin(cause, path), Stage.SCENARIO)
+    except BaseException as error:
+        note_failure(error, _origin(error, path), Stage.SCENARIO)
+    return "onnxruntime" in sys.modules
 
 
 def _run_as_main(path: Path) -> None:
@@ -64,20 +59,21 @@ def _run_as_main(path: Path) -> None:
     atexit._run_exitfuncs()
 
 
-def _whose(error: BaseException, script: Path) -> dict[str, Any]:
-    """Where the exception came from: the release, a check of the script's, or an accident."""
+def _origin(error: BaseException, script: Path) -> Origin:
+    """Return whether it came from the release, a check of the script's, or an accident."""
     frames = list(traceback.walk_tb(error.__traceback__))
     own = [(f, line) for f, line in frames if script.parent in Path(f.f_code.co_filename).parents]
     called = [_package(frame) for frame, _ in frames[frames.index(own[-1]) + 1 :]] if own else []
     direct = set(called) <= {"enum", "importlib"}
     in_stack = bool(set(called) & set(_STACK)) or type(error).__module__.startswith(_STACK)
     deliberate = isinstance(error, (AssertionError, SystemExit)) or _raises(error, direct)
-    return {
-        "lacks": _lacks(error, called) if direct and not deliberate else None,
-        "missing": _missing(error, script, direct),
-        "accident": not (in_stack or deliberate),
-        "statement": _statement(*own[-1]) if own and not in_stack else None,
-    }
+    lacks = _lacks(error, called) if direct and not deliberate else None
+    return Origin(
+        statement=_statement(*own[-1]) if own and not in_stack else None,
+        accident=not (in_stack or deliberate),
+        lacks=str(error) if type(error).__name__ == "Unsupported" else lacks,  # from `reduce`'s
+        needs=_needs(error, script, direct),
+    )
 
 
 def _package(frame: FrameType) -> str:
@@ -95,7 +91,7 @@ def _raises(error: BaseException, direct: bool) -> bool:
 
 
 def _lacks(error: BaseException, called: list[str]) -> str | None:
-    """What the script asked for that this stack does not have."""
+    """Return what the script asked for that this stack does not have."""
     message = re.sub(r" \(/.*\)$", "", str(error))
     if isinstance(error, SyntaxError) or _NEWER_TYPING.search(message):
         python = f"{sys.version_info[0]}.{sys.version_info[1]}"
@@ -110,22 +106,23 @@ def _lacks(error: BaseException, called: list[str]) -> str | None:
     return f"this release says: {message}" if absent else None
 
 
-def _missing(error: BaseException, script: Path, direct: bool) -> list[str] | None:
-    """The package or file that the script needs and was not given, as its kind and name."""
+def _needs(error: BaseException, script: Path, direct: bool) -> str | None:
+    """Return the package or file that the script needs and was not given, in a sentence."""
     if isinstance(error, ModuleNotFoundError) and direct:
         package = (error.name or "").partition(".")[0]
-        return None if package in _STACK else ["package", package]
+        advice = "which is not installed. Add its package with --with"
+        return None if package in _STACK else f"the script imports {package}, {advice}"
     name = error.filename if isinstance(error, FileNotFoundError) else None
     if found := re.search(r"NO_SUCHFILE : Load model from (.*?) failed", str(error)):
         name = found[1]
     # A file that the script does not name is one that the quantizer lost, which is a bug.
     base = re.split(r"[/\\]", str(name))[-1]
     named = re.search(rf"""['"/\\]{re.escape(base)}['"]""", script.read_text(errors="replace"))
-    return ["file", str(name)] if name and named else None
+    return f"the script needs {name}, which is not beside it" if name and named else None
 
 
 def _statement(frame: FrameType, line: int) -> str:
-    """Where the statement starts: Pythons differ in which of its lines they report."""
+    """Return where the statement starts: Pythons differ in which of its lines they report."""
     path = Path(frame.f_code.co_filename)
     nodes = ast.walk(ast.parse(path.read_bytes() if path.is_file() else ""))
     around = [

@@ -25,7 +25,7 @@ from quantrepro.guest.worker import work
 def serve(preload: list[str]) -> None:
     replies = os.dup(1)
     os.dup2(2, 1)  # what an import prints is no reply
-    for module in ("quantrepro.guest.jobs", *preload):
+    for module in ("quantrepro.guest.jobs", "quantrepro.guest.checking", *preload):
         importlib.import_module(module)
     # Old onnx builds its table of operators on first use, which is a third of a tiny trial.
     importlib.import_module("onnx.defs").has("Identity")

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, Sequence, Union
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    NamedTuple,
+    Sequence,
+    Union,
+)
 
-from quantrepro.guest import drift
-from quantrepro.guest.compare import largest_difference, relative_error
-from quantrepro.guest.models import Summary, summarize
-from quantrepro.guest.outcomes import Mismatch, NothingQuantized, Unsupported
-from quantrepro.guest.symptoms import WrongNumbers, pattern_of
+from quantrepro.guest.batches import other_shapes, shapes_of
+from quantrepro.guest.drift import QUANTIZATION, call_quantizer, check_config, require
+from quantrepro.guest.models import Summary, lengths_vary, summarize, too_new
+from quantrepro.guest.observing import SEEN, reference_passed, running_reference, stage
+from quantrepro.guest.outcomes import Mismatch, NothingQuantized, UnfitReference, Unsupported
+from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Qat, Static, Transform
+from quantrepro.judge.comparison import Outputs, largest_difference, output_error, relative_error
+from quantrepro.judge.observation import Stage
+from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
 if TYPE_CHECKING:
     from quantrepro.guest.graphs import Array
@@ -25,6 +39,20 @@ QDQ_UINT8: Mapping[str, Any] = MappingProxyType(
     {"quant_format": "QDQ", "activation_type": "QUInt8", "weight_type": "QUInt8"}
 )
 """Options for `quantize_static` that mean the same on every release and on every CPU."""
+
+
+RELATIVE_ERROR = "relative error"
+"""The name of `assert_matches`' figure."""
+
+
+class Reference(NamedTuple):
+    """The outputs that `assert_matches` compares with."""
+
+    batches: list[dict[str, Array]]
+    outputs: Outputs
+    given: int
+    """How many of the batches were given. One more may follow them, at another shape."""
+    optimized: bool
 
 
 class Trial:
@@ -44,29 +72,31 @@ class Trial:
         self, batches: Iterable[Batch], model: Path | None = None, **options: Any
     ) -> Path:
         """Calibrate on `batches`. Enums go by name, as in `weight_type="QUInt8"`."""
-        if isinstance(batches, Mapping) or hasattr(batches, "shape"):
-            raise TypeError("quantize_static takes a list of batches, not one batch")
-        model = model or self.model
-        self._calibration = batches if isinstance(batches, Sequence) else ()
-        feeds = (self._feeds(model, batch) for batch in batches)
-        return self._quantize("quantize_static", model, drift.reader(feeds), **options)
+        return self._transform(Static(), batches, model, options)
 
     def quantize_dynamic(self, model: Path | None = None, **options: Any) -> Path:
-        return self._quantize("quantize_dynamic", model or self.model, **options)
+        return self._transform(Dynamic(), (), model, options)
 
     def quantize_qat(self, model: Path | None = None, **options: Any) -> Path:
-        return self._quantize("quantize_qat", model or self.model, **options)
+        return self._transform(Qat(), (), model, options)
+
+    def transform(
+        self, name: str, batches: Iterable[Batch], model: Path | None = None, **options: Any
+    ) -> Path:
+        """Apply any transform that `triage` has, by its name there."""
+        return self._transform(TRANSFORMS[name], batches, model, options)
 
     def pre_process(self, model: Path | None = None, **options: Any) -> Path:
         """Run `quant_pre_process`, and return the model that it wrote."""
-        function = self.require(f"{drift.PACKAGE}.shape_inference", "quant_pre_process")
+        function = require(f"{QUANTIZATION}.shape_inference", "quant_pre_process")
         output = self._new_path("preprocessed")
-        drift.call(function, str(model or self.model), str(output), **options)
+        with stage(Stage.SET_UP):
+            call_quantizer(function, str(model or self.model), str(output), **options)
         return output
 
     def require(self, module: str, name: str) -> Any:
         """Import `name` from one of ORT's modules, or end the trial as `unsupported`."""
-        return drift.require(module, name)
+        return require(module, name)
 
     @contextmanager
     def unsupported_if(self, *texts: str) -> Iterator[None]:
@@ -95,19 +125,61 @@ class Trial:
         config: Mapping[str, str] = {},
     ) -> list[list[Array]]:
         """Load a model once and return its outputs for each batch."""
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the same sums on any number of cores
-        if not optimize:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        drift.configure(options, config)
+        with stage(Stage.IMPORT):
+            import onnxruntime as ort
+        with stage(Stage.SET_UP):
+            check_config(config)
         quantized = self.summary(model).quantized_nodes > 0
-        providers = ["CPUExecutionProvider"]
-        session = onnxruntime.InferenceSession(str(model), options, providers=providers)
-        outputs = [session.run(None, self._feeds(model, batch)) for batch in batches]
+        with stage(Stage.LOAD):
+            options = ort.SessionOptions()
+            options.intra_op_num_threads = 1  # the same sums on any number of cores
+            if not optimize:
+                options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+            for key, value in config.items():
+                options.add_session_config_entry(key, value)
+            session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+        with stage(Stage.RUN):
+            outputs = [session.run(None, self._feeds(model, batch)) for batch in batches]
+            del session  # here, where a crash in freeing it counts as the release's
         self.ran_quantized |= quantized and bool(outputs)
         return outputs
+
+    def run_reference(
+        self, batches: Iterable[Batch], *, optimize: bool = True, other_shape: bool = True
+    ) -> Reference:
+        """Run the trial's own model, for `assert_matches`. A failure here is never the symptom.
+
+        With `other_shape`, a batch of another shape is added if the model takes one.
+        """
+        with running_reference():
+            given = [self._feeds(self.model, batch) for batch in batches]
+            chosen, outputs = given, None
+            for other in other_shapes(self.summary(self.model), given) if other_shape else ():
+                with suppress(Exception):  # an axis may be symbolic in name only
+                    outputs = self._run_without_nan([*given, other], optimize)
+                    chosen = [*given, other]
+                    break
+            outputs = outputs or self._run_without_nan(given, optimize)
+        reference_passed(len(set(map(shapes_of, chosen))))
+        return Reference(chosen, outputs, len(given), optimize)
+
+    def assert_matches(
+        self,
+        quantized: Path,
+        reference: Reference,
+        *,
+        tolerance: float,
+        symptom: WrongNumbers | None = None,
+    ) -> None:
+        """No output is further from the reference than `tolerance`, as `triage` measures it."""
+        error = self._error(self.run_all(quantized, reference.batches), reference)
+        if not error <= tolerance:
+            with running_reference():
+                backwards = reference.batches[::-1]
+                again = self.run_all(self.model, backwards, optimize=reference.optimized)[::-1]
+                if self._error(again, reference) > tolerance / 2:
+                    raise UnfitReference("the model's outputs are random, so cannot be compared")
+        self._check(RELATIVE_ERROR, error, tolerance, symptom)
 
     def assert_close(
         self,
@@ -126,7 +198,8 @@ class Trial:
         actual, expected = self.run_all(quantized, chosen), self.run_all(self.model, chosen)
         if len(actual[0]) != len(expected[0]):
             raise Mismatch(f"there are {len(actual[0])} outputs instead of {len(expected[0])}")
-        error = max(map(relative_error, chain(*actual), chain(*expected)))
+        with stage(Stage.COMPARE):
+            error = max(map(relative_error, chain(*actual), chain(*expected)))
         self._check("relative error against the float model", error, tolerance, symptom)
 
     def assert_equal(
@@ -140,7 +213,9 @@ class Trial:
     ) -> None:
         """No element differs by more than `within`, in quantization steps if `step` is given."""
         what = "largest difference in steps" if step else "largest difference"
-        self._check(what, largest_difference(actual, expected) / (step or 1), within, symptom)
+        with stage(Stage.COMPARE):
+            difference = largest_difference(actual, expected)
+        self._check(what, difference / (step or 1), within, symptom)
 
     def assert_optimizer_agrees(
         self,
@@ -158,30 +233,61 @@ class Trial:
             self.assert_equal(on, off, within=within, step=step, symptom=symptom)
 
     def weights(self, model: Path) -> dict[str, Array]:
-        """A model's initializers by name, where its scales and zero points are."""
+        """Return a model's initializers by name, where its scales and zero points are."""
         import onnx
         from onnx.numpy_helper import to_array
 
         return {tensor.name: to_array(tensor) for tensor in onnx.load(str(model)).graph.initializer}
 
     def summary(self, model: Path) -> Summary:
-        key = (Path(model), Path(model).stat().st_mtime_ns)
-        if key not in self._summaries:
-            self._summaries[key] = summarize(model)
+        with stage(Stage.LOAD):
+            key = (Path(model), Path(model).stat().st_mtime_ns)
+            if key not in self._summaries:
+                self._summaries[key] = summarize(model)
         return self._summaries[key]
 
-    def _quantize(self, name: str, model: Path, *arguments: Any, **options: Any) -> Path:
-        function, output = self.require(drift.PACKAGE, name), self._new_path("quantized")
-        before = self.summary(model).quantized_nodes
-        drift.call(function, str(model), str(output), *arguments, **options)
-        if not output.exists() or self.summary(output).quantized_nodes <= before:
-            raise NothingQuantized(f"{name} returned without quantizing any operator")
+    def _transform(
+        self,
+        transform: Transform,
+        batches: Iterable[Batch],
+        model: Path | None,
+        options: Mapping[str, Any],
+    ) -> Path:
+        if isinstance(batches, Mapping) or hasattr(batches, "shape"):
+            raise TypeError(f"{transform.function} takes a list of batches, not one batch")
+        if transform.calibrates:
+            self._calibration = batches if isinstance(batches, Sequence) else ()
+        source, output = model or self.model, self._new_path("quantized")
+        before, feeds = self.summary(source), (self._feeds(source, batch) for batch in batches)
+        with stage(Stage.SET_UP):
+            transform.apply(source, output, feeds, options)
+        with stage(Stage.QUANTIZE):
+            if not (output.exists() and transform.took_effect(before, self.summary(output))):
+                name = transform.function
+                raise NothingQuantized(f"{name} returned without quantizing any operator")
         return output
+
+    def _run_without_nan(self, batches: Sequence[Batch], optimize: bool) -> Outputs:
+        import numpy as np
+
+        outputs = self.run_all(self.model, batches, optimize=optimize)
+        for value in chain(*outputs):
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
+                raise UnfitReference("the model gives NaN on this data")
+        return outputs
+
+    def _error(self, actual: Outputs, reference: Reference) -> float:
+        """The added batch may raise the error, but never hides that of the given ones."""
+        with stage(Stage.COMPARE):
+            return max(
+                output_error(actual[:n], reference.outputs[:n], lambda: lengths_vary(self.model))
+                for n in {reference.given, len(actual)}
+            )
 
     def _feeds(self, model: Path, batch: Batch) -> dict[str, Array]:
         if isinstance(batch, Mapping):
             return dict(batch)
-        inputs = self.summary(model).inputs
+        inputs = list(self.summary(model).inputs)
         if len(inputs) != 1:
             raise TypeError(f"the model's inputs are {inputs}, so a batch must be a dict")
         return {inputs[0]: batch}
@@ -195,6 +301,32 @@ class Trial:
         self.measured[what] = max(value, self.measured.get(what, 0))
         if not value <= limit:
             message = f"{what} is {value:.4g}, over the limit of {limit:.4g}"
-            if symptom:
-                raise Mismatch(f"{symptom}: {message}", symptom.description)
-            raise Mismatch(message)
+            with stage(Stage.COMPARE):
+                if symptom:
+                    raise Mismatch(f"{symptom}: {message}", symptom.description)
+                raise Mismatch(message)
+
+
+def run_observed(scenario: Callable[[Trial], None], model: Path) -> None:
+    with observed_trial(model) as trial, stage(Stage.SCENARIO):
+        scenario(trial)
+
+
+@contextmanager
+def observed_trial(model: Path) -> Iterator[Trial]:
+    """Give a trial whose figures are noted. If it fails on too new a model, it is unsupported."""
+    trial = Trial(model)
+    try:
+        yield trial
+    except Unsupported:
+        raise
+    except Exception:
+        with suppress(Exception):  # onnx itself may be what fails
+            SEEN.unsupported = too_new(trial.summary(model))
+        if SEEN.unsupported:
+            raise Unsupported(SEEN.unsupported) from None
+        raise
+    finally:
+        SEEN.compared = trial.compared
+        # JSON has no infinity; the failure's message has the figure.
+        SEEN.measured = {k: float(v) for k, v in trial.measured.items() if abs(v) < float("inf")}

@@ -1,12 +1,11 @@
 """One job, in a process and a folder of its own.
 
 The host puts `job.json` in the folder. The worker adds `stdout`, `stderr`, the working folder
-`work` and, if it lives to the end, `outcome.json`.
+`work`, `progress.json` and, if it lives to the end, `observation.json`.
 """
 
 from __future__ import annotations
 
-import errno
 import faulthandler
 import importlib
 import json
@@ -16,13 +15,12 @@ import sys
 import tempfile
 import traceback
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
 from quantrepro.guest import system
-from quantrepro.guest.outcomes import Mismatch, Unsupported
-
-_LONGEST_TEXT = 20_000
+from quantrepro.guest.observing import SEEN, note_failure, save_progress_in
 
 
 def work(folder: Path) -> NoReturn:
@@ -30,13 +28,14 @@ def work(folder: Path) -> NoReturn:
     try:
         job = json.loads((folder / "job.json").read_bytes())
         _isolate(folder)
+        save_progress_in(folder / "progress.json")
         me = os.getpid()
-        outcome = _perform(job)
+        _perform(job)
         if os.getpid() == me:  # and not a fork of the job's own, falling off its end
             for stream in (sys.stdout, sys.stderr):
                 with suppress(ValueError):  # the job closed it
                     stream.flush()
-            (folder / "outcome.json").write_text(json.dumps(outcome))
+            (folder / "observation.json").write_text(json.dumps(asdict(SEEN)))
         status = 0
     except BaseException:
         traceback.print_exc()
@@ -65,42 +64,12 @@ def _isolate(folder: Path) -> None:
         sys.modules["numpy.random"].seed()
 
 
-def _perform(job: dict[str, Any]) -> dict[str, Any]:
-    outcome: dict[str, Any] = {"notes": {}}
+def _perform(job: dict[str, Any]) -> None:
     try:
         if job["files"]:
             system.copy_files(Path(job["files"]), Path.cwd())
-        module, function = job["call"].split(":")
-        getattr(importlib.import_module(module), function)(outcome["notes"], **job["arguments"])
-    except Unsupported as error:
-        outcome["unsupported"] = _text(str(error))
+        module, function = job["call"]
+        SEEN.returned = getattr(importlib.import_module(module), function)(**job["arguments"])
     except BaseException as error:
-        outcome["failure"] = describe(error)
-        if isinstance(error, MemoryError) or "bad_alloc" in str(error):
-            outcome["limit"] = "it ran out of memory"
-        elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            outcome["limit"] = "the disk is full"
-    return {**outcome, "peak_bytes": system.peak_bytes()}
-
-
-def describe(error: BaseException) -> dict[str, Any]:
-    """An exception as JSON, without the frames that only got the job started."""
-    frames = error.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _STARTERS:
-        frames = frames.tb_next
-    return {
-        "type": type(error).__name__,
-        "message": _text(str(error)),
-        "functions": [frame.f_code.co_name for frame, _ in traceback.walk_tb(frames)],
-        "traceback": _text("".join(traceback.format_exception(type(error), error, frames))),
-        "wrong_numbers": error.symptom if isinstance(error, Mismatch) else None,
-    }
-
-
-_STARTERS = (__name__, "quantrepro.guest.jobs", "contextlib")
-
-
-def _text(text: str) -> str:
-    if len(text) > _LONGEST_TEXT:
-        text = f"{text[: _LONGEST_TEXT // 2]}\n[…]\n{text[-_LONGEST_TEXT // 2 :]}"
-    return text.encode(errors="replace").decode()  # a lone surrogate is not JSON
+        note_failure(error)
+    SEEN.peak_bytes = system.peak_bytes()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from quantrepro.errors import BadInput, unknown
+from quantrepro.core.errors import BadInput, unknown
 
 _TYPES = ("QInt8", "QUInt8", "QInt16", "QUInt16", "QInt4", "QUInt4", "QFLOAT8E4M3FN")
 _ENUMS = {

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +12,12 @@ import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.files import MIB, read_bytes
 
 MOST_DATA = 1024 * MIB
 _NUMBERED = re.compile(r"(\d+)/(.*)", re.DOTALL)
-
-
-def save_batches(path: Path, batches: Sequence[Batch]) -> None:
-    """Write an .npz file whose keys are `0/NAME`, `1/NAME` and so on."""
-    arrays: dict[str, Any] = {
-        f"{number}/{name}": value
-        for number, batch in enumerate(batches)
-        for name, value in batch.items()
-    }
-    with path.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
 
 
 def load_batches(path: Path, model: onnx.ModelProto) -> list[Batch]:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 
 Batch = dict[str, NDArray[Any]]
 """One call's values, by input name."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 
 MIB = 2**20
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"

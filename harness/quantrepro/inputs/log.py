@@ -5,22 +5,27 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.inputs.files import MIB, read_bytes
 
 MOST_LOG = 16 * MIB
 _LONGEST_LINE = 10_000
 
+# \x1b[0;31m, also where the escape has become ^[ or \u001b
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|[␛←\ufffd])\[[\d;]*[A-Za-z]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\u200b\ufeff]")
 _TYPESET = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+# What precedes a line: "2024-05-01T10:00:00Z ", "> ", "[rank0]: ", pytest's "E", a box's "│"
 _MARGIN = re.compile(r"^(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?|(?:\s*>)+ ?|\[rank\d+\]: ?|E(?=   )|\s*│)+")
+# File "q.py", line 8, in main; q.py:8: in main; q.py in main(self)
 _FRAME = re.compile(
     r'File ".*", line \d+, in (?P<plain>\S+)'
     r"|(?:\.py|>):\d+[,:]? in (?:\w+\.|<locals>\.)*(?P<notebook_or_pytest>[\w<>]+)"
     r"|(?:\.py|>) in (?P<old_notebook>[\w<>]+)"
 )
+# --> 356 assert end == length
 _SOURCE = re.compile(r"\s*(?:(?:-*>|❱)?\s*\d+\s+(?:│|#|f?['\"]|raise |assert )|raise |assert )")
+# ValueError: text; onnxruntime.capi.onnxruntime_pybind11_state.Fail: text
 _EXCEPTION = re.compile(
     r"(?:^[\s`*]*|[\]:|-] )(?:onnxruntime\.capi\.\w+\.(?P<native>\w+)"
     r"|(?:\w+\.)*(?P<python>\w*(?:Error|Exception)|Mismatch|Warned))(?:: |:?[\s`]*$)"

@@ -8,10 +8,9 @@ from pathlib import Path, PureWindowsPath
 import onnx
 from google.protobuf.message import DecodeError, Message
 
-from quantrepro.errors import BadInput
-from quantrepro.guest.checking import DATA_FILE
-from quantrepro.guest.jobs import MODEL_FILE
-from quantrepro.guest.models import summarize
+from quantrepro.core.errors import BadInput
+from quantrepro.guest.files import DATA_FILE, MODEL_FILE
+from quantrepro.guest.models import Summary, summarize
 from quantrepro.inputs.files import read_bytes
 
 _LARGEST_PROTOBUF = 2**31
@@ -26,8 +25,12 @@ class UserModel:
     """The files that hold that data, from the model's folder."""
 
     @cached_property
+    def summary(self) -> Summary:
+        return summarize(self.path)
+
+    @property
     def quantized(self) -> bool:
-        return summarize(self.path).quantized_nodes > 0
+        return self.summary.quantized_nodes > 0
 
     @property
     def size(self) -> int:

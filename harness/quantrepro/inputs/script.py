@@ -11,7 +11,7 @@ from importlib.util import decode_source
 from itertools import islice
 from pathlib import Path
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.inputs.files import MIB, read_bytes
 
 MOST_SCRIPT = 16 * MIB

@@ -68,7 +68,7 @@ def _without_metadata(current: Reproducer) -> Reproducer:
 
 
 def _names(current: Reproducer) -> Iterator[Name]:
-    options = current.check.options
+    options = current.recipe.options
     for value in surgery.values(current.model):
         yield "tensor", surgery.name_of(value)
         axes = (axis.value for axis in value.shape or () if isinstance(axis, ir.SymbolicDim))
@@ -112,7 +112,7 @@ def _renamed(new: Mapping[Name, str], current: Reproducer, chosen: list[Name]) -
     return Reproducer(
         model,
         [{renamed("tensor", name): a for name, a in sample.items()} for sample in current.samples],
-        replace(current.check, options=_renamed_options(current.check.options, renamed)),
+        replace(current.recipe, options=_renamed_options(current.recipe.options, renamed)),
         frozenset(renamed("tensor", name) for name in current.external),
     )
 

@@ -63,10 +63,10 @@ def drop_external_data(current: Reproducer, trace: Trace) -> Iterator[Step]:
 
 def drop_options(current: Reproducer, trace: Trace) -> Iterator[Step]:
     """Drop an option, a key of `extra_options`, or entries of a list of nodes or operators."""
-    if current.check.pre_process is not None:
-        yield partial(replace, current, check=replace(current.check, pre_process=None))
-    for fewer in _fewer(current.check.options):
-        yield partial(replace, current, check=replace(current.check, options=fewer))
+    if current.recipe.pre_process is not None:
+        yield partial(replace, current, recipe=replace(current.recipe, pre_process=None))
+    for fewer in _fewer(current.recipe.options):
+        yield partial(replace, current, recipe=replace(current.recipe, options=fewer))
 
 
 def _fewer(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Running reproducers on one stack."""
 
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,19 +10,16 @@ import numpy as np
 import onnx_ir as ir
 
 from quantrepro.cache import digest
-from quantrepro.guest.checking import DATA_FILE
-from quantrepro.guest.jobs import MODEL_FILE
-from quantrepro.inputs.data import save_batches
-from quantrepro.inputs.model import UserModel
-from quantrepro.reduce.reproducer import Array, Reproducer, Sample, Trace
+from quantrepro.engine.engine import Engine
+from quantrepro.engine.job import Job
+from quantrepro.guest.checking import trace
+from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
+from quantrepro.guest.recipe import Recipe
+from quantrepro.judge.observation import Observation
+from quantrepro.reduce.reproducer import Array, Reproducer, Trace
 from quantrepro.reduce.storage import save_model
 from quantrepro.stacks.stack import Stack
-from quantrepro.triage.check import Check
-from quantrepro.trials.engine import Engine
-from quantrepro.trials.job import Job
-from quantrepro.trials.observation import Observation
-
-_JOBS = "quantrepro.guest.reducing"
+from quantrepro.trials.recipes import ModelInput, recipe_job, sized_job
 
 
 class Observer:
@@ -29,61 +27,49 @@ class Observer:
         self.engine, self.stack = engine, stack
         self.watch = watch
         """A regular expression for the lines to keep from a flood of warnings."""
-        self.locate = True
-        """Whether wrong numbers name the first tensor that diverges."""
+        self.diagnose = True
+        """Whether wrong numbers are looked into, which takes several more runs."""
         self.unanswered: str | None = None
         """Why some step could not be judged."""
         self._seen: dict[str, Observation] = {}
-        self._traces = engine.cache.scratch / "traces"
+        self._traces = engine.cache.scratch / f"traces-{id(self)}"
 
-    def original(
-        self, model: UserModel, check: Check, samples: Sequence[Sample], *, fresh: bool
-    ) -> Observation:
-        """The user's own file, as `triage` runs it."""
+    def original(self, given: ModelInput, *, fresh: bool) -> Observation:
+        """Run the user's own file, as `triage` does."""
         with self.engine.cache.folder() as folder:
-            model.link_into(folder)
-            save_batches(folder / DATA_FILE, samples)
-            job = replace(self._job(check, folder, model.size), fresh=fresh)
-            return self.engine.observe(self.stack, job)
+            job = self._job(given.recipe, folder, given.link_into(folder), other_shape=True)
+            return self.engine.observe(self.stack, replace(job, fresh=fresh))
 
-    def candidate(self, reproducer: Reproducer) -> Observation:
+    def candidate(self, reproducer: Reproducer, *, other_shape: bool = False) -> Observation:
         """Different steps often lead to the same files, which are run only once."""
         with self.engine.cache.folder() as folder:
             _write(reproducer, folder)
-            key = repr([reproducer.check, *map(digest, sorted(folder.iterdir()))])
+            key = repr([reproducer.recipe, other_shape, *map(digest, sorted(folder.iterdir()))])
             if key not in self._seen:
-                job = self._job(reproducer.check, folder, reproducer.nbytes)
+                job = self._job(reproducer.recipe, folder, reproducer.nbytes, other_shape)
                 self._seen[key] = self.engine.observe(self.stack, job)
-                self.unanswered = self.unanswered or self._seen[key].limit
+                self.unanswered = self.unanswered or self._seen[key].no_answer
         return self._seen[key]
 
     def trace(self, reproducer: Reproducer) -> Trace:
         """Valid until the next one. Its tensors stay on disk until they are asked for."""
         results = (value for node in reproducer.model.graph for value in node.outputs)
         names = [name for value in results if _fits_numpy(reproducer, name := value.name or "")]
-        self._traces.mkdir(exist_ok=True)
+        shutil.rmtree(self._traces, ignore_errors=True)
         with self.engine.cache.folder() as folder:
             _write(reproducer, folder)
-            job = replace(
-                reproducer.check.job(folder, reproducer.nbytes),
-                call=f"{_JOBS}:trace",
-                arguments={"names": names, "folder": str(self._traces)},
-            )
-            seen = self.engine.observe(self.stack, job)
+            job = sized_job(trace, {"names": names}, folder, reproducer.nbytes)
+            seen = self.engine.observe(self.stack, replace(job, outbox=self._traces))
         self.unanswered = self.unanswered or seen.trouble
         files = [self._traces / f"{number}.npz" for number in range(len(reproducer.samples))]
         return _reader([] if seen.trouble else names, files)
 
-    def taken(self, check: Check) -> Check:
-        """Without the options that this release lacks, and that only ask for what it does."""
-        job = Job(f"{_JOBS}:parameters", {"function": f"quantize_{check.mode}"})
-        names = self.engine.observe(self.stack, job).notes.get("names", check.options)
-        return replace(check, options={k: v for k, v in check.options.items() if k in names})
-
-    def _job(self, check: Check, folder: Path, size: int) -> Job:
-        job = check.job(folder, size, locate=self.locate and check.mode != "optimizer")
-        watch = "|".join(filter(None, [self.watch, job.watch]))
-        return replace(job, call=f"{_JOBS}:check_candidate", watch=watch)
+    def _job(self, recipe: Recipe, folder: Path, size: int, other_shape: bool) -> Job:
+        diagnose = self.diagnose and recipe.quantizes
+        job = recipe_job(
+            recipe, folder, size, other_shape=other_shape, locate=diagnose, weigh=diagnose
+        )
+        return replace(job, watch=self.watch)
 
 
 def _write(reproducer: Reproducer, folder: Path) -> None:
@@ -97,8 +83,8 @@ def _fits_numpy(reproducer: Reproducer, name: str) -> bool:
     return bool(name) and dtype.numpy().type.__module__ == "numpy"
 
 
-def _reader(names: Sequence[str], files: Sequence[Path]) -> Callable[[str], list[Array] | None]:
-    keys = {name: f"arr_{place}" for place, name in enumerate(names)}
+def _reader(names: Sequence[str], files: Sequence[Path]) -> Trace:
+    keys = {name: f"0/{place}" for place, name in enumerate(names)}
 
     @cache
     def read(name: str) -> list[Array] | None:

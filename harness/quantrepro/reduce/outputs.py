@@ -1,4 +1,4 @@
-"""The files that `reduce` leaves, and the record among them that `new` reads."""
+"""The files that `reduce` leaves, and the description among them that `new` reads."""
 
 import os
 import tempfile
@@ -9,55 +9,48 @@ from typing import Any, Literal
 import msgspec
 
 from quantrepro.cache import digest
-from quantrepro.errors import BadInput
-from quantrepro.inputs.data import save_batches
+from quantrepro.core.errors import BadInput
+from quantrepro.generate.reduced_script import reduced_script
+from quantrepro.guest.files import save_batches
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import TRANSFORMS
 from quantrepro.inputs.files import MIB, read_bytes
-from quantrepro.reduce.reproducer import Reproducer
-from quantrepro.reduce.script import script_text
+from quantrepro.judge.fingerprint import Fingerprint
+from quantrepro.reduce.reduction import Reduction
 from quantrepro.reduce.storage import data_file, save_model
-from quantrepro.reduce.text import description
-from quantrepro.stacks.stack import Environment
-from quantrepro.triage.check import Check
-from quantrepro.triage.signature import Signature
+from quantrepro.reduce.text import as_text
 
 
-class Symptom(msgspec.Struct):
-    kind: Literal["exception", "warning", "crash", "wrong numbers", "exit"]
-    type: str
-    text: str
-    inside: str
-
-
-class Record(msgspec.Struct):
-    """`docs/reduce.md` explains the fields."""
+class Description(msgspec.Struct):
+    """SMALL.json. `docs/reduce.md` explains the fields."""
 
     format: Literal[1]
     ort: str
-    mode: Literal["static", "dynamic", "optimizer"]
+    mode: str
     options: dict[str, Any]
     pre_process: bool
     tolerance: float
-    symptom: Symptom
+    symptom: Fingerprint
     files: dict[str, str]
 
-    @property
-    def check(self) -> Check:
-        pre_process: dict[str, Any] | None = {} if self.pre_process else None
-        return Check(self.mode, self.options, pre_process, self.tolerance, other_shape=False)
+    def __post_init__(self) -> None:
+        if self.mode not in TRANSFORMS:
+            raise ValueError(f"its mode {self.mode!r} is not one of {', '.join(TRANSFORMS)}")
 
     @property
-    def signature(self) -> Signature:
-        return Signature(**msgspec.structs.asdict(self.symptom))
+    def recipe(self) -> Recipe:
+        return Recipe(self.mode, self.options, {} if self.pre_process else None, self.tolerance)
 
 
-def read_record(model: Path) -> Record:
+def read_description(model: Path) -> Description:
     path = model.with_suffix(".json")
     if not path.exists():
         raise BadInput(
             f"There is no {path}, which says how {model.name} fails. `quantrepro reduce` writes it."
         )
     try:
-        return msgspec.json.decode(read_bytes(path, "record", MIB).decode("utf-8-sig"), type=Record)
+        text = read_bytes(path, "description", MIB).decode("utf-8-sig")
+        return msgspec.json.decode(text, type=Description)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadInput(f"{path} is not a record of `quantrepro reduce`: {error}.") from error
 
@@ -79,30 +72,29 @@ def claim(model: Path, inputs: Iterable[Path]) -> None:
         raise BadInput(f"Nothing can be written in {model.parent}: {error.strerror}.") from error
 
 
-def write_outputs(
-    best: Reproducer, model: Path, environment: Environment, signature: Signature
-) -> list[Path]:
-    """Each file appears whole."""
-    symptom = f"exit status {signature.type}" if signature.kind == "exit" else signature.symptom()
+def write_outputs(reduction: Reduction, model: Path) -> list[Path]:
+    """Write the model and the files beside it, each of which appears whole, and return them."""
+    best, environment = reduction.best, reduction.environment
+    recipe, fingerprint = best.recipe, reduction.target.fingerprint
     with tempfile.TemporaryDirectory(dir=model.parent, prefix=".reduce-") as folder:
         draft = Path(folder, model.name)
         save_model(best, draft)
         save_batches(draft.with_suffix(".npz"), best.samples)
         model_files = list(filter(Path.exists, [draft, data_file(draft)]))
-        script = script_text(best, model_files, environment, str(symptom))
-        for suffix, text in {".py": script, ".txt": f"{description(best)}\n"}.items():
+        script = reduced_script(recipe, fingerprint, model_files, environment)
+        for suffix, text in {".py": script, ".txt": f"{as_text(best)}\n"}.items():
             draft.with_suffix(suffix).write_text(text, encoding="utf-8")
-        record = Record(
+        description = Description(
             format=1,
             ort=environment.stack.column,
-            mode=best.check.mode,
-            options=dict(best.check.options),
-            pre_process=best.check.pre_process is not None,
-            tolerance=best.check.tolerance,
-            symptom=Symptom(*signature),
+            mode=recipe.mode,
+            options=dict(recipe.options),
+            pre_process=recipe.pre_process is not None,
+            tolerance=recipe.tolerance,
+            symptom=fingerprint,
             files={file.name: digest(file) for file in _files(draft) if file.exists()},
         )
-        encoded = msgspec.json.format(msgspec.json.encode(record))
+        encoded = msgspec.json.format(msgspec.json.encode(description))
         draft.with_suffix(".json").write_bytes(encoded + b"\n")
         for source, target in zip(_files(draft), _files(model), strict=True):
             if source.exists():
@@ -118,7 +110,7 @@ def _files(model: Path) -> list[Path]:
 
 def _is_ours(path: Path, model: Path) -> bool:
     try:
-        written = read_record(model).files
+        written = read_description(model).files
     except BadInput:
         return False
     return path.suffix == ".json" or (path.is_file() and written.get(path.name) == digest(path))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import onnx_ir as ir
 from numpy.typing import NDArray
 
+from quantrepro.guest.recipe import Recipe
 from quantrepro.reduce import inference, surgery
-from quantrepro.triage.check import Check
 
 T = TypeVar("T")
 Array = NDArray[Any]
@@ -35,7 +35,7 @@ class Reproducer:
 
     model: ir.Model
     samples: Sequence[Sample]
-    check: Check
+    recipe: Recipe
     external: frozenset[str] = frozenset()
     """The constants that are saved as external data."""
 
@@ -52,7 +52,7 @@ class Reproducer:
             samples=len(self.samples),
             tensors=len(graph.inputs) + sum(len(g.initializers) for g in self.model.graphs()),
             numbers=sum(t.size for t in constants.values()) + sum(a.size for a in self._data),
-            extras=extras + _leaves(self.check.options) + (self.check.pre_process is not None),
+            extras=extras + _leaves(self.recipe.options) + (self.recipe.pre_process is not None),
         )
 
     @cached_property
@@ -93,7 +93,7 @@ class Reproducer:
             for number, sample in enumerate(self.samples)
         ]
         external = self.external and self.external.intersection(surgery.constants(model))
-        return Reproducer(model, samples, self.check, external)
+        return Reproducer(model, samples, self.recipe, external)
 
 
 Step = Callable[[], Reproducer | None]

@@ -7,13 +7,13 @@ import onnx
 import onnx_ir as ir
 
 from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.recipe import Recipe
 from quantrepro.reduce import surgery
 from quantrepro.reduce.reproducer import Reproducer, Sample
-from quantrepro.triage.check import Check
 
 
 def reproducer_of(
-    proto: onnx.ModelProto, folder: Path, samples: Sequence[Sample], check: Check
+    proto: onnx.ModelProto, folder: Path, samples: Sequence[Sample], recipe: Recipe
 ) -> Reproducer:
     """`folder` holds the model's external data, whose locations `read_model` has checked."""
     model = ir.from_proto(proto)
@@ -29,7 +29,7 @@ def reproducer_of(
         if isinstance(tensor := surgery.constant_of(value), ir.ExternalTensor):
             surgery.set_constant(value, _mapped(tensor, folder))
             external.add(surgery.name_of(value))
-    return Reproducer(model, samples, check, frozenset(external))
+    return Reproducer(model, samples, recipe, frozenset(external))
 
 
 def _mapped(tensor: ir.ExternalTensor, folder: Path) -> ir.TensorProtocol:

@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
+from quantrepro.core.text import one_line
 from quantrepro.inputs.arguments import typed_options
 from quantrepro.reduce import surgery
 from quantrepro.reduce.reproducer import Array, Reproducer
-from quantrepro.reports.text import one_line
 
 
 def graph_text(reproducer: Reproducer, named: Container[str] = ()) -> str:
-    """The graph in ONNX's text syntax, without its initializers. Only `named` nodes have names."""
+    """Return the graph as ONNX's text, without initializers. Only `named` nodes have names."""
     model = reproducer.model.clone()
     graph = model.graph
     graph.name = "main"
@@ -33,21 +33,21 @@ def weights_of(reproducer: Reproducer) -> dict[str, Array]:
 
 
 def listed_nodes(reproducer: Reproducer) -> list[str]:
-    """The names that the options refer to."""
-    lists = (value for key, value in reproducer.check.options.items() if key.startswith("nodes_"))
+    """Return the names that the options refer to."""
+    lists = (value for key, value in reproducer.recipe.options.items() if key.startswith("nodes_"))
     return [name for names in lists for name in names or ()]
 
 
-def description(reproducer: Reproducer) -> str:
-    """The graph, the call, the weights and the data. Long tensors are abridged."""
-    model, check = reproducer.model, reproducer.check
+def as_text(reproducer: Reproducer) -> str:
+    """Return the graph, the call, the weights and the data. Long tensors are abridged."""
+    model, recipe = reproducer.model, reproducer.recipe
     opsets = ", ".join(f"{name} {n}".strip() for name, n in model.opset_imports.items())
-    call = "graph optimization" if check.mode == "optimizer" else f"quantize_{check.mode}"
-    call = call if check.pre_process is None else f"quant_pre_process, then {call}"
+    call = recipe.transform.function or "graph optimization"
+    call = call if recipe.pre_process is None else f"quant_pre_process, then {call}"
     lines = [
         graph_text(reproducer, listed_nodes(reproducer)),
         f"# opset {opsets}; IR version {model.ir_version}",
-        f"# {', '.join([call, *typed_options(check.options)])}",
+        f"# {', '.join([call, *typed_options(recipe.options)])}",
         *(_tensor(f"weight {name}", array) for name, array in weights_of(reproducer).items()),
     ]
     for number, sample in enumerate(reproducer.samples):

@@ -2,7 +2,7 @@
 
 from textwrap import indent
 
-from quantrepro.reports.text import plain
+from quantrepro.core.text import plain
 from quantrepro.trials.result import Result
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
+from quantrepro.judge.verdict import Verdict
 from quantrepro.trials.result import Result
-from quantrepro.trials.verdict import Verdict
 
 
 def one_per_trial(results: Iterable[Result]) -> list[Result]:

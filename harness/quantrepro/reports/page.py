@@ -9,14 +9,13 @@ from typing import Any
 
 import msgspec
 
-from quantrepro.cases.history import in_order
-from quantrepro.guest.symptoms import Symptom
+from quantrepro.core.columns import Column, in_order
+from quantrepro.core.text import plain
+from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers
-from quantrepro.reports.findings import OTHER_CPU, Finding, Report, Row
+from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 from quantrepro.reports.provenance import declared_stack, measured_stack
-from quantrepro.reports.text import plain
 from quantrepro.trials.result import Result
-from quantrepro.trials.verdict import Verdict
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_TEXT = 4000
@@ -55,67 +54,63 @@ def _data(report: Report) -> dict[str, Any]:
         "missing": report.missing,
         "recorded": report.recorded,
         "releases": report.releases,
-        "cases": [_case(finding, report, texts) for finding in report.findings],
+        "cases": [_case(section, report, texts) for section in report.sections],
         "texts": list(texts),
     }
 
 
-def _case(finding: Finding, report: Report, texts: _Texts) -> dict[str, Any]:
-    module = finding.module
-    own = [part for row in finding.bugs if row.scenario for part in row.scenario.symptom.parts()]
+def _case(section: Section, report: Report, texts: _Texts) -> dict[str, Any]:
+    module = section.module
+    own = [part for row in section.bugs if row.scenario for part in row.scenario.symptom.parts()]
     named = list(module.symptoms.values()) if module else []
     return {
-        "name": finding.name,
-        "title": finding.title,
+        "name": section.name,
+        "title": section.title,
         "cause": module.cause.split("\n\n") if module and module.cause else [],
         "url": module.case.url if module else None,
         "reportedOn": module.case.reported_on if module else None,
         "claims": module.case.claims if module else [],
         "kinds": sorted({symptom.kind for symptom in own}),
         "symptoms": [str(symptom) for symptom in named],
-        "fragments": [text.split("...") for symptom in named for text in _texts_of(symptom)],
-        "alive": [row.name for row in finding.alive_on(report.latest)],
-        "deciding": _deciding(finding),
-        "rerun": f"{finding.command('run')} --ort all",
-        "rows": [_row(finding, row, report, texts) for row in finding.rows],
+        "patterns": list(filter(None, (symptom.pasted_pattern() for symptom in named))),
+        "alive": [row.name for row in section.alive_on(report.latest)],
+        "deciding": _deciding(section),
+        "rerun": f"{section.command('run')} --ort all",
+        "rows": [_row(section, row, report, texts) for row in section.rows],
     }
 
 
-def _texts_of(symptom: Symptom) -> list[str]:
-    return [text for text in getattr(symptom, "texts", ()) if text]
-
-
-def _deciding(finding: Finding) -> dict[str, str]:
+def _deciding(section: Section) -> dict[Column, str]:
     """For each column of the case's own row, the scenario with the gravest verdict."""
     deciding = {}
-    for column in in_order({column for row in finding.bugs for column in row.entries}):
-        ran = [row for row in finding.bugs if column in row.entries]
-        row = min(ran, key=lambda r: (_GRAVEST_FIRST.index(r.outcome(column)), _aside(finding, r)))
-        if row.outcome(column) == Verdict.REPRODUCED or not _shows_unrun(finding, column):
+    for column in in_order({column for row in section.bugs for column in row.entries}):
+        ran = [row for row in section.bugs if column in row.entries]
+        row = min(ran, key=lambda r: (_GRAVEST_FIRST.index(r.outcome(column)), _aside(section, r)))
+        if row.outcome(column) == Verdict.REPRODUCED or not _shows_unrun(section, column):
             deciding[column] = row.name
     return deciding
 
 
-def _aside(finding: Finding, row: Row) -> bool:
+def _aside(section: Section, row: Row) -> bool:
     """Whether a scenario looks for another symptom than the one that its case is named for."""
-    if not (finding.module and row.scenario):
+    if not (section.module and row.scenario):
         return False
-    first = next(iter(finding.module.case.scenarios.values()))
+    first = next(iter(section.module.case.scenarios.values()))
     return set(first.symptom.parts()).isdisjoint(row.scenario.symptom.parts())
 
 
-def _shows_unrun(finding: Finding, column: str) -> bool:
+def _shows_unrun(section: Section, column: Column) -> bool:
     """Whether a scenario that was left out here is one that the history expects to reproduce."""
-    if not finding.module:
+    if not section.module:
         return False
-    history, scenarios = finding.module.history, finding.module.case.scenarios.values()
-    ran = {row.name for row in finding.rows if column in row.entries}
+    history, scenarios = section.module.history, section.module.case.scenarios.values()
+    ran = {row.name for row in section.rows if column in row.entries}
     unrun = (s.name for s in scenarios if not s.cures and s.name not in ran)
     return any(history.expected(name, column) == Verdict.REPRODUCED for name in unrun)
 
 
-def _row(finding: Finding, row: Row, report: Report, texts: _Texts) -> dict[str, Any]:
-    rerun = finding.command("run", row)
+def _row(section: Section, row: Row, report: Report, texts: _Texts) -> dict[str, Any]:
+    rerun = section.command("run", row)
     return {
         "name": row.name,
         "description": row.description,
@@ -123,11 +118,11 @@ def _row(finding: Finding, row: Row, report: Report, texts: _Texts) -> dict[str,
         "conditions": answers.conditions(row),
         "spans": answers.timeline(row, report.releases),
         "firstFixed": answers.first_fixed(row, report.releases),
-        "aside": _aside(finding, row),
+        "aside": _aside(section, row),
         "cures": row.cures,
-        "held": answers.held(finding, row, report.releases) if row.is_workaround else None,
+        "held": answers.held(section, row, report.releases) if row.is_workaround else None,
         "rerun": rerun,
-        "export": finding.command("export", row),
+        "export": section.command("export", row),
         "trials": {
             column: {key: texts.number(text) for key, text in _trial(row, column).items() if text}
             for column in in_order(row.entries)
@@ -135,7 +130,7 @@ def _row(finding: Finding, row: Row, report: Report, texts: _Texts) -> dict[str,
     }
 
 
-def _trial(row: Row, column: str) -> dict[str, str]:
+def _trial(row: Row, column: Column) -> dict[str, str]:
     trial = {"outcome": str(row.outcome(column)), "symptom": row.entries[column].symptom or ""}
     if result := row.results.get(column):
         return trial | _observed(result)

@@ -5,9 +5,9 @@ from itertools import zip_longest
 
 from rich.text import Text
 
-from quantrepro.cases.history import in_order, is_release
-from quantrepro.reports.text import one_line
-from quantrepro.trials.verdict import Verdict
+from quantrepro.core.columns import Column, in_order, is_release
+from quantrepro.core.text import one_line
+from quantrepro.judge.verdict import Verdict
 
 MARKS = {
     Verdict.REPRODUCED: ("X", "bold red"),
@@ -18,7 +18,7 @@ MARKS = {
     Verdict.ERROR: ("E", "bold white on red"),
 }
 
-Rows = Mapping[str, Mapping[str, Verdict] | None]
+Rows = Mapping[str, Mapping[Column, Verdict] | None]
 """Verdicts by label and column. A label with `None` is a heading."""
 
 
@@ -51,7 +51,7 @@ def picture(rows: Rows) -> Text:
     return text.append("(blank: not run)", "dim")
 
 
-def _heading(columns: list[str], cell: int) -> list[str]:
+def _heading(columns: list[Column], cell: int) -> list[str]:
     if cell > 1:
         return ["".join(column.ljust(cell) for column in columns)]
     # Too many to write across, so each release reads downwards.

@@ -1,6 +1,6 @@
 """The stack that a verdict comes from, in a line."""
 
-from quantrepro.reports.findings import Row
+from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.derived import overridden
 from quantrepro.trials.result import Result

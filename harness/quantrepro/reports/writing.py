@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from quantrepro.cases.module import CaseModule
-from quantrepro.reports.findings import Report, measured
-from quantrepro.reports.markdown import markdown
+from quantrepro.reports.contents import Report, measured
+from quantrepro.reports.markdown_report import markdown_report
 from quantrepro.reports.page import page
 from quantrepro.trials.result import Result
 
@@ -17,7 +17,7 @@ def write_report(out: Path, cases: Iterable[CaseModule], results: Sequence[Resul
 
 def write_pages(out: Path, report: Report) -> list[Path]:
     out.mkdir(parents=True, exist_ok=True)
-    (out / "report.md").write_bytes(markdown(report).encode(errors="replace"))
+    (out / "report.md").write_bytes(markdown_report(report).encode(errors="replace"))
     with (out / "report.html").open("wb") as file:
         file.writelines(page(report))
     return [out / "report.md", out / "report.html"]

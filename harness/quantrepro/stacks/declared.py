@@ -9,7 +9,8 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from quantrepro.errors import unknown
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import unknown
 from quantrepro.stacks.stack import Stack
 
 DECLARATIONS = Path(__file__).with_name("stacks.toml")
@@ -33,8 +34,8 @@ def declared() -> dict[str, Stack]:
 
 
 @cache
-def releases() -> tuple[str, ...]:
-    """Every known ORT release, oldest first."""
+def releases() -> tuple[Column, ...]:
+    """Return every known ORT release, oldest first."""
     return tuple(stack.release for stack in declared().values() if stack.release)
 
 

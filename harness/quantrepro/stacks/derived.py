@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from quantrepro.cache import digest
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack, package_of
 

@@ -5,7 +5,7 @@ from datetime import date
 
 from packaging.version import Version
 
-from quantrepro.errors import NoAnswer
+from quantrepro.core.errors import NoAnswer
 
 
 def upload_days(package: str) -> dict[Version, date]:

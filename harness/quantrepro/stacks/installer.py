@@ -9,8 +9,8 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from quantrepro.cache import Cache
-from quantrepro.errors import NoAnswer, NotInstallable, NoWheel, Stopped
-from quantrepro.progress import Update
+from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel, Stopped
+from quantrepro.core.progress import Update
 from quantrepro.stacks.stack import Stack
 
 _DOWNLOAD = re.compile(r"Download(?:ing (\S+) \(([\d.]+)([KMG])iB\)|ed (\S+))")
@@ -47,7 +47,7 @@ class Uv:
         ) as process:
             self._running.add(process)
             try:
-                self._cache.pause(0)
+                self._cache.raise_if_cancelled()
                 output = _follow(process, update)
             except BaseException:
                 process.kill()

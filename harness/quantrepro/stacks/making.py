@@ -9,8 +9,8 @@ from pathlib import Path
 from subprocess import CalledProcessError
 
 from quantrepro.cache import Cache
-from quantrepro.errors import NoAnswer, NotInstallable, NoWheel
-from quantrepro.progress import Progress
+from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
+from quantrepro.core.progress import Progress
 from quantrepro.stacks.installer import Uv, explain, wheels_only
 from quantrepro.stacks.locking import resolve
 from quantrepro.stacks.pythons import Pythons

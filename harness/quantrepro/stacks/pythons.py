@@ -7,8 +7,8 @@ import threading
 from pathlib import Path
 
 from quantrepro.cache import Cache
-from quantrepro.errors import NoAnswer
-from quantrepro.progress import Progress
+from quantrepro.core.errors import NoAnswer
+from quantrepro.core.progress import Progress
 from quantrepro.stacks.installer import Uv
 
 _EXECUTABLE = "python.exe" if os.name == "nt" else "bin/python"
@@ -46,7 +46,7 @@ class Pythons:
                 try:
                     asyncio.run(_install(version, prefix, self._cache))
                 except Exception as error:  # rattler's exceptions share no base
-                    self._cache.pause(0)
+                    self._cache.raise_if_cancelled()
                     raise NoAnswer(
                         f"Python {version} is not on PATH, and could not be fetched from "
                         f"conda-forge: {error}"
@@ -65,5 +65,5 @@ async def _install(version: str, prefix: Path, cache: Cache) -> None:
         gateway=rattler.Gateway(cache_dir=downloads),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    cache.pause(0)
+    cache.raise_if_cancelled()
     await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)

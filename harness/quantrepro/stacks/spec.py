@@ -8,7 +8,8 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from quantrepro.errors import BadInput
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput
 from quantrepro.stacks.declared import declared, releases, stack_named
 from quantrepro.stacks.derived import candidate
 from quantrepro.stacks.stack import Stack
@@ -43,8 +44,8 @@ def parse_spec(text: str) -> Spec:
     return Spec(tuple(s for s in stacks if s.release), tuple(s for s in stacks if not s.release))
 
 
-def parse_release(text: str) -> str:
-    """The release meant by `1.11.0`, `1.11`, `v1.11.0`, `onnxruntime==1.11.0` or `latest`."""
+def parse_release(text: str) -> Column:
+    """Return the release meant by `1.11`, `v1.11.0`, `onnxruntime==1.11.0` or `latest`."""
     if text.strip().lower() == "latest":
         return releases()[-1]
     try:
@@ -63,7 +64,7 @@ def parse_release(text: str) -> str:
     raise BadInput(f"Unknown release {text!r}. Nearest: {nearest}.{newer}")
 
 
-def _in_range(text: str) -> list[str]:
+def _in_range(text: str) -> list[Column]:
     try:
         chosen = list(SpecifierSet(text).filter(releases()))
     except InvalidSpecifier:

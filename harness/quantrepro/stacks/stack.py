@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
+from quantrepro.core.columns import Column
+
 
 @dataclass(frozen=True)
 class Stack:
-    """A recipe for a Python environment. `stacks.toml` explains the fields that it shares."""
+    """A Python environment to be made. `stacks.toml` explains the fields that it shares."""
 
     name: str
     python: str
@@ -27,14 +29,14 @@ class Stack:
     """A candidate build of ORT, which stands in for a release."""
 
     @property
-    def release(self) -> str | None:
+    def release(self) -> Column | None:
         """The ORT release that this stack stands for: none for a tool or a candidate."""
-        return self.ort if self.name.startswith("ort-") and not self.wheel else None
+        return Column(self.ort) if self.ort and self.name.startswith("ort-") else None
 
     @property
-    def column(self) -> str:
+    def column(self) -> Column:
         """Its place in a history or a report: the release, or else its name."""
-        return self.release or self.name
+        return self.release or Column(self.name)
 
 
 HOST = Stack("host", python="")

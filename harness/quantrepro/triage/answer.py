@@ -4,20 +4,18 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from quantrepro.cases.history import is_release
-from quantrepro.guest.checking import CONTROL_PASSED
+from quantrepro.core.columns import is_release
+from quantrepro.judge.fingerprint import stable_text
+from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.asides import Aside, asides
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
-from quantrepro.triage.check import control_passed
 from quantrepro.triage.conclusions import caveats, on_release, status, where
-from quantrepro.triage.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
-from quantrepro.triage.inquiry import Inquiry
+from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.known import Known
-from quantrepro.triage.outcome import Kind, Outcome
+from quantrepro.triage.printed import PrintedLine, printed_lines
 from quantrepro.triage.recognition import agrees, known_cases
-from quantrepro.triage.signature import stable_text
-from quantrepro.triage.survey import Failure, Survey
+from quantrepro.triage.running import Triage
+from quantrepro.triage.trial import TriageTrial
 
 _EFFECTS = {
     Effect.STAYS: "is unchanged",
@@ -27,81 +25,81 @@ _EFFECTS = {
 }
 
 
-def answer(inquiry: Inquiry, notes: Sequence[str], command: str) -> Iterator[Part]:
-    """`notes` are remarks on how the input was taken."""
-    survey = inquiry.survey
-    yield Heading(f"Triage of {code(inquiry.subject.name)}")
-    yield Bullets(list(_summary(inquiry, survey)))
-    yield Table(["Releases", "Verdict", "Detail"], list(_spans(survey)))
-    for failure in survey.failures:
-        yield from _failure(inquiry, survey, failure)
-    printed = asides(survey, inquiry.subject.known, inquiry.subject.match)
+def answer(found: Triage, command: str) -> Iterator[Part]:
+    """`command` is the one that gives this answer again."""
+    verdicts = found.verdicts
+    yield Heading(f"Triage of {code(found.request.name)}")
+    yield Bullets(list(_summary(found, verdicts)))
+    yield Table(["Releases", "Verdict", "Detail"], list(_spans(verdicts)))
+    for failure in verdicts.failures:
+        yield from _failure(found, verdicts, failure)
+    printed = printed_lines(found)
     if printed:
         yield Heading("Also printed")
-        yield Bullets([_aside(survey, aside) for aside in printed])
+        yield Bullets([_printed(verdicts, printed_line) for printed_line in printed])
         yield Paragraph("Such a line counts as the symptom only where `--match` names it.")
-    if inquiry.blames:
+    if found.blames:
         yield Heading("Blame")
-        yield Bullets([_blame(blame) for blame in inquiry.blames])
-    yield from _remedies(inquiry, survey)
-    known = [one for failure in survey.symptoms for one in _likeliest(failure)]
-    if not survey.symptoms:
-        known += [aside.known for aside in printed if aside.known]
-    yield from known_cases(known, survey.reported)
+        yield Bullets([_blame(blame) for blame in found.blames])
+    yield from _remedies(found, verdicts)
+    known = [one for failure in verdicts.symptoms for one in _likeliest(failure)]
+    if not verdicts.symptoms:
+        known += [printed_line.known for printed_line in printed if printed_line.known]
+    yield from known_cases(known, verdicts.reported)
     yield Heading("How this was measured")
-    yield Bullets([*caveats(inquiry, survey), *notes])
+    yield Bullets(list(caveats(found, verdicts)))
     yield Verbatim(command)
 
 
-def _summary(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
-    roles = {survey.reported: "reported"} if survey.reported else {}
-    latest = [c for c in survey.outcomes if c == releases()[-1] or not is_release(c)]
+def _summary(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+    roles = {verdicts.reported: "reported"} if verdicts.reported else {}
+    latest = [c for c in verdicts.trials if c == releases()[-1] or not is_release(c)]
     for column in dict.fromkeys([*roles, *latest]):
         assert column
         role = [roles.get(column), "latest" if column == releases()[-1] else None]
         named = f" ({', '.join(filter(None, role))})" if any(role) else ""
-        yield f"{column}{named}: {on_release(survey, column)}"
-    yield from status(inquiry, survey)
+        yield f"{column}{named}: {on_release(verdicts, column)}"
+    yield from status(found, verdicts)
 
 
-def _spans(survey: Survey) -> Iterator[list[str]]:
-    for _, alike in groupby(survey.outcomes.values(), partial(_row_key, survey)):
+def _spans(verdicts: Verdicts) -> Iterator[list[str]]:
+    for _, alike in groupby(verdicts.trials.values(), partial(_row_key, verdicts)):
         group = list(alike)
-        span = where(survey, [outcome.column for outcome in group])
-        yield [span, survey.verdict(group[0].column), _detail(survey, group)]
+        span = where(verdicts, [trial.column for trial in group])
+        yield [span, verdicts.on(group[0].column), _detail(verdicts, group)]
 
 
-def _row_key(survey: Survey, outcome: Outcome) -> object:
-    reason = outcome.reading.signature or stable_text(outcome.detail)
-    failure = survey.failure_on(outcome.column)
-    return (failure, tuple(outcome.known)) if failure else (outcome.kind, reason)
+def _row_key(verdicts: Verdicts, trial: TriageTrial) -> object:
+    reason = trial.fingerprint or stable_text(trial.detail)
+    failure = verdicts.failure_on(trial.column)
+    return (failure, tuple(trial.known)) if failure else (trial.judgement.verdict, reason)
 
 
-def _detail(survey: Survey, group: Sequence[Outcome]) -> str:
-    errors = sorted(outcome.error for outcome in group if outcome.error is not None)
+def _detail(verdicts: Verdicts, group: Sequence[TriageTrial]) -> str:
+    errors = sorted(trial.error for trial in group if trial.error is not None)
     figures = " to ".join(dict.fromkeys(f"{error:.2g}" for error in errors[:1] + errors[-1:]))
-    if failure := survey.failure_on(group[0].column):
+    if failure := verdicts.failure_on(group[0].column):
         numbers = f"wrong numbers, relative error {figures or 'infinite'}"
         return f"{failure.label}: {numbers if group[0].wrong_numbers else code(group[-1].gist, 70)}"
-    if group[0].kind != Kind.PASSED:
+    if not group[0].passed:
         return code(group[-1].gist, 160)
     return f"relative error {figures}" if errors else ""
 
 
-def _failure(inquiry: Inquiry, survey: Survey, failure: Failure) -> Iterator[Part]:
-    example = survey.example(failure)
-    role = "Symptom" if failure.is_symptom else "Other failure" if survey.symptoms else "Failure"
-    yield Heading(f"{role} {failure.label}, on {where(survey, failure.columns)}")
+def _failure(found: Triage, verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
+    example = verdicts.example(failure)
+    role = "Symptom" if failure.is_symptom else "Other failure" if verdicts.symptoms else "Failure"
+    yield Heading(f"{role} {failure.label}, on {where(verdicts, failure.columns)}")
     yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
     raised = example.seen.failure
     said = list(_known(failure))
     if example.wrong_numbers:
-        tensor = inquiry.diverges.get(example.column)
+        tensor = found.diverges.get(example.column)
         said += [f"The first tensor to diverge is {code(tensor)}."] if tensor else []
     else:
         said = said or ["No case names it."]
         evidence = raised.traceback if raised and example.matched is None else example.seen.stderr
-        if evidence := evidence.replace(CONTROL_PASSED, "").strip():
+        if evidence := evidence.strip():
             yield Verbatim(evidence[-4000:], f"Output on {example.column}")
     if said:
         # A symptom's cases get sections of their own.
@@ -109,12 +107,12 @@ def _failure(inquiry: Inquiry, survey: Survey, failure: Failure) -> Iterator[Par
         yield Paragraph(" ".join(said), cases[0].url if cases else None)
 
 
-def _likeliest(failure: Failure) -> list[Known]:
+def _likeliest(failure: DistinctFailure) -> list[Known]:
     """Of the known symptoms that it shows, those recorded on the same releases, if any are."""
     return [one for one in failure.known if agrees(one, failure.columns)] or failure.known
 
 
-def _known(failure: Failure) -> Iterator[str]:
+def _known(failure: DistinctFailure) -> Iterator[str]:
     known = _likeliest(failure)
     names = " and ".join(code(one.name) for one in known)
     if known and agrees(known[0], failure.columns):
@@ -123,9 +121,9 @@ def _known(failure: Failure) -> Iterator[str]:
         yield f"It looks like {names}, but is on other releases, so the cause may be another."
 
 
-def _aside(survey: Survey, aside: Aside) -> str:
-    known = f", known as {code(aside.known.name)}" if aside.known else ""
-    return f"On {where(survey, aside.columns)}: {code(aside.line)}{known}"
+def _printed(verdicts: Verdicts, printed_line: PrintedLine) -> str:
+    known = f", known as {code(printed_line.known.name)}" if printed_line.known else ""
+    return f"On {where(verdicts, printed_line.columns)}: {code(printed_line.line)}{known}"
 
 
 def _blame(blame: Blame) -> str:
@@ -162,14 +160,14 @@ def _swap(blame: Blame, swap: Swap) -> str:
     return f"With {', '.join(swapped)} swapped, {both or ' and '.join(effects)}."
 
 
-def _remedies(inquiry: Inquiry, survey: Survey) -> Iterator[Part]:
-    check, remedies = inquiry.subject.check, inquiry.remedies
-    if check and check.mode == "optimizer":
-        shown = [outcome for symptom in survey.symptoms for outcome in symptom.outcomes]
-        if columns := [o.column for o in shown if control_passed(o.seen) and o.matched is None]:
+def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
+    recipe, remedies = found.request.recipe, found.remedies
+    if recipe and not recipe.quantizes:
+        shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
+        if columns := [o.column for o in shown if o.seen.reference_shapes and o.matched is None]:
             yield Heading("Remedies")
             yield Paragraph(
-                f"On {where(survey, columns)} it loads and runs with "
+                f"On {where(verdicts, columns)} it loads and runs with "
                 "`graph_optimization_level = ORT_DISABLE_ALL`."
             )
     if remedies:

@@ -7,10 +7,9 @@ from functools import partial
 from itertools import pairwise
 
 from quantrepro.stacks.derived import overridden
-from quantrepro.triage.outcome import Kind, Outcome
-from quantrepro.triage.subject import Subject
-from quantrepro.triage.survey import Survey
-from quantrepro.trials.sweep import sweep
+from quantrepro.triage.experiment import Experiment
+from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.trial import TriageTrial
 
 ORT = "onnxruntime"
 SUSPECTS = ("onnx", "numpy", "protobuf")
@@ -36,8 +35,8 @@ class Swap:
 
 @dataclass
 class Blame:
-    before: Outcome
-    after: Outcome
+    before: TriageTrial
+    after: TriageTrial
     stable: bool = True
     """Whether both did the same when run again."""
     swaps: list[Swap] = field(default_factory=list)
@@ -45,22 +44,22 @@ class Blame:
     """Empty where the swaps do not decide."""
 
 
-def boundaries(survey: Survey) -> list[tuple[Outcome, Outcome]]:
-    """Neighbouring trials between which a symptom comes or goes, and which both had their say."""
-    shown = {column for symptom in survey.symptoms for column in symptom.columns}
+def boundaries(verdicts: Verdicts) -> list[tuple[TriageTrial, TriageTrial]]:
+    """Return the neighbours between which a symptom comes or goes, where both passed or failed."""
+    shown = {column for symptom in verdicts.symptoms for column in symptom.columns}
     return [
         (before, after)
-        for before, after in pairwise(survey.outcomes.values())
+        for before, after in pairwise(verdicts.trials.values())
         if {before.column, after.column} & shown
-        and survey.failure_on(before.column) is not survey.failure_on(after.column)
-        and all(side.failed or side.kind == Kind.PASSED for side in (before, after))
+        and verdicts.failure_on(before.column) is not verdicts.failure_on(after.column)
+        and all(side.failed or side.passed for side in (before, after))
     ]
 
 
 def blame(
-    subject: Subject, before: Outcome, after: Outcome, suspects: Sequence[str], jobs: int | None
+    experiment: Experiment, before: TriageTrial, after: TriageTrial, suspects: Sequence[str]
 ) -> Blame:
-    swap = partial(_swap, subject, before, after, jobs)
+    swap = partial(_swap, experiment, before, after)
     if swap(()).effects != (Effect.STAYS, Effect.STAYS):
         return Blame(before, after, stable=False)
     versions = {p: (before.packages.get(p), after.packages.get(p)) for p in suspects}
@@ -95,23 +94,24 @@ def _harmless(swap: Swap) -> bool:
 
 
 def _swap(
-    subject: Subject, before: Outcome, after: Outcome, jobs: int | None, packages: tuple[str, ...]
+    experiment: Experiment, before: TriageTrial, after: TriageTrial, packages: tuple[str, ...]
 ) -> Swap:
     sides = [(before, after), (after, before)]
-    stacks = [
-        overridden(own.stack, {p: other.packages[p] for p in packages}) for own, other in sides
-    ]
-    tasks = [(stack, partial(subject.trial, str(n), stack)) for n, stack in enumerate(stacks)]
-    mixed = {outcome.column: outcome for outcome in sweep(subject.engine, tasks, jobs)}
-    return Swap(packages, (_effect(mixed["0"], *sides[0]), _effect(mixed["1"], *sides[1])))
+    stacks = (
+        (own.column, overridden(own.stack, {p: other.packages[p] for p in packages}))
+        for own, other in sides
+    )
+    mixed = {trial.column: trial for trial in experiment.trials(stacks)}
+    older, newer = (_effect(mixed[own.column], own, other) for own, other in sides)
+    return Swap(packages, (older, newer))
 
 
-def _effect(mixed: Outcome, own: Outcome, other: Outcome) -> Effect:
+def _effect(mixed: TriageTrial, own: TriageTrial, other: TriageTrial) -> Effect:
     if mixed.same_as(own):
         return Effect.STAYS
     if mixed.same_as(other):
         return Effect.MOVES
-    importing = mixed.seen.failure and "<module>" in mixed.seen.failure.functions[-3:]
-    importing = importing and not mixed.seen.notes.get("statement")
-    ran = mixed.kind == Kind.PASSED or (mixed.failed and not importing)
+    failure = mixed.seen.failure
+    importing = failure and "<module>" in failure.functions[-3:] and not failure.origin.statement
+    ran = mixed.passed or (mixed.failed and not importing)
     return Effect.DIFFERS if ran else Effect.UNTESTED

@@ -1,124 +1,143 @@
-"""What may be concluded from a survey, and with which reservations."""
+"""What may be concluded from the verdicts, and with which reservations."""
 
 import shlex
 from collections.abc import Collection, Iterator
 
-from quantrepro.cases.history import is_release
-from quantrepro.reports.answers import spans
+from quantrepro.core.columns import Column
+from quantrepro.core.cpu import native_cpu
+from quantrepro.core.spans import find_fix, spans
+from quantrepro.engine.job import emulator
+from quantrepro.inputs.script import Script
+from quantrepro.judge.verdict import Verdict
+from quantrepro.reports.document import code
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.document import code
-from quantrepro.triage.inquiry import Inquiry
-from quantrepro.triage.outcome import Kind
-from quantrepro.triage.survey import Failure, Survey
-from quantrepro.trials.cpu import native_cpu
-from quantrepro.trials.job import emulator
-from quantrepro.trials.verdict import Verdict
+from quantrepro.stacks.stack import package_of
+from quantrepro.triage.failures import DistinctFailure, Verdicts
+from quantrepro.triage.running import Triage
 
 
-def where(survey: Survey, columns: Collection[str]) -> str:
-    marks = {column: "x" if column in columns else "" for column in survey.outcomes}
+def where(verdicts: Verdicts, columns: Collection[Column]) -> str:
+    marks = {column: "x" if column in columns else "" for column in verdicts.trials}
     return ", ".join(span for mark, span in spans(marks, releases()) if mark)
 
 
-def on_release(survey: Survey, column: str) -> str:
-    outcome, failure = survey.outcomes[column], survey.failure_on(column)
+def on_release(verdicts: Verdicts, column: Column) -> str:
+    trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     if failure:
-        return f"{survey.verdict(column)}, {failure.label}: {code(outcome.gist, 120)}"
-    if outcome.kind == Kind.PASSED:
-        error = outcome.error
+        return f"{verdicts.on(column)}, {failure.label}: {code(trial.gist, 120)}"
+    if trial.passed:
+        error = trial.error
         return "clean" if error is None else f"clean, with a relative error of {error:.2g}"
-    return f"{survey.verdict(column)}: {code(outcome.gist, 300)}"
+    return f"{verdicts.on(column)}: {code(trial.gist, 300)}"
 
 
-def answered(survey: Survey) -> bool:
+def answered(verdicts: Verdicts) -> bool:
     """Whether every trial ended, and any of them says something about a release."""
-    errors = any(outcome.kind == Kind.ERROR for outcome in survey.outcomes.values())
-    telling = survey.passes or any(not survey.own_fault(failure) for failure in survey.failures)
+    errors = verdicts.columns_with(Verdict.ERROR)
+    telling = verdicts.passes or any(
+        not verdicts.own_fault(failure) for failure in verdicts.failures
+    )
     return telling and not errors
 
 
-def status(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
+def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     """Whether it reproduces, where, and whether it is fixed."""
-    for symptom in survey.symptoms:
-        shows = f"{symptom.label} shows on {where(survey, symptom.columns)}."
-        yield f"{shows} {_fate(inquiry, survey, symptom)}"
-    if not survey.symptoms:
-        yield _nothing_seen(inquiry, survey)
-    elif not (survey.passes or survey.symptoms[0].known) and survey.symptoms[0].outcomes[1:]:
-        yield _never_passes(inquiry, survey.symptoms[0])
-    if errors := [c for c, outcome in survey.outcomes.items() if outcome.kind == Kind.ERROR]:
-        limited = any(survey.outcomes[column].seen.limit for column in errors)
+    for symptom in verdicts.symptoms:
+        shows = f"{symptom.label} shows on {where(verdicts, symptom.columns)}."
+        yield f"{shows} {_fate(found, verdicts, symptom)}"
+    if not verdicts.symptoms:
+        yield _nothing_seen(found, verdicts)
+    elif not (verdicts.passes or verdicts.symptoms[0].known) and verdicts.symptoms[0].trials[1:]:
+        yield _never_passes(found, verdicts.symptoms[0])
+    if errors := verdicts.columns_with(Verdict.ERROR):
+        limited = any("its limit" in verdicts.trials[column].detail for column in errors)
         hint = " `--timeout` and `--memory` raise the limits." if limited else ""
-        yield f"There is no answer on {where(survey, errors)}.{hint}"
+        yield f"There is no answer on {where(verdicts, errors)}.{hint}"
 
 
-def caveats(inquiry: Inquiry, survey: Survey) -> Iterator[str]:
-    day = "today's dependencies" if inquiry.dated else "the dependencies of its day"
-    count = len(survey.outcomes)
+def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+    day = "today's dependencies" if found.request.as_of_today else "the dependencies of its day"
+    count = len(verdicts.trials)
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
     ran = "One release," if count == 1 else f"{count} releases, each"
     yield f"{ran} with {day}, on the CPU: {cpu}."
-    passed = [outcome for outcome in survey.outcomes.values() if outcome.kind == Kind.PASSED]
-    if check := inquiry.subject.check:
-        control = (
-            "itself with the optimizer off" if check.mode == "optimizer" else "the float model"
-        )
-        shapes = max((o.seen.notes.get("shapes", 0) for o in survey.outcomes.values()), default=0)
+    if recipe := found.request.recipe:
+        control = "the float model" if recipe.quantizes else "itself with the optimizer off"
+        shapes = max((trial.seen.reference_shapes for trial in found.trials), default=0)
         yield (
             f"The quantized model is compared with {control}, at {shapes or 1} input "
             f"shape{'s' * (shapes > 1)}. Numbers are wrong above a relative error of "
-            f"{check.tolerance:g} (`--tolerance`); a smaller error may still matter to you."
+            f"{recipe.tolerance:g} (`--tolerance`); a smaller error may still matter to you."
         )
-    elif passed:
+    elif verdicts.passes:
         yield "`clean` means that the script exited with 0, and so rests on its own checks."
+    yield from _input_notes(found)
+    if found.interrupted:
+        yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
+    for package in map(package_of, found.request.without_packages):
+        if kept := [trial.column for trial in found.trials if package in trial.packages]:
+            yield f"{package} stayed on {where(verdicts, kept)}: a package needs it."
 
 
-def _never_passes(inquiry: Inquiry, symptom: Failure) -> str:
-    if symptom.outcomes[0].wrong_numbers:
+def _input_notes(found: Triage) -> Iterator[str]:
+    given = found.request.given
+    if found.left_out:
+        yield (
+            f"The script's folder is large, and trials went without {len(found.left_out)} of its "
+            "entries. If the script needs them, move it to a folder with just its own files."
+        )
+    if not isinstance(given, Script):
+        count, first = len(given.batches), given.batches[0].items()
+        shapes = ", ".join(f"{n} {'×'.join(map(str, v.shape)) or 'scalar'}" for n, v in first)
+        data = f"{count} batch{'es' * (count > 1)} ({code(shapes or 'no inputs')})"
+        made_up = f"The data is generated: {data}. Real data (`--data`) may do otherwise."
+        yield made_up if given.generated else f"The data is the given {data}."
+
+
+def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
+    if symptom.trials[0].wrong_numbers:
         return "No release passes, so it may be no bug, but a model that these options do not suit."
-    whose = "the model, its data or the options" if inquiry.subject.check else "the script"
+    whose = "the model, its data or the options" if found.request.recipe else "the script"
     return f"No release passes, so the fault may lie with {whose} and not with ORT."
 
 
-def _nothing_seen(inquiry: Inquiry, survey: Survey) -> str:
-    if any(survey.own_fault(failure) for failure in survey.failures):
-        if inquiry.subject.check:
+def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
+    if any(verdicts.own_fault(failure) for failure in verdicts.failures):
+        if found.request.recipe:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
         return "Nothing is learnt: it fails outside ORT and passes nowhere, so check the script."
-    if not (survey.passes or survey.failures):
+    if not (verdicts.passes or verdicts.failures):
         return "Nothing is learnt: it ran to its end on no release."
-    if all(outcome.seen.notes.get("imported") is False for outcome in survey.outcomes.values()):
+    if all(trial.seen.returned is False for trial in verdicts.trials.values()):
         return "The script never imported onnxruntime, so it may not have tested anything."
-    if inquiry.subject.match:
-        pattern = code(inquiry.subject.match.pattern)
+    if found.request.match:
+        pattern = code(found.request.match.regex.pattern)
         return f"{pattern} matched on no release that was run, so nothing is said of a fix."
-    if survey.reported and survey.failures:
+    if verdicts.reported and verdicts.failures:
         return (
-            f"No symptom was seen on {survey.reported}, so the failures elsewhere are not taken "
+            f"No symptom was seen on {verdicts.reported}, so the failures elsewhere are not taken "
             "for it, and nothing is said of a fix."
         )
     return "It failed on no release that was run, so nothing is said of a fix."
 
 
-def _fate(inquiry: Inquiry, survey: Survey, symptom: Failure) -> str:
-    columns = list(filter(is_release, survey.outcomes))
-    shown = list(filter(is_release, symptom.columns))
-    if any(not blame.stable for blame in inquiry.blames):
+def _fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
+    if any(not blame.stable for blame in found.blames):
         return "The outcome varies between runs, so nothing is said of a fix."
-    if not shown:
+    outcomes = dict.fromkeys(verdicts.columns_with(Verdict.CLEAN), Verdict.CLEAN)
+    outcomes |= dict.fromkeys(symptom.columns, Verdict.REPRODUCED)
+    if not (fix := find_fix(outcomes, releases())):
         return ""
-    if shown[-1] == releases()[-1]:
-        return "It is not fixed." if survey.passes or symptom.known else ""
-    later = columns[columns.index(shown[-1]) + 1 :]
-    clean = [column for column in later if survey.verdict(column) == Verdict.CLEAN]
-    if not clean:
-        why = "no later release passes" if later else "no later release was run"
-        return f"Whether it is fixed is unknown: {why}."
-    if (survey.outcomes[clean[-1]].error or 0) > symptom.outcomes[-1].cured_below:
-        return f"On {clean[-1]} the error is only just within the limit, which is no sign of a fix."
-    next_one = releases()[releases().index(shown[-1]) + 1]
-    fixed = f"in {next_one}" if clean[0] == next_one else f"after {shown[-1]}, by {clean[0]}"
-    if clean[-1] == releases()[-1]:
-        return f"It is fixed {fixed}."
-    newer = "cannot confirm it" if later[-1] == releases()[-1] else "was not run"
-    return f"It goes away {fixed}, but the latest release {newer}."
+    if not fix.later:
+        return "It is not fixed." if verdicts.passes or symptom.known else ""
+    if not fix.clean:
+        ran = any(release in verdicts.trials for release in fix.later)
+        return f"Whether it is fixed is unknown: no later release {'passes' if ran else 'was run'}."
+    last = fix.clean[-1]
+    if (verdicts.trials[last].error or 0) > symptom.trials[-1].cured_below:
+        return f"On {last} the error is only just within the limit, which is no sign of a fix."
+    when = f"in {fix.release}" if fix.release else f"after {fix.last_shown}, by {fix.clean[0]}"
+    if last == fix.later[-1]:
+        return f"It is fixed {when}."
+    newer = "cannot confirm it" if fix.later[-1] in verdicts.trials else "was not run"
+    return f"It goes away {when}, but the latest release {newer}."

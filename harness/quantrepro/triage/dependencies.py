@@ -6,7 +6,7 @@ from datetime import date
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from quantrepro.errors import BadInput
+from quantrepro.core.errors import BadInput
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.derived import derive, overridden
 from quantrepro.stacks.stack import Stack, package_of

@@ -8,9 +8,8 @@ from pathlib import Path
 from quantrepro.cases.catalog import select
 from quantrepro.cases.module import CaseModule
 from quantrepro.guest.case import Scenario
-from quantrepro.guest.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
-from quantrepro.trials.judge import evidence
-from quantrepro.trials.observation import Observation
+from quantrepro.judge.observation import Observation
+from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +31,20 @@ class Known:
 
 
 def load_known(folder: Path | None) -> tuple[list[Known], list[str]]:
-    """Every symptom of the cases in a folder, and what is wrong with those that do not load."""
+    """Return every symptom of a folder's cases, and what is wrong with those that do not load."""
     selection = select([], folder)
     named = ((module, *pair) for module in selection.cases for pair in module.symptoms.items())
     return [Known(name, module, symptom) for module, name, symptom in named], selection.broken
 
 
 def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
-    """Those that a trial's exception shows. A signal alone is too little to name a bug by."""
+    """Return those that a trial's exception shows. A signal alone is too little to go by."""
     message = seen.failure.message if seen.failure else ""
 
     def shows(symptom: Symptom) -> bool:
         match symptom:
             case Raises():
-                return evidence(symptom, seen) is not None
+                return symptom.evidence(seen) is not None
             # An exported reproducer turns the other kinds into exceptions that quote them.
             case Warns():
                 return re.search(pattern_of(symptom.texts), message) is not None
@@ -57,6 +56,6 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
 
 
 def warned(known: Iterable[Known], seen: Observation) -> Sequence[tuple[Known, str]]:
-    """The known warnings on a trial's file descriptor 2, each with its line."""
+    """Return the known warnings on a trial's file descriptor 2, each with its line."""
     warnings = (one for one in known if isinstance(one.symptom, Warns))
-    return [(one, line) for one in warnings if (line := evidence(one.symptom, seen))]
+    return [(one, line) for one in warnings if (line := one.symptom.evidence(seen))]

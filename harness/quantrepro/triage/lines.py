@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from quantrepro.guest.checking import CONTROL_PASSED
+from quantrepro.core.columns import Column
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.inquiry import Inquiry
+from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.logs import Likeness, Match
-from quantrepro.triage.survey import Survey
-from quantrepro.trials.verdict import Verdict
+from quantrepro.triage.running import Triage
 
 
 class Line(msgspec.Struct, kw_only=True):
@@ -38,15 +38,15 @@ def encoded(lines: Iterator[Line]) -> bytes:
     return msgspec.json.Encoder().encode_lines(lines)
 
 
-def trial_lines(inquiry: Inquiry) -> Iterator[Line]:
+def trial_lines(found: Triage) -> Iterator[Line]:
     """The reported and the latest release first, and then the rest in order."""
-    survey = inquiry.survey
-    for column in dict.fromkeys([survey.reported, releases()[-1], *survey.outcomes]):
-        if column in survey.outcomes:
-            yield _line(inquiry, survey, column)
+    verdicts = found.verdicts
+    for column in dict.fromkeys([verdicts.reported, releases()[-1], *verdicts.trials]):
+        if column in verdicts.trials:
+            yield _line(found, verdicts, column)
 
 
-def log_lines(matches: Sequence[Match], reported: str | None) -> Iterator[Line]:
+def log_lines(matches: Sequence[Match], reported: Column | None) -> Iterator[Line]:
     """No trial was run, so there is a line without a verdict for each symptom that matches."""
     for known, likeness in matches:
         if likeness != Likeness.ELSEWHERE:
@@ -63,26 +63,26 @@ def log_lines(matches: Sequence[Match], reported: str | None) -> Iterator[Line]:
             )
 
 
-def _line(inquiry: Inquiry, survey: Survey, column: str) -> Line:
-    outcome, failure = survey.outcomes[column], survey.failure_on(column)
-    seen, check, remedies = outcome.seen, inquiry.subject.check, inquiry.remedies
-    blames = (b for b in inquiry.blames if b.after.stack == outcome.stack)
+def _line(found: Triage, verdicts: Verdicts, column: Column) -> Line:
+    trial, failure = verdicts.trials[column], verdicts.failure_on(column)
+    seen, recipe, remedies = trial.seen, found.request.recipe, found.remedies
+    blames = (b for b in found.blames if b.after.stack == trial.stack)
     tried = remedies and remedies.column == column
     return Line(
-        case=inquiry.subject.name,
-        scenario=check.mode if check else "script",
-        stack=outcome.stack.name,
-        ort=outcome.stack.ort,
-        verdict=survey.verdict(column),
+        case=found.request.name,
+        scenario=recipe.mode if recipe else "script",
+        stack=trial.stack.name,
+        ort=trial.stack.ort,
+        verdict=verdicts.on(column),
         seconds=round(seen.seconds, 3),
         failure=failure.label if failure else None,
-        known=[one.name for one in outcome.known],
-        detail=outcome.detail,
+        known=[one.name for one in trial.known],
+        detail=trial.detail,
         traceback=seen.failure.traceback if seen.failure else "",
-        stderr=seen.stderr.replace(f"{CONTROL_PASSED}\n", ""),
-        measured=seen.notes.get("measured", {}),
-        packages=dict(outcome.packages),
+        stderr=seen.stderr,
+        measured=seen.measured,
+        packages=dict(trial.packages),
         blame=next((list(blame.follows) for blame in blames), None),
         remedies=dict(remedies.worked) if remedies and tried else None,
-        diverges=inquiry.diverges.get(column),
+        diverges=found.diverges.get(column),
     )

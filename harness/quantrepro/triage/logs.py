@@ -1,19 +1,15 @@
 """Matching a log against the known symptoms. Nothing is run, so each match says how sure it is."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from quantrepro.guest.symptoms import Raises, Symptom, Warns, WrongNumbers
-from quantrepro.inputs.log import Log, Raised
+from quantrepro.inputs.log import Log
+from quantrepro.judge.symptoms import Raises, Symptom, Warns, pasted_pattern_of
 from quantrepro.triage.known import Known
 
-_LONGEST_GAP = 1000
-"""What `...` may stand for. Without a limit it would join the halves of unrelated lines."""
 _LONGEST_QUOTE = 300
-_SHORTEST_ALONE = 16
-"""A shorter text, such as a package's name, counts only within an exception of the right class."""
 
 
 class Likeness(StrEnum):
@@ -34,6 +30,9 @@ class Match(NamedTuple):
     likeness: Likeness
 
 
+_BY_FIT = {True: Likeness.SYMPTOM, None: Likeness.MESSAGE, False: Likeness.ELSEWHERE}
+
+
 def match_log(log: Log, known: Iterable[Known]) -> list[Match]:
     found = [Match(one, likeness) for one in known if (likeness := _likeness(one.symptom, log))]
     order = list(Likeness)
@@ -44,51 +43,20 @@ def match_log(log: Log, known: Iterable[Known]) -> list[Match]:
 
 
 def _likeness(symptom: Symptom, log: Log) -> Likeness | None:
-    match symptom:
-        case Raises():
-            holding = [raised for raised in log.exceptions if _holds(raised.message, symptom.texts)]
-            levels = [_against(symptom, raised) for raised in holding]
-            if not any(symptom.texts):  # a class and a function, with no message to go by
-                return Likeness.SYMPTOM if Likeness.SYMPTOM in levels else None
-            if levels:
-                return min(levels, key=list(Likeness).index)
-            telling = [text for text in symptom.texts if len(text) >= _SHORTEST_ALONE]
-            return Likeness.MESSAGE if _holds(log.text, telling) else _in_part(symptom, log)
-        case Warns():
-            return Likeness.SYMPTOM if _holds(log.text, symptom.texts) else _in_part(symptom, log)
-        case WrongNumbers():
-            return Likeness.SYMPTOM if _holds(log.text, [symptom.description]) else None
-    return None
+    if isinstance(symptom, Raises):
+        holding = (r for r in log.exceptions if _holds(r.message, pasted_pattern_of(symptom.texts)))
+        levels = [_BY_FIT[symptom.fits(r.type, r.functions, whole=r.whole)] for r in holding]
+        if not any(symptom.texts):  # a class and a function, with no message to go by
+            return Likeness.SYMPTOM if Likeness.SYMPTOM in levels else None
+        if levels:
+            return min(levels, key=list(Likeness).index)
+    if _holds(log.text, symptom.pasted_pattern()):
+        return Likeness.MESSAGE if isinstance(symptom, Raises) else Likeness.SYMPTOM
+    return _in_part(symptom, log) if isinstance(symptom, Raises | Warns) else None
 
 
-def _against(symptom: Raises, raised: Raised) -> Likeness:
-    if raised.type not in symptom.types:
-        return Likeness.ELSEWHERE
-    if symptom.inside and raised.functions and raised.functions[-1] not in symptom.inside:
-        return Likeness.ELSEWHERE
-    if symptom.via and not set(symptom.via) & set(raised.functions):
-        return Likeness.ELSEWHERE if raised.whole and raised.functions else Likeness.MESSAGE
-    return Likeness.MESSAGE if symptom.inside and not raised.functions else Likeness.SYMPTOM
-
-
-def _holds(text: str, spellings: Sequence[str]) -> bool:
-    # Without spaces, since a terminal wraps a line in the middle of a word.
-    text = text.replace(" ", "")
-    return any(_in_order(text, "".join(one.split()).split("...")) for one in spellings)
-
-
-def _in_order(text: str, fragments: list[str]) -> bool:
-    if not all(fragment in text for fragment in fragments):
-        return False
-    for start in re.finditer(re.escape(fragments[0]), text):
-        end = start.end()
-        for fragment in fragments[1:]:
-            if (place := text.find(fragment, end, end + _LONGEST_GAP + len(fragment))) < 0:
-                break
-            end = place + len(fragment)
-        else:
-            return True
-    return False
+def _holds(text: str, pattern: str | None) -> bool:
+    return pattern is not None and re.search(pattern, text.replace(" ", "")) is not None
 
 
 def _in_part(symptom: Raises | Warns, log: Log) -> Likeness | None:

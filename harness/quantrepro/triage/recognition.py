@@ -3,17 +3,19 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from quantrepro.cases.module import CaseModule
-from quantrepro.reports.answers import first_fixed, held, shows_on, spans
-from quantrepro.reports.findings import Row, recorded_finding
+from quantrepro.core.columns import Column
+from quantrepro.core.spans import spans
+from quantrepro.reports.answers import first_fixed, held, shows_on
+from quantrepro.reports.contents import Row, recorded_section
+from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, code
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.document import Bullets, Heading, Paragraph, Part, Table, code
 from quantrepro.triage.known import Known
 from quantrepro.triage.logs import Likeness, Match
 
 _CONFIRM = "One symptom can have several causes: to be sure, triage the reporter's script or model."
 
 
-def log_answer(matches: Sequence[Match], reported: str | None) -> Iterator[Part]:
+def log_answer(matches: Sequence[Match], reported: Column | None) -> Iterator[Part]:
     """`matches` are in order, the surest first."""
     if not matches or matches[0].likeness == Likeness.ELSEWHERE:
         yield Heading("Not known")
@@ -33,7 +35,7 @@ def log_answer(matches: Sequence[Match], reported: str | None) -> Iterator[Part]
     yield from known_cases([match.known for match in matches], reported)
 
 
-def known_cases(known: Sequence[Known], reported: str | None) -> Iterator[Part]:
+def known_cases(known: Sequence[Known], reported: Column | None) -> Iterator[Part]:
     for module in dict.fromkeys(one.module for one in known):
         own = [one for one in dict.fromkeys(known) if one.module is module]
         yield Heading(f"Case {code(module.name)}")
@@ -46,7 +48,7 @@ def known_cases(known: Sequence[Known], reported: str | None) -> Iterator[Part]:
                 yield _met_on_the_way(one)
 
 
-def recorded_on(known: Known) -> set[str]:
+def recorded_on(known: Known) -> set[Column]:
     """Where any of its case's scenarios showed it, as its symptom or as what blocked it."""
     histories = known.module.history.scenarios.values()
     return {
@@ -54,7 +56,7 @@ def recorded_on(known: Known) -> set[str]:
     }
 
 
-def agrees(known: Known, columns: Collection[str]) -> bool:
+def agrees(known: Known, columns: Collection[Column]) -> bool:
     """Whether it was recorded on any of these, or has no record to contradict them."""
     recorded = recorded_on(known)
     return not recorded or not recorded.isdisjoint(columns)
@@ -69,16 +71,18 @@ def _likeness(match: Match) -> str:
     return f"It has only a part of the message of {symptom}."
 
 
-def _scenarios(module: CaseModule, known: Sequence[Known], reported: str | None) -> Iterator[Part]:
-    finding = recorded_finding(module)
+def _scenarios(
+    module: CaseModule, known: Sequence[Known], reported: Column | None
+) -> Iterator[Part]:
+    section = recorded_section(module)
     names = {scenario.name for one in known for scenario in one.scenarios}
-    rows = [row for row in finding.bugs if row.name in names and row.reproduced_on()]
+    rows = [row for row in section.bugs if row.name in names and row.reproduced_on()]
     if rows:
         heading = ["Scenario", "Recorded on", "Fixed in", *([f"On {reported}"] if reported else [])]
         yield Table(heading, [_cells(row, reported) for row in rows])
     workarounds = [
-        f"{row.description} ({code(row.name)}: {held(finding, row, releases())})"
-        for row in finding.workarounds
+        f"{row.description} ({code(row.name)}: {held(section, row, releases())})"
+        for row in section.workarounds
         if row.cures in names
     ]
     if workarounds:
@@ -86,7 +90,7 @@ def _scenarios(module: CaseModule, known: Sequence[Known], reported: str | None)
         yield Bullets(workarounds)
 
 
-def _cells(row: Row, reported: str | None) -> list[str]:
+def _cells(row: Row, reported: Column | None) -> list[str]:
     cells = [code(row.name), shows_on(row, releases()), first_fixed(row, releases())]
     return [*cells, row.outcome(reported)] if reported else cells
 

@@ -3,23 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from quantrepro.core.columns import Column
+from quantrepro.engine.sweep import sweep
 from quantrepro.guest.drift import ENUMS
-from quantrepro.triage.check import Check
-from quantrepro.triage.outcome import Kind, Outcome
-from quantrepro.triage.subject import Subject
-from quantrepro.trials.sweep import sweep
-
-_UINT8 = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
-_INT8 = {"activation_type": "QInt8", "weight_type": "QInt8"}
-_DYNAMIC: list[dict[str, Any]] = [
-    {"weight_type": "QUInt8"},
-    {"weight_type": "QInt8", "per_channel": True},
-]
-_WITH_WEIGHTS = ("Conv", "Gemm", "MatMul")
-_SHARED = ("per_channel", "reduce_range", "use_external_data_format", "optimize_model")
-"""The options that mean the same to both quantizers."""
+from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import Options
+from quantrepro.triage.experiment import Experiment
+from quantrepro.triage.trial import TriageTrial
+from quantrepro.trials.recipes import ModelInput
 
 
 class Remedy(NamedTuple):
@@ -30,71 +24,48 @@ class Remedy(NamedTuple):
 
 @dataclass(frozen=True)
 class Remedies:
-    column: str
+    column: Column
     tried: int
     limit: float
     worked: list[Remedy]
     """The most accurate first."""
 
 
-def try_remedies(subject: Subject, failing: Outcome, jobs: int | None) -> Remedies:
-    assert subject.check
-    checks = dict(candidates(subject.check, subject.operators))
-    tasks = [
-        (failing.stack, partial(replace(subject, check=check).trial, change, failing.stack))
-        for change, check in checks.items()
-    ]
-    limit, worked = min(subject.check.tolerance, failing.cured_below), []
-    with subject.engine.progress(f"Trying {len(tasks)} remedies on {failing.column}") as update:
-        for done, outcome in enumerate(sweep(subject.engine, tasks, jobs), 1):
-            if outcome.kind == Kind.PASSED and outcome.error is not None and outcome.error <= limit:
-                worked.append(Remedy(outcome.column, outcome.error))
-            update(done, len(tasks))
+def try_remedies(experiment: Experiment, failing: TriageTrial) -> Remedies:
+    given, engine = experiment.request.given, experiment.engine
+    assert isinstance(given, ModelInput)
+    operators = frozenset(node.op_type for node in nodes_of(given.model.proto.graph))
+    recipes = dict(_candidates(given.recipe, operators))
+
+    def attempt(change: str) -> tuple[str, TriageTrial]:
+        return change, experiment.trial(failing.column, failing.stack, recipes[change])
+
+    tasks = {failing.stack: [partial(attempt, change) for change in recipes]}
+    limit, worked = min(given.recipe.tolerance, failing.cured_below), []
+    with engine.progress(f"Trying {len(recipes)} remedies on {failing.column}") as update:
+        for done, (change, trial) in enumerate(sweep(engine, tasks, experiment.request.jobs), 1):
+            if trial.passed and trial.error is not None and trial.error <= limit:
+                worked.append(Remedy(change, trial.error))
+            update(done, len(recipes))
     worked.sort(key=lambda remedy: (remedy.error, remedy.change))
-    return Remedies(failing.column, len(checks), limit, worked)
+    return Remedies(failing.column, len(recipes), limit, worked)
 
 
-def candidates(check: Check, operators: frozenset[str]) -> Iterator[tuple[str, Check]]:
-    if check.pre_process is None:
-        yield "quant_pre_process(...) first", replace(check, pre_process={})
-    skipping = replace(check, pre_process={"skip_symbolic_shape": True})
+def _candidates(recipe: Recipe, operators: frozenset[str]) -> Iterator[tuple[str, Recipe]]:
+    if recipe.pre_process is None:
+        yield "quant_pre_process(...) first", replace(recipe, pre_process={})
+    skipping = replace(recipe, pre_process={"skip_symbolic_shape": True})
     yield "quant_pre_process(..., skip_symbolic_shape=True) first", skipping
-    for change in _changes(check, operators):
-        if not change.items() <= {**check.options}.items():
-            yield _spelt(change), replace(check, options={**check.options, **change})
-    if check.mode == "static":
-        options = {key: value for key, value in check.options.items() if key in _SHARED}
-        for change in _DYNAMIC:
-            dynamic = replace(check, mode="dynamic", options={**options, **change})
-            yield f"quantize_dynamic(..., {_spelt(change)}) instead", dynamic
+    for change in recipe.transform.remedies(recipe.options, operators):
+        if not change.items() <= recipe.options.items():
+            yield _spelt(change), replace(recipe, options={**recipe.options, **change})
+    for mode, kept, added in recipe.transform.alternatives(recipe.options):
+        other = replace(recipe, mode=mode, options={**kept, **added})
+        yield f"{other.transform.function}(..., {_spelt(added)}) instead", other
 
 
-def _changes(check: Check, operators: frozenset[str]) -> Iterator[dict[str, Any]]:
-    if check.mode == "static":
-        yield from ({"quant_format": form, **_UINT8} for form in ("QOperator", "QDQ"))
-        yield {"quant_format": "QDQ", **_INT8}
-        yield {"activation_type": "QUInt8", "weight_type": "QInt8", "reduce_range": True}
-        if "calibrate_method" in check.options:
-            yield {"calibrate_method": "MinMax"}
-    else:
-        yield from [*_DYNAMIC, {"weight_type": "QInt8"}]
-        yield {"weight_type": "QInt8", "reduce_range": True}
-    if check.options.get("per_channel"):
-        yield {"per_channel": False}
-    if check.options.get("extra_options"):
-        yield {"extra_options": {}}
-    present = [operator for operator in _WITH_WEIGHTS if operator in operators]
-    for chosen in [present, *([operator] for operator in present)]:
-        if chosen and set(chosen) != operators:
-            yield {"op_types_to_quantize": chosen}
-    if check.mode == "static" and "MatMul" in present:
-        unrounded = {"OpTypesToExcludeOutputQuantization": ["MatMul"]}
-        extra = {**check.options.get("extra_options", {}), **unrounded}
-        yield {"op_types_to_quantize": ["MatMul"], "extra_options": extra}
-
-
-def _spelt(change: dict[str, Any]) -> str:
+def _spelt(change: Options) -> str:
     return ", ".join(
-        f"{key}={ENUMS[key]}.{value}" if isinstance(value, str) else f"{key}={value}"
+        f"{key}={ENUMS[key]}.{value}" if key in ENUMS else f"{key}={value}"
         for key, value in change.items()
     )

@@ -1,1 +1,1 @@
-"""Trials: planning, running and judging them."""
+"""Trials of a scenario, a recipe or a script: their jobs, and their results."""

@@ -3,11 +3,11 @@
 import shlex
 from typing import NamedTuple
 
+from quantrepro.core.cpu import Cpu
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import stack_named
-from quantrepro.trials.cpu import Cpu
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Status
-from quantrepro.trials.verdict import Verdict
 
 
 class Standing(NamedTuple):

@@ -9,14 +9,15 @@ from pathlib import Path
 from quantrepro.cache import digest
 from quantrepro.cases.code import closure, data_files, siblings
 from quantrepro.cases.module import CaseModule
-from quantrepro.errors import NoAnswer, NotInstallable
+from quantrepro.core.errors import NoAnswer, NotInstallable
+from quantrepro.engine.engine import Engine
+from quantrepro.engine.job import Job
 from quantrepro.guest import graphs
 from quantrepro.guest.case import Model
-from quantrepro.guest.jobs import MODEL_FILE
+from quantrepro.guest.files import MODEL_FILE
+from quantrepro.guest.jobs import build_model
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import HOST, Stack
-from quantrepro.trials.engine import Engine
-from quantrepro.trials.job import Job
 
 _SEALED = 1_000_000_000
 """The modification time of every cached file, so that any later write shows."""
@@ -66,10 +67,10 @@ class Models:
             raise
 
     def _build(self, module: CaseModule, model: Model, folder: Path) -> None:
-        folder.mkdir()
         job = Job(
-            "quantrepro.guest.jobs:build_model",
-            {"module": str(module.path), "model": model.name, "folder": str(folder)},
+            build_model,
+            {"module": str(module.path), "model": model.name},
+            outbox=folder,
             seconds=model.seconds,
             memory_gib=model.memory_gib,
             fresh=model.stack is not None,  # torch and TensorFlow start threads on import

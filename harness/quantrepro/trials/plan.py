@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from quantrepro.cases.history import in_order
 from quantrepro.cases.module import CaseModule
+from quantrepro.core.columns import in_order
 from quantrepro.guest.case import Scenario
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.derived import overridden
 from quantrepro.stacks.spec import Spec
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.result import Shard
-from quantrepro.trials.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)

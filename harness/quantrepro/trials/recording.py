@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from quantrepro.cases.history import Entry, History, write_history
 from quantrepro.cases.module import CaseModule
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.trials.expectation import cpu_fits
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
-from quantrepro.trials.verdict import Verdict
 
 
 def unrecordable(trial: Planned, result: Result) -> str | None:

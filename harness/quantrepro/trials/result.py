@@ -7,9 +7,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from quantrepro.errors import BadInput
-from quantrepro.trials.cpu import Cpu
-from quantrepro.trials.verdict import Verdict
+from quantrepro.core.columns import Column
+from quantrepro.core.cpu import Cpu
+from quantrepro.core.errors import BadInput
+from quantrepro.judge.verdict import Verdict
 
 FORMAT = 1
 
@@ -34,7 +35,7 @@ class Result(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     expected: Verdict | None
     seconds: float
-    column: str
+    column: Column
     status: Status
     problem: str = ""
     symptom: str | None = None

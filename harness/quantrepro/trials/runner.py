@@ -2,27 +2,28 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
 from quantrepro.cases.catalog import known_symptoms
 from quantrepro.cases.module import CaseModule
-from quantrepro.errors import NoAnswer, NotInstallable, NoWheel
+from quantrepro.core.cpu import Cpu, cpu_of, native_cpu
+from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
+from quantrepro.engine.engine import Engine
+from quantrepro.engine.job import Job, emulator
+from quantrepro.engine.sweep import by_stack, sweep
 from quantrepro.guest.case import Model
-from quantrepro.guest.symptoms import Warns, pattern_of
+from quantrepro.guest.jobs import cpu_flags, run_scenario
+from quantrepro.judge.observation import Observation
+from quantrepro.judge.symptoms import warnings_pattern
+from quantrepro.judge.verdict import Judgement, Verdict, judge
 from quantrepro.stacks.declared import releases, stack_named
-from quantrepro.trials.cpu import Cpu, cpu_of, native_cpu
-from quantrepro.trials.engine import Engine
+from quantrepro.stacks.stack import Stack
 from quantrepro.trials.expectation import standing
-from quantrepro.trials.job import Job, emulator
-from quantrepro.trials.judge import Judgement, judge
 from quantrepro.trials.models import Models, builder_of
-from quantrepro.trials.observation import Observation
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
-from quantrepro.trials.sweep import Task, sweep
-from quantrepro.trials.verdict import Verdict
 
 
 class Runner:
@@ -35,7 +36,7 @@ class Runner:
     ) -> Generator[tuple[Planned, Result]]:
         """Yield results as they come. No trial is ever skipped for an earlier result."""
         needed = {model: trial.module for trial in trials for model in trial.scenario.models}
-        tasks: list[Task[tuple[Planned, Result] | None]] = [
+        tasks: list[tuple[Stack, Callable[[], tuple[Planned, Result] | None]]] = [
             (builder_of(model), partial(self._build, module, model))
             for model, module in needed.items()
             if not self._is_built(module, model)
@@ -44,7 +45,7 @@ class Runner:
         for trial in sorted(trials, key=lambda trial: not trial.scenario.quick):
             tasks.append((trial.stack, partial(lambda t: (t, self.run(t)), trial)))
         forking = {trial.stack for trial in trials if not trial.scenario.fresh}
-        yield from filter(None, sweep(self._engine, tasks, jobs, forking))
+        yield from filter(None, sweep(self._engine, by_stack(tasks), jobs, forking))
 
     def run(self, trial: Planned) -> Result:
         packages: dict[str, str] = {}
@@ -55,11 +56,11 @@ class Runner:
             # Forks share a hash seed and a memory layout, which would hide some instability.
             attempts = [self._attempt(trial, fresh=n > 0) for n in range(self._repeat)]
         except NotInstallable as error:
-            attempts = [(Judgement(Verdict.UNSUPPORTED, str(error)), Observation())]
+            attempts = [(judge((), seen := Observation(unsupported=str(error))), seen)]
             no_wheel = isinstance(error, NoWheel)
         except (NoAnswer, OSError) as error:
-            self._engine.cache.pause(0)
-            attempts = [(Judgement(Verdict.ERROR, str(error)), Observation())]
+            self._engine.cache.raise_if_cancelled()
+            attempts = [(judge((), seen := Observation(limit=str(error))), seen)]
         judgement, seen = _settle(attempts)
         status, expected, problem = standing(trial, judgement.verdict, cpu, no_wheel=no_wheel)
         repeats = tuple(attempt.verdict for attempt, _ in attempts) if len(attempts) > 1 else ()
@@ -82,7 +83,7 @@ class Runner:
             signal=seen.signal,
             seconds=round(seen.seconds, 3),
             peak_bytes=seen.peak_bytes,
-            measured=seen.notes.get("measured", {}),
+            measured=seen.measured,
             repeats=repeats,
             no_wheel=no_wheel,
             python=trial.stack.python,
@@ -107,15 +108,14 @@ class Runner:
 
     def _observe(self, trial: Planned, model: Model, *, control: bool, fresh: bool) -> Observation:
         scenario = trial.scenario
-        warnings = [t for s in scenario.symptom.parts() if isinstance(s, Warns) for t in s.texts]
         job = Job(
-            "quantrepro.guest.jobs:run_scenario",
+            run_scenario,
             {"module": str(trial.module.path), "scenario": scenario.name, "control": control},
             files=self.models.get(trial.module, model),
             seconds=scenario.seconds,
             memory_gib=scenario.memory_gib,
             fresh=fresh or scenario.fresh,
-            watch=pattern_of(tuple(warnings)),
+            watch=warnings_pattern(scenario.symptom),
         )
         return self._engine.observe(trial.stack, job)
 
@@ -132,11 +132,11 @@ class Runner:
     def _cpu(self) -> Cpu:
         if not emulator():
             return native_cpu()
-        job = Job("quantrepro.guest.jobs:cpu_flags", fresh=True)
+        job = Job(cpu_flags, fresh=True)
         seen = self._engine.observe(stack_named(releases()[-1]), job)
         if seen.trouble:
             raise NoAnswer(f"QUANTREPRO_EMULATOR does not run Python: {seen.trouble} {seen.stderr}")
-        return cpu_of(shlex.join(emulator()), seen.notes["flags"])
+        return cpu_of(shlex.join(emulator()), seen.returned)
 
 
 def _settle(attempts: list[tuple[Judgement, Observation]]) -> tuple[Judgement, Observation]:

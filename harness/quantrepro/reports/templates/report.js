@@ -127,25 +127,18 @@ function searchable(item) {
   return squeezed([item.name, item.title, item.url, item.cause, item.symptoms, scenarios, ...observed].flat().join(" "));
 }
 
-function holdsInOrder(text, fragments) {
-  let from = 0;
-  return fragments.map(squeezed).every((fragment) => {
-    const place = text.indexOf(fragment, from);
-    from = place + fragment.length;
-    return place >= 0;
-  });
-}
-
 // A few words are looked for in the case. A pasted error holds more than a symptom does, such as
-// paths and node names, so there the symptom is looked for in the query.
+// paths and node names, so there the symptom is looked for in the query, by the patterns that
+// `quantrepro triage` uses on a log.
 function matches(item, query) {
+  const pasted = query.replace(/\s+/g, "");
   item.text ??= searchable(item);
-  return query.split(" ").every((word) => item.text.includes(word))
-    || item.fragments.some((fragments) => holdsInOrder(query, fragments));
+  return squeezed(query).split(" ").every((word) => item.text.includes(word))
+    || item.patterns.some((pattern) => new RegExp(pattern).test(pasted));
 }
 
 function drawOverview() {
-  const query = squeezed(byId("search").value).trim();
+  const query = byId("search").value.trim();
   const kind = byId("kind").value;
   const chosen = data.cases.filter((item) => (!query || matches(item, query))
     && (!byId("alive").checked || item.alive.length) && (!kind || item.kinds.includes(kind)));

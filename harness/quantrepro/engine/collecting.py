@@ -1,0 +1,81 @@
+"""Reading what a finished job left in its folder."""
+
+import re
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from quantrepro.engine.processes import Exit
+from quantrepro.engine.watchdog import Watch
+from quantrepro.guest.files import OUTBOX
+from quantrepro.judge.observation import Observation, Stage
+
+_KEPT_AT_EACH_END = 16_384
+_LEAST_FREE_DISK = 2**20
+
+
+def collect(watch: Watch, ended: Exit) -> Observation:
+    """Return the job's observation, and move what it handed back to where the job says."""
+    seconds, folder, job = watch.seconds, watch.folder, watch.job
+    seen = _read(folder / "observation.json") or _cut_short(folder, ended.status)
+    watch.saw(max(ended.peak_bytes, seen.peak_bytes))
+    # On a full disk a warning is lost without a trace, and any write may fail in any words.
+    full = "the disk is full" if shutil.disk_usage(folder).free < _LEAST_FREE_DISK else None
+    seen.limit = watch.limit or full or seen.limit
+    seen.signal = None if watch.limit else seen.signal
+    seen.seconds, seen.peak_bytes = seconds, watch.peak_bytes
+    seen.stdout = excerpt(folder / "stdout")
+    seen.reference_stderr = excerpt(folder / "stderr", job.watch, end=seen.reference_bytes)
+    seen.stderr = seen.reference_stderr + excerpt(
+        folder / "stderr", job.watch, seen.reference_bytes
+    )
+    if job.outbox and (folder / OUTBOX).exists():
+        shutil.move(folder / OUTBOX, job.outbox)
+    return seen
+
+
+def excerpt(path: Path, watch: str = "", start: int = 0, end: int | None = None) -> str:
+    """Return a part of a file or, if it is long, its ends and the first lines that match."""
+    size = path.stat().st_size if end != 0 and path.exists() else 0
+    end = size if end is None else min(end, size)
+    if end <= start:
+        return ""
+    with path.open("rb") as file:
+        file.seek(start)
+        if end - start <= 2 * _KEPT_AT_EACH_END:
+            return file.read(end - start).decode(errors="replace")
+        head = file.read(_KEPT_AT_EACH_END).decode(errors="replace")
+        file.seek(start)
+        found: list[str] = []
+        while watch and len(found) < 5 and (left := end - file.tell()) > 0:
+            block = (file.read(min(left, 2**20)) + file.readline(2**16))[:left]
+            found += _matching_lines(block.decode(errors="replace"), re.compile(watch))
+        file.seek(end - _KEPT_AT_EACH_END)
+        tail = file.read(_KEPT_AT_EACH_END).decode(errors="replace")
+    return "\n".join([head, f"[… {end - start:,} bytes in all …]", *found[:5], tail])
+
+
+def _matching_lines(text: str, pattern: re.Pattern[str]) -> list[str]:
+    matches = filter(None, map(pattern.search, text.splitlines()))
+    return [match.string[max(match.start() - 500, 0) : match.end() + 500] for match in matches]
+
+
+def _read(path: Path) -> Observation | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=Observation)
+    return None
+
+
+def _cut_short(folder: Path, status: int) -> Observation:
+    seen = _read(folder / "progress.json") or Observation(stage=Stage.SET_UP)
+    name = {member.value: member.name for member in signal.Signals}.get(-status, str(-status))
+    if status >= 0:
+        seen.exit_status = status
+    elif name == "SIGKILL":
+        seen.limit = "it was killed from outside, most likely for want of memory"
+    else:
+        seen.signal = name
+    return seen

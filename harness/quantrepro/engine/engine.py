@@ -1,0 +1,108 @@
+"""The engine under every front: it runs a job on a stack and says what it saw."""
+
+import json
+import os
+import threading
+from pathlib import Path
+from typing import Self
+
+from quantrepro.cache import Cache
+from quantrepro.core.errors import NoAnswer
+from quantrepro.core.progress import Progress, silent
+from quantrepro.engine.collecting import collect
+from quantrepro.engine.job import Job
+from quantrepro.engine.memory import reserved
+from quantrepro.engine.processes import ForkServer, ServerDied, run_fresh
+from quantrepro.engine.watchdog import Watchdog
+from quantrepro.judge.observation import Observation
+from quantrepro.stacks.making import Stacks
+from quantrepro.stacks.stack import Environment, Stack
+
+
+class Engine:
+    """Safe to use from many threads. Closing it ends every process that it started."""
+
+    def __init__(self, *, fork: bool = True, progress: Progress = silent) -> None:
+        self.cache = Cache()
+        self.stacks = Stacks(self.cache, progress)
+        self.progress = progress
+        self._fork = fork and hasattr(os, "fork")
+        self._servers: dict[Stack, ForkServer] = {}
+        self._lock = threading.Lock()
+        self._watchdog = Watchdog(self.cache.stopping)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self.cache.stopping.set()
+        self.stacks.uv.stop()
+        for stack in list(self._servers):
+            self.release(stack)
+        self._watchdog.kill_all()
+        self.cache.close()
+
+    def observe(self, stack: Stack, job: Job) -> Observation:
+        """Raises `NotInstallable` or `NoAnswer` if the job could not be started."""
+        environment = self.stacks.get(stack)
+        try:
+            with reserved(self.cache, job.memory_gib):
+                fork = self._fork and not (job.fresh or job.downloads or job.wrapper)
+                # Where the server dies under a job, or cannot import, a fresh process decides.
+                seen = self._observe(environment, job, fork=True) if fork else None
+                seen = seen or self._observe(environment, job, fork=False)
+        except OSError as error:
+            self.cache.raise_if_cancelled()
+            raise NoAnswer(f"the trial could not be started: {error}") from error
+        self.cache.raise_if_cancelled()  # a job that closing killed is no observation
+        assert seen
+        return seen
+
+    def warm(self, stack: Stack) -> None:
+        """Start a stack's fork server ahead of its first job."""
+        if self._fork:
+            self._server(self.stacks.get(stack))
+
+    def release(self, stack: Stack) -> None:
+        """Free the memory of a stack's fork server. The next job starts another."""
+        with self._lock:
+            server = self._servers.pop(stack, None)
+        if server:
+            server.close()
+
+    def _observe(self, environment: Environment, job: Job, *, fork: bool) -> Observation | None:
+        self.cache.raise_if_cancelled()
+        with self.cache.folder() as folder, self._watchdog.watching(job, folder) as watch:
+            _write_job(job, folder)
+            if not fork:
+                return collect(watch, run_fresh(environment, job, folder, watch.started))
+            try:
+                return collect(watch, self._server(environment).run(folder, watch.started))
+            except ServerDied:
+                return None
+
+    def _server(self, environment: Environment) -> ForkServer:
+        with self._lock:
+            self.cache.raise_if_cancelled()
+            server = self._servers.get(environment.stack)
+            if server and server.was_ready and not server.alive:
+                server.close()
+                server = None
+            if server is None:
+                server = ForkServer(environment, self.cache.scratch)
+                self._servers[environment.stack] = server
+            return server
+
+
+def _write_job(job: Job, folder: Path) -> None:
+    files = str(job.files) if job.files else None
+    request = {
+        "call": [job.call.__module__, job.call.__name__],
+        "arguments": job.arguments,
+        "files": files,
+    }
+    (folder / "job.json").write_text(json.dumps(request))

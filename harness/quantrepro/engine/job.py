@@ -1,0 +1,67 @@
+"""A call to make inside a stack, and the command and environment that it starts with."""
+
+import os
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from quantrepro import guest
+from quantrepro.guest.case import LITTLE_MEMORY_GIB
+from quantrepro.stacks.stack import HOST, Environment
+
+_ALLOWED = (
+    *("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "SYSTEMROOT"),
+    *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),  # old OpenBLAS builds need them on some CPUs
+)
+_ALLOWED_FOR_DOWNLOADS = (
+    *("HF_ENDPOINT", "HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
+)
+_ALWAYS = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # A process with threads cannot be forked safely, and the trials already fill the cores.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    call: Callable[..., Any]
+    """A function of `quantrepro.guest`. Its arguments, and what it returns, cross as JSON."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    files: Path | None = None
+    """A folder whose contents are copied into the working folder."""
+    outbox: Path | None = None
+    """A path that does not exist yet, and becomes the folder of files that the job hands back."""
+    seconds: float = 120
+    memory_gib: float = LITTLE_MEMORY_GIB
+    fresh: bool = False
+    """Whether it needs a process that has imported nothing."""
+    downloads: bool = False
+    """Whether it may see the settings that reach a model hub."""
+    watch: str = ""
+    """A regular expression for the lines of file descriptor 2 that are kept even in a flood."""
+    wrapper: Callable[[Path], list[str]] | None = None
+    """Gives the command that a fresh process runs under, from the job's folder."""
+
+
+def emulator() -> list[str]:
+    """Return the command that stands in for the CPU, if the user chose one."""
+    return shlex.split(os.environ.get("QUANTREPRO_EMULATOR", ""))
+
+
+def worker_command(environment: Environment, *arguments: str) -> list[str]:
+    boot = [*("-X", "utf8"), str(Path(guest.__file__).with_name("boot.py")), *arguments]
+    if environment.stack == HOST:  # -I would hide an onnx installed with `pip install --user`
+        return [str(environment.python), "-E", "-P", *boot]
+    return [*(emulator() if environment.stack.ort else ()), str(environment.python), "-I", *boot]
+
+
+def worker_variables(*, downloads: bool = False) -> dict[str, str]:
+    names = [*_ALLOWED, *(_ALLOWED_FOR_DOWNLOADS if downloads else ())]
+    return {**{name: os.environ[name] for name in names if name in os.environ}, **_ALWAYS}

@@ -1,0 +1,73 @@
+"""Admitting memory-heavy jobs only as they fit, across all the runs that share a cache."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from quantrepro.cache import Cache
+from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.engine.watchdog import GIB
+from quantrepro.guest.case import LITTLE_MEMORY_GIB
+
+_HEADROOM_GIB = 0.5
+"""For the host, the fork servers and the small trials that run meanwhile."""
+
+
+def capacity_gib() -> float:
+    """What heavy jobs may use together."""
+    if chosen := os.environ.get("QUANTREPRO_MEMORY_GIB"):
+        try:
+            return float(chosen)
+        except ValueError:
+            raise BadInput(f"QUANTREPRO_MEMORY_GIB must be a number, not {chosen!r}.") from None
+    total = min([psutil.virtual_memory().total, *container_limits()])
+    return total / GIB - _HEADROOM_GIB
+
+
+def container_limits(root: Path = Path("/")) -> Iterator[int]:
+    """The memory limits of this process's control group and of those above it, in bytes."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers in ("", "memory"):
+                name = "memory.limit_in_bytes" if controllers else "memory.max"
+                for folder in (own := Path(group.lstrip("/")), *own.parents):
+                    with suppress(OSError, ValueError):  # not mounted, or "max"
+                        yield int(
+                            (root / "sys/fs/cgroup" / controllers / folder / name).read_text()
+                        )
+
+
+@contextmanager
+def reserved(cache: Cache, gib: float) -> Iterator[None]:
+    """Wait until `gib` is free of other reservations. Raises `NoAnswer` if it never could be."""
+    if gib <= LITTLE_MEMORY_GIB:
+        yield
+        return
+    capacity = capacity_gib()
+    if gib > capacity:
+        raise NoAnswer(
+            f"it needs {gib:g} GiB of memory, and {capacity:.1f} GiB can be had here. "
+            "--quick leaves such scenarios out."
+        )
+    ticket = cache.scratch / f"memory-{threading.get_ident()}-{time.time_ns()}-{gib}"
+    while not _claim(cache, ticket, capacity - gib):
+        cache.pause(0.1)
+    try:
+        yield
+    finally:
+        ticket.unlink(missing_ok=True)
+
+
+def _claim(cache: Cache, ticket: Path, room: float) -> bool:
+    with cache.locked("runs"):
+        tickets = [path for run in cache.live_runs() for path in run.glob("memory-*")]
+        if sum(float(path.name.split("-")[-1]) for path in tickets) > room:
+            return False
+        ticket.touch()
+    return True

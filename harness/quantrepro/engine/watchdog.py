@@ -1,0 +1,85 @@
+"""Holding running jobs to their limits of time, resident memory and output.
+
+Memory is watched, not capped: under a limit on address space, protobuf raises errors that look like
+the 2 GB bug.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from quantrepro.engine.job import Job, emulator
+from quantrepro.engine.processes import family, kill
+
+GIB = 2**30
+MOST_OUTPUT = GIB
+_INTERVAL = 0.1
+
+
+@dataclass(eq=False)
+class Watch:
+    job: Job
+    folder: Path
+    pid: int | None = None
+    began: float = 0
+    peak_bytes: int = 0
+    limit: str | None = None
+    """The limit that it passed."""
+
+    def started(self, pid: int) -> None:
+        self.began, self.pid = time.monotonic(), pid
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began if self.pid else 0
+
+    def saw(self, resident_bytes: int) -> None:
+        self.peak_bytes = max(self.peak_bytes, resident_bytes)
+        if self.peak_bytes > self.job.memory_gib * GIB:
+            self.limit = f"it passed its limit of {self.job.memory_gib:g} GiB of resident memory"
+
+
+class Watchdog:
+    def __init__(self, stopping: threading.Event) -> None:
+        self._stopping = stopping
+        self._watches: set[Watch] = set()
+        self._slowdown = 20 if emulator() else 1
+        threading.Thread(target=self._patrol, daemon=True).start()
+
+    @contextmanager
+    def watching(self, job: Job, folder: Path) -> Iterator[Watch]:
+        watch = Watch(job, folder)
+        self._watches.add(watch)
+        try:
+            yield watch
+        finally:
+            self._watches.discard(watch)
+
+    def kill_all(self) -> None:
+        """Kill every job, and give their threads a moment to clear up after them."""
+        deadline = time.monotonic() + 3
+        while (watches := list(self._watches)) and time.monotonic() < deadline:
+            kill(process for watch in watches if watch.pid for process in family(watch.pid))
+            time.sleep(0.01)
+
+    def _patrol(self) -> None:
+        while not self._stopping.wait(_INTERVAL):
+            for watch in list(self._watches):
+                # Most jobs end sooner than this, and their peak is checked when they do.
+                if watch.pid and watch.seconds > _INTERVAL:
+                    self._check(watch, family(watch.pid))
+
+    def _check(self, watch: Watch, processes: list[psutil.Process]) -> None:
+        with suppress(psutil.Error, OSError):  # it ended as we looked
+            if watch.seconds > watch.job.seconds * self._slowdown:
+                watch.limit = f"it passed its limit of {watch.job.seconds:g} s"
+            watch.saw(sum(process.memory_info().rss for process in processes))
+            if sum((watch.folder / n).stat().st_size for n in ("stdout", "stderr")) > MOST_OUTPUT:
+                watch.limit = f"it wrote more than {MOST_OUTPUT // GIB} GiB of output"
+        if watch.limit:
+            kill(processes)

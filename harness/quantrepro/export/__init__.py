@@ -1,1 +1,0 @@
-"""Reproducers that run without quantrepro."""

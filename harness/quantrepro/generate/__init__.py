@@ -1,0 +1,1 @@
+"""Writing source: standalone scripts, exports and case modules."""

@@ -1,0 +1,30 @@
+"""The recipe: what is done to a model, as data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Mapping
+
+from quantrepro.guest.transforms import TRANSFORMS, Transform
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`checking.check_model` runs one, and `generate.steps` writes the same steps as source."""
+
+    mode: str
+    """The name of its transform."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    pre_process: Mapping[str, Any] | None = None
+    """The options of `quant_pre_process`, if it is to be called."""
+    tolerance: float = Transform.tolerance
+    """The relative error above which the numbers are wrong."""
+
+    @property
+    def transform(self) -> Transform:
+        return TRANSFORMS[self.mode]
+
+    @property
+    def quantizes(self) -> bool:
+        """If not, the model is quantized already, and the optimizer is what is tried."""
+        return bool(self.transform.function)

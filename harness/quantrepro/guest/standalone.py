@@ -1,0 +1,109 @@
+"""What a standalone script does in place of the worker and the host: run, judge and exit."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import shutil
+import sys
+import tempfile
+import traceback
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Callable, Iterable, Iterator, NamedTuple, NoReturn
+
+from quantrepro.guest.observing import SEEN, note_failure
+from quantrepro.guest.trial import Trial, run_observed
+from quantrepro.judge.symptoms import Symptom, Warns, warnings_pattern
+from quantrepro.judge.verdict import Verdict, judge
+
+
+class Statuses(NamedTuple):
+    """A script's exit statuses. It is 0 where the bug does not show, and a crash has its signal."""
+
+    shows: int
+    warns: int
+    """Where the bug shows as a warning, and nothing else fails."""
+    fails_otherwise: int
+    unsupported: int
+
+
+class Warned(AssertionError):
+    """The warning that is the bug was written to standard error."""
+
+
+def run_standalone(
+    scenario: Callable[[Trial], None],
+    symptom: Symptom,
+    model: Path,
+    beside: Iterable[Path],
+    statuses: Statuses,
+) -> NoReturn:
+    """Run a scenario on a copy of the model and the files `beside` it, and print the verdict."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    faulthandler.enable()
+    error: BaseException | None = None
+    try:
+        watching = _noting_stderr() if warnings_pattern(symptom) else nullcontext()
+        with watching, _copy_of(model, beside) as copy:
+            run_observed(scenario, copy)
+    except BaseException as raised:
+        error = raised
+        note_failure(raised)
+    for name, value in SEEN.measured.items():
+        print(f"{name}: {value:.6g}", file=sys.stderr)
+    sought = {str(part): part for part in symptom.parts()}
+    verdict, detail, shown, _ = judge(sought.items(), SEEN)
+    if verdict == Verdict.CLEAN:
+        _finish("The bug does not show.", 0, None)
+    if verdict == Verdict.UNSUPPORTED:
+        print(f"unsupported: {detail}", file=sys.stderr)
+        _finish("This release lacks what is needed.", statuses.unsupported, error, quiet=True)
+    if shown is None:
+        said = "Something else failed, so this says nothing about the bug."
+        _finish(said, statuses.fails_otherwise, error or AssertionError(detail))
+    status = statuses.shows if SEEN.failure else statuses.warns
+    if isinstance(sought[shown], Warns):
+        warned = Warned(detail)
+        warned.__context__, error = error, warned
+    _finish(f"The bug shows: {shown}", status, error if status else None)
+
+
+def _finish(said: str, status: int, error: BaseException | None, quiet: bool = False) -> NoReturn:
+    """Exit with the failure as the context, which is where `quantrepro triage` looks for it."""
+    if error and not quiet:
+        traceback.print_exception(type(error), error, error.__traceback__)
+    print(said)
+    stop = SystemExit(status)
+    stop.__context__ = error
+    raise stop
+
+
+@contextmanager
+def _copy_of(model: Path, beside: Iterable[Path]) -> Iterator[Path]:
+    """Old quantizers write beside their input, and look for external data in the working folder."""
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder:
+        for path in {model, *beside}:
+            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, Path(folder, path.name))
+        os.chdir(folder)
+        try:
+            yield Path(model.name).resolve()
+        finally:
+            os.chdir(before)
+
+
+@contextmanager
+def _noting_stderr() -> Iterator[None]:
+    """Native code writes to file descriptor 2, past `sys.stderr`."""
+    with tempfile.TemporaryFile() as log:
+        original = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, 2)
+            log.seek(0)
+            SEEN.stderr = log.read().decode(errors="replace")
+            print(SEEN.stderr, end="", file=sys.stderr)

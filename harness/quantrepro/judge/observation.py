@@ -1,0 +1,141 @@
+"""What was seen of one job's process. The worker fills it in, and the host adds to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+
+class Stage(str, Enum):
+    """What a job is doing. Setting up and comparing are done by our own code."""
+
+    SET_UP = "set-up"
+    IMPORT = "import"
+    BUILD = "build"
+    SCENARIO = "scenario"
+    """A scenario's or a script's own code, with the calls to ORT that it makes directly."""
+    QUANTIZE = "quantize"
+    LOAD = "load"
+    RUN = "run"
+    COMPARE = "compare"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an exception came from in a user's script, and what that suggests."""
+
+    statement: str | None = None
+    """The script's file and line, unless ORT or onnx raised it."""
+    accident: bool = False
+    """Whether it is neither the release's exception nor a check of the script's."""
+    lacks: str | None = None
+    """Set if the script asked for something that the release does not have."""
+    needs: str | None = None
+    """Set if the script lacks a package or a file."""
+    printed: str | None = None
+    """For an exit, the exception that was printed last. A test runner exits with 1 for any."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception that was raised in a stack, or that a log shows."""
+
+    type: str
+    message: str
+    functions: tuple[str, ...] = ()
+    """From the outermost to the innermost."""
+    traceback: str = ""
+    wrong_numbers: str | None = None
+    """The description of the symptom that a failed comparison named."""
+    origin: Origin = Origin()
+
+    def __str__(self) -> str:
+        if self.wrong_numbers or self.origin.needs:
+            return self.origin.needs or self.message
+        where = self.origin.statement or (self.functions and f"in {self.functions[-1]}")
+        where = f" ({where})" if where else ""
+        if self.type == "SystemExit" and self.origin.statement:
+            how = "with status" if self.message.isdecimal() else "saying"
+            after = f", after {self.origin.printed}" if self.origin.printed else ""
+            return f"the script exited {how} {self.message}{where}{after}"
+        return (f"{self.type}: {self.message}".rstrip() if self.message else self.type) + where
+
+
+@dataclass
+class Diagnosis:
+    """What further runs showed about wrong numbers. Any of it may be unknown."""
+
+    tensor: str | None = None
+    """The first tensor that diverges."""
+    operator: str | None = None
+    """The operator that computes that tensor."""
+    numbers: int = 0
+    """How many numbers the shortest output has, over all batches."""
+    rounding: float | None = None
+    """The float model's error when its inputs and weights are rounded to 8 bits."""
+
+    @property
+    def diverges(self) -> str | None:
+        return self.tensor and f"{self.tensor} ({self.operator})"
+
+
+@dataclass
+class Observation:
+    failure: Failure | None = None
+    stage: Stage = Stage.SCENARIO
+    """Where the job failed, if it did."""
+    unsupported: str | None = None
+    """What the release lacks."""
+    limit: str | None = None
+    """What stopped the job from outside, such as a limit of time."""
+    signal: str | None = None
+    exit_status: int | None = None
+    """Set only if the process ended itself before the job did."""
+    stdout: str = ""
+    stderr: str = ""
+    """File descriptor 2. Of a flood: both ends, and the lines that were watched for."""
+    compared: bool = False
+    """Whether a quantized model was run, and its outputs were looked at."""
+    measured: dict[str, float] = field(default_factory=dict)
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    in_reference: bool = False
+    """Whether it failed in `Trial.run_reference`, and so with no quantizer or optimizer at work."""
+    reference_shapes: int = 0
+    """At how many input shapes the reference ran. It is 0 until the reference has passed."""
+    reference_bytes: int = 0
+    """How much had been written to file descriptor 2 by then."""
+    reference_stderr: str = ""
+    """That part of `stderr`."""
+    returned: Any = None
+    """What the job's function returned, as JSON."""
+    seconds: float = 0
+    peak_bytes: int = 0
+
+    @property
+    def ending(self) -> str | None:
+        """The signal, exit or exception that ended the job early, in words."""
+        if self.signal:
+            return f"killed by {self.signal}"
+        if self.exit_status is not None:
+            return f"the process exited with status {self.exit_status} before the end"
+        return str(self.failure) if self.failure else None
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the job did not get to its end, if it did not."""
+        return self.limit or self.unsupported or self.ending
+
+    @property
+    def no_answer(self) -> str | None:
+        """Why this says nothing about the release: a limit, or a failure of our own code."""
+        mismatch = self.failure and self.failure.type == "Mismatch"
+        ours = self.stage == Stage.SET_UP or (self.stage == Stage.COMPARE and not mismatch)
+        if ours and self.ending and not self.limit:
+            return f"quantrepro itself failed, in its {self.stage.value} stage: {self.ending}"
+        return self.limit
+
+    @property
+    def later_stderr(self) -> str:
+        """What was written to file descriptor 2 after the reference had passed."""
+        return self.stderr[len(self.reference_stderr) :]

@@ -1,0 +1,195 @@
+"""The one matcher: what a bug looks like, and whether an observation or a pasted text shows it.
+
+In every `text`, `...` stands for anything that varies.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable, Sequence, Tuple, Union
+
+from quantrepro.judge.observation import Observation
+
+Spellings = Union[str, Tuple[str, ...]]
+
+_LONGEST_PASTED_GAP = 1000
+"""What `...` may stand for in a log. Without a limit it would join unrelated lines."""
+_SHORTEST_ALONE = 16
+"""A shorter text, such as a package's name, counts in a log only behind its exception's class."""
+
+
+class Symptom:
+    """`a | b` is a symptom that shows when either does."""
+
+    kind = ""
+
+    def evidence(self, seen: Observation) -> str | None:
+        """Return the text in which this shows, if it does."""
+        return None
+
+    def pasted_pattern(self) -> str | None:
+        """Return the regular expression that finds this in a log without its white space."""
+        return None
+
+    def parts(self) -> tuple[Symptom, ...]:
+        return (self,)
+
+    def __or__(self, other: Symptom) -> AnyOf:
+        return AnyOf(*self.parts(), *other.parts())
+
+
+class AnyOf(Symptom):
+    def __init__(self, *parts: Symptom) -> None:
+        self._parts = parts
+
+    def parts(self) -> tuple[Symptom, ...]:
+        return self._parts
+
+    def __str__(self) -> str:
+        return ", or ".join(map(str, self._parts))
+
+
+class Raises(Symptom):
+    """An exception: its class's name, a fragment of its message, and where it came from.
+
+    `inside` is the innermost Python function, and `via` one anywhere in the traceback. Each
+    argument may be a tuple of spellings.
+    """
+
+    kind = "exception"
+
+    def __init__(
+        self, type: Spellings, text: Spellings = "", *, inside: Spellings = (), via: Spellings = ()
+    ) -> None:
+        self.types, self.texts = _spellings(type), _spellings(text)
+        self.inside, self.via = _spellings(inside), _spellings(via)
+        if not (any(self.texts) or self.inside):
+            raise ValueError("Raises needs a text or `inside`: a class alone matches other bugs")
+
+    def evidence(self, seen: Observation) -> str | None:
+        failure = seen.failure
+        if failure and self.fits(failure.type, failure.functions):
+            return str(failure) if re.search(pattern_of(self.texts), failure.message) else None
+        return None
+
+    def fits(self, type: str, functions: Sequence[str], *, whole: bool = True) -> bool | None:
+        """Whether the class and the traceback are right, or `None` if too little of it is there."""
+        if type not in self.types:
+            return False
+        if self.inside and functions and functions[-1] not in self.inside:
+            return False
+        if self.via and not set(self.via) & set(functions):
+            return False if whole and functions else None
+        return None if self.inside and not functions else True
+
+    def pasted_pattern(self) -> str | None:
+        telling = [text for text in self.texts if len(text) >= _SHORTEST_ALONE]
+        short = [f"{c}:...{t}" for c in self.types for t in self.texts if t and t not in telling]
+        patterns = [pasted_pattern_of(telling), pasted_pattern_of(short, gap=100)]
+        return "|".join(filter(None, patterns)) or None
+
+    def __str__(self) -> str:
+        text = f": {' / '.join(self.texts)}" if any(self.texts) else ""
+        places = self.inside or self.via
+        return " / ".join(self.types) + text + (f" (in {' / '.join(places)})" if places else "")
+
+
+class Warns(Symptom):
+    """A line on file descriptor 2, whether Python or native code wrote it."""
+
+    kind = "warning"
+
+    def __init__(self, text: Spellings) -> None:
+        self.texts = _spellings(text)
+        if not (self.texts and all(self.texts)):
+            raise ValueError("Warns needs a text")
+
+    def evidence(self, seen: Observation) -> str | None:
+        lines = filter(re.compile(pattern_of(self.texts)).search, seen.stderr.splitlines())
+        return next(lines, None)
+
+    def pasted_pattern(self) -> str | None:
+        return pasted_pattern_of(self.texts)
+
+    def __str__(self) -> str:
+        return " / ".join(self.texts)
+
+
+class Crashes(Symptom):
+    """A fatal signal, such as `SIGSEGV`."""
+
+    kind = "crash"
+
+    def __init__(self, signal: Spellings = "SIGSEGV") -> None:
+        self.signals = _spellings(signal)
+
+    def evidence(self, seen: Observation) -> str | None:
+        return seen.ending if seen.signal in self.signals else None
+
+    def __str__(self) -> str:
+        return f"killed by {' / '.join(self.signals)}"
+
+
+class WrongNumbers(Symptom):
+    """The failure of a comparison that names this as its `symptom`, and of no other."""
+
+    kind = "wrong numbers"
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+    def evidence(self, seen: Observation) -> str | None:
+        shows = seen.failure and seen.failure.wrong_numbers == self.description
+        return seen.ending if shows else None
+
+    def pasted_pattern(self) -> str | None:
+        return pasted_pattern_of([self.description])
+
+    def __str__(self) -> str:
+        return self.description
+
+
+AGAINST_FLOAT = "the outputs are far from the float model's"
+AGAINST_UNOPTIMIZED = "graph optimization changes the outputs"
+
+
+class Matches(Symptom):
+    """What `--match` asks for: a regular expression, in the failure or on file descriptor 2."""
+
+    def __init__(self, pattern: str) -> None:
+        self.regex = re.compile(pattern, re.MULTILINE)
+
+    def evidence(self, seen: Observation) -> str | None:
+        in_failure = self.in_failure(seen)
+        return self._line_in(seen.stderr) if in_failure is None else in_failure
+
+    def in_failure(self, seen: Observation) -> str | None:
+        """Return the line of the exception or the signal that matches, if one does."""
+        raised = f"{seen.failure.type}: {seen.failure.message}" if seen.failure else None
+        lines = (self._line_in(text) for text in (raised, seen.ending) if text)
+        return next((line for line in lines if line is not None), None)
+
+    def _line_in(self, text: str) -> str | None:
+        if not (found := self.regex.search(text)):
+            return None
+        start = text.rfind("\n", 0, found.start()) + 1
+        return text[start : found.end()] + text[found.end() :].partition("\n")[0]
+
+
+def pattern_of(texts: Iterable[str], gap: str = "*") -> str:
+    """Return a regular expression that finds any of the texts. JavaScript reads it alike."""
+    return "|".join(rf"[\s\S]{gap}?".join(map(re.escape, text.split("..."))) for text in texts)
+
+
+def pasted_pattern_of(texts: Iterable[str], gap: int = _LONGEST_PASTED_GAP) -> str:
+    """Return `pattern_of` without white space, since a terminal wraps a line within a word."""
+    return pattern_of(("".join(text.split()) for text in texts), f"{{0,{gap}}}")
+
+
+def warnings_pattern(symptom: Symptom) -> str:
+    """Return a regular expression for the warnings that a symptom looks for, or an empty one."""
+    return pattern_of(text for s in symptom.parts() if isinstance(s, Warns) for text in s.texts)
+
+
+def _spellings(value: Spellings) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)

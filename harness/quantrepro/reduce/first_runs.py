@@ -1,0 +1,122 @@
+"""Before any shrinking: does the model fail, every time, and how?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
+
+from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.core.text import one_line
+from quantrepro.guest.batches import other_shapes
+from quantrepro.guest.outcomes import NothingQuantized
+from quantrepro.guest.trial import RELATIVE_ERROR
+from quantrepro.inputs.model import UserModel
+from quantrepro.judge.observation import Observation
+from quantrepro.judge.symptoms import Matches, pattern_of
+from quantrepro.reduce.observer import Observer
+from quantrepro.reduce.reproducer import Reproducer
+from quantrepro.reduce.search import LEAST_ROOM
+from quantrepro.reduce.storage import reproducer_of
+from quantrepro.reduce.target import Target, symptoms_of
+from quantrepro.trials.recipes import ModelInput
+
+
+def find_target(
+    observer: Observer, given: ModelInput, match: Matches | None, jobs: int
+) -> tuple[Target, Reproducer]:
+    """Return the symptom to keep, and the reproducer to start from."""
+    model = given.model
+
+    def run(number: int) -> Observation:
+        # Forks share their seeds and memory layout, which would hide some instability.
+        return observer.original(given, fresh=number > 0)
+
+    def resaved() -> tuple[Reproducer, Observation]:
+        start = reproducer_of(model.proto, model.path.parent, given.batches, given.recipe)
+        return start, observer.candidate(start)
+
+    count, runs = runs_for(model), []
+    with (
+        observer.engine.progress(f"Running {model.path} {count} times") as update,
+        ThreadPool(max(1, min(jobs, LEAST_ROOM // model.size))) as pool,
+    ):
+        originals = [pool.apply_async(run, [number]) for number in range(count)]
+        copy = pool.apply_async(resaved)
+        for original in originals:
+            runs.append(original.get())
+            _refuse_unfit(runs[-1], model, observer.stack.column)
+            update(len(runs), count)
+        subject = f"{model.path} on {observer.stack.column}"
+        target = steady_target(runs, match, given.recipe.tolerance, subject)
+        start, seen = copy.get()
+    observer.diagnose = target.fingerprint.kind == "wrong numbers"
+    if target.fingerprint.kind == "warning" and not observer.watch:
+        observer.watch = pattern_of((target.fingerprint.text,))
+    return target, start if target.shows(seen) else _at_another_shape(
+        observer, target, start, model
+    )
+
+
+def runs_for(model: UserModel) -> int:
+    """Return how often to run the model at first, which is more where runs are cheap."""
+    return 8 if len(model.proto.graph.node) < 100 and model.size < 2**20 else 3
+
+
+def steady_target(
+    runs: Sequence[Observation], match: Matches | None, tolerance: float, subject: str
+) -> Target:
+    shown = [(pair, seen) for seen in runs for pair in symptoms_of(seen, match).items()]
+    if not shown:
+        raise _no_symptom(runs[0], tolerance, subject)
+    (fingerprint, text), first = min(shown, key=lambda pair: pair[0][0].kind == "warning")
+    if fingerprint.type == NothingQuantized.__name__:
+        raise BadInput(
+            f"Nothing is quantized in {subject}. That is so of any small enough model, so it is "
+            "no symptom to keep."
+        )
+    target = Target(fingerprint, first, match, tolerance)
+    if (count := sum(map(target.shows, runs))) < len(runs):
+        raise NoAnswer(
+            f"{subject} fails only sometimes, so no step could be judged. In {count} of "
+            f"{len(runs)} runs: {one_line(text)}"
+        )
+    return target
+
+
+def _no_symptom(seen: Observation, tolerance: float, subject: str) -> BadInput:
+    if others := [one_line(text) for text in symptoms_of(seen, None).values()]:
+        return BadInput(f"No symptom of {subject} fits --match. It shows: {'; '.join(others)}")
+    error = seen.measured.get(RELATIVE_ERROR, 0)
+    return BadInput(
+        f"{subject} does not fail: nothing was raised or warned of, and the relative error is "
+        f"{error:.2g}, within --tolerance {tolerance:g}. `quantrepro triage` finds the releases "
+        "on which it does."
+    )
+
+
+def _at_another_shape(
+    observer: Observer, target: Target, start: Reproducer, model: UserModel
+) -> Reproducer:
+    """The first runs add a sample of another shape. Where that is what fails, it must be saved."""
+    for other in other_shapes(model.summary, start.samples):
+        wider = replace(start, samples=[*start.samples, other])
+        if target.shows(observer.candidate(wider)):
+            return wider
+    raise NoAnswer(
+        f"The symptom went when {model.path} was read and saved again. Either it fails only "
+        "sometimes, or it needs what saving changes: the order of unsorted nodes, sparse "
+        "initializers, or the value_info of tensors that do not exist."
+    )
+
+
+def _refuse_unfit(seen: Observation, model: UserModel, release: str) -> None:
+    if seen.no_answer:
+        raise NoAnswer(f"There is no answer for {model.path} on {release}: {seen.no_answer}.")
+    if seen.unsupported:
+        raise BadInput(f"{model.path} is unsupported on {release}: {seen.unsupported}.")
+    if seen.in_reference:
+        advice = "Reduce the float model that it came from, with --static or --dynamic."
+        raise BadInput(
+            f"{model.path} fails on {release} as it is, even before quantization or optimization. "
+            + (advice if model.quantized else "Check the model and its data.")
+            + f" {one_line(seen.trouble or '', 600)}"
+        )

@@ -1,0 +1,126 @@
+"""Triage as a library call: try every release, and then whatever their verdicts call for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.engine.engine import Engine
+from quantrepro.engine.sandbox import require_sandbox
+from quantrepro.inputs.script import Script
+from quantrepro.judge.verdict import Verdict
+from quantrepro.stacks.stack import Stack, package_of
+from quantrepro.triage.blame import SUSPECTS, Blame, blame, boundaries
+from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
+from quantrepro.triage.experiment import Experiment
+from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.remedies import Remedies, try_remedies
+from quantrepro.triage.request import Request
+from quantrepro.triage.trial import TriageTrial
+
+MOST_BOUNDARIES = 8
+
+
+@dataclass
+class Triage:
+    """What was found. Each step adds to it, so that a Ctrl-C loses nothing."""
+
+    request: Request
+    left_out: list[str] = field(default_factory=list)
+    """The entries beside a script that trials went without."""
+    trials: list[TriageTrial] = field(default_factory=list)
+    blames: list[Blame] = field(default_factory=list)
+    remedies: Remedies | None = None
+    diverges: dict[Column, str | None] = field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.trials, self.request.reported, self.request.match)
+
+
+def triage(
+    engine: Engine, request: Request, first_news: Callable[[TriageTrial], None] = lambda _: None
+) -> Triage:
+    """`first_news` is told of the reported and the newest release, if others are yet to run.
+
+    Raises `BadInput` if those two show that the input cannot be tried.
+    """
+    declared = request.given.requires if isinstance(request.given, Script) else ()
+    extra = extra_requirements(request.with_packages, declared)
+    added = [package_of(requirement.name) for requirement in extra]
+    bases = without(request.stacks, request.without_packages)
+    dated = {base.column: with_extra(base, extra) for base in bases}
+    stacks = {c: as_of_today(s) if request.as_of_today else s for c, s in dated.items()}
+    if request.sandbox:
+        require_sandbox()
+    experiment = Experiment(engine, request)
+    found = Triage(request, experiment.left_out)
+    try:
+        _run_releases(experiment, found, stacks, first_news, bool(added))
+        verdicts = found.verdicts
+        for trial in map(verdicts.example, verdicts.failures):
+            if trial.wrong_numbers:
+                located = experiment.trial(trial.column, trial.stack, locate=True)
+                found.diverges[trial.column] = located.seen.diagnosis.diverges
+        if verdicts.symptoms and not request.spans_only:
+            _follow_up(experiment, found, dated, added)
+    except KeyboardInterrupt:
+        if not found.trials:
+            raise
+        found.interrupted = True
+    return found
+
+
+def _run_releases(
+    experiment: Experiment,
+    found: Triage,
+    stacks: dict[Column, Stack],
+    first_news: Callable[[TriageTrial], None],
+    adds_packages: bool,
+) -> None:
+    """The reported and the newest release go first, and may show that there is no point."""
+    leading = list(dict.fromkeys(filter(None, [found.request.reported, list(stacks)[-1]])))
+    rest = [column for column in stacks if column not in leading]
+    with experiment.engine.progress(f"Running {len(stacks)} trials") as update:
+        for columns in (leading, rest):
+            for trial in experiment.trials((column, stacks[column]) for column in columns):
+                found.trials.append(trial)
+                update(len(found.trials), len(stacks))
+            if columns is leading:
+                found.trials.sort(key=lambda trial: leading.index(trial.column))
+                _refuse_if_unfit(found.trials, adds_packages)
+                for trial in found.trials if rest else ():
+                    first_news(trial)
+
+
+def _refuse_if_unfit(trials: list[TriageTrial], adds_packages: bool) -> None:
+    supported = [trial for trial in trials if trial.judgement.verdict != Verdict.UNSUPPORTED]
+    if supported and all(trial.unfit for trial in supported):
+        last = supported[-1]
+        why = f"{last.seen.ending}".rstrip(".")
+        if last.seen.in_reference:
+            why = f"the float model fails: {why}. Give data that suits it with --data or --shape"
+        raise BadInput(f"On {last.column}, {why}.")
+    if adds_packages and all(trial.seen.limit and not trial.packages for trial in trials):
+        raise NoAnswer(trials[-1].detail)
+
+
+def _follow_up(
+    experiment: Experiment, found: Triage, dated: dict[Column, Stack], added: list[str]
+) -> None:
+    """Find what the symptom follows, and what cures it."""
+    verdicts, request = found.verdicts, found.request
+    # With no one symptom chosen, what matters most is the newest.
+    newest = max(verdicts.symptoms, key=lambda s: list(dated).index(s.columns[-1]))
+    example, pairs = verdicts.example(newest), boundaries(verdicts)[-MOST_BOUNDARIES:]
+    if request.as_of_today:
+        then = experiment.trial(Column(f"{example.column} as of its day"), dated[example.column])
+        if (then.failed or then.passed) and not then.same_as(example):
+            pairs.insert(0, (then, replace(example, column=Column(f"{example.column} today"))))
+    suspects = list(dict.fromkeys([*SUSPECTS, *added]))
+    for before, after in pairs:
+        with experiment.engine.progress(f"Comparing {before.column} with {after.column}"):
+            found.blames.append(blame(experiment, before, after, suspects))
+    if request.recipe and request.recipe.quantizes:
+        found.remedies = try_remedies(experiment, example)

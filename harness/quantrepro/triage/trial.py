@@ -1,0 +1,99 @@
+"""One finished trial of a user's script or model, before it is known what the symptom is."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from quantrepro.core.columns import Column
+from quantrepro.guest.outcomes import NothingQuantized
+from quantrepro.guest.trial import RELATIVE_ERROR
+from quantrepro.judge.fingerprint import Fingerprint, failure_of
+from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.verdict import Judgement, Verdict, judge
+from quantrepro.stacks.stack import Stack
+from quantrepro.triage.known import Known
+
+# [ONNXRuntimeError] : 1 : FAIL : Load model from q.onnx failed:, or a log line's time and place
+_BOILERPLATE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:"
+    r"|Non-zero status code returned |\S*\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\] "
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TriageTrial:
+    column: Column
+    stack: Stack
+    seen: Observation
+    packages: Mapping[str, str] = field(default_factory=dict)
+    known: Sequence[Known] = ()
+    """The known symptoms that explain its failure."""
+    matched: str | None = None
+    """The line in which `--match` was found."""
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        """What the judge says when no symptom is sought."""
+        return judge((), self.seen, known=lambda: [(k.name, k.symptom) for k in self.known])
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint | None:
+        return failure_of(self.seen)
+
+    @property
+    def passed(self) -> bool:
+        return self.matched is None and self.judgement.verdict == Verdict.CLEAN
+
+    @property
+    def unfit(self) -> bool:
+        """Whether the float model does not run, or the script lacks a package or a file."""
+        needs = self.seen.failure and self.seen.failure.origin.needs
+        return bool(self.fingerprint and self.matched is None and (self.seen.in_reference or needs))
+
+    @property
+    def failed(self) -> bool:
+        """Whether it ended in something that could be the symptom."""
+        return self.matched is not None or bool(self.fingerprint and not self.unfit)
+
+    @property
+    def suspect(self) -> bool:
+        """Whether it failed in a way that is more often the input's fault than the release's."""
+        if not (failure := self.seen.failure) or self.matched is not None:
+            return False
+        # That a quantized model does not load is a report in itself. Running depends on the data.
+        never_ran = self.seen.stage == Stage.RUN and not self.seen.reference_shapes
+        return never_ran or failure.origin.accident or failure.type == NothingQuantized.__name__
+
+    @property
+    def detail(self) -> str:
+        return self.judgement.detail if self.matched is None else self.matched
+
+    @property
+    def gist(self) -> str:
+        """The detail, without the boilerplate that would fill a short line."""
+        return _BOILERPLATE.sub("", self.detail)
+
+    @property
+    def error(self) -> float | None:
+        """A model's relative error against its control."""
+        return self.seen.measured.get(RELATIVE_ERROR)
+
+    @property
+    def wrong_numbers(self) -> bool:
+        return self.matched is None and bool(self.seen.failure and self.seen.failure.wrong_numbers)
+
+    @property
+    def cured_below(self) -> float:
+        """The error that counts as a cure: wrong numbers may merely slip under the tolerance."""
+        return self.error / 2 if self.wrong_numbers and self.error else math.inf
+
+    def same_as(self, other: "TriageTrial") -> bool:
+        if self.matched is not None or other.matched is not None:
+            return self.matched is not None and other.matched is not None
+        if self.failed and other.failed and self.known and other.known:
+            return any(mine.same_bug(theirs) for mine in self.known for theirs in other.known)
+        if self.fingerprint or other.fingerprint:
+            return (self.fingerprint, self.unfit) == (other.fingerprint, other.unfit)
+        return self.judgement.verdict == other.judgement.verdict
