@@ -171,5 +171,18 @@ def test_all_agree_on_random_graphs_options_and_data(agreed, tmp_path, seed):
     options = [*(static, dynamic)[seed % 2], f"--option=reduce_range={chance.random() < 0.5}"]
     # Any rounding is over this tolerance, and the timeout keeps the graph as it was drawn.
     options += ["--data=model.npz", "--tolerance=1e-6", "--timeout=1e-9"]
-    for verdict, error in agreed("model.onnx", options, (FIXED, LATEST)):
-        assert (verdict, error > 1e-6) == ("reproduced", True)
+    older, latest = agreed("model.onnx", options, (FIXED, LATEST))
+    assert (older[0], latest[0], latest[1] > 1e-6) == ("reproduced", "reproduced", True)
+
+
+def test_batches_of_uneven_scale_have_one_measure(agreed, tmp_path):
+    """The small batch rounds to zero: its own error is 1, and that of both together is small."""
+    graph = "(float[8,8] x) => (float[8,8] y) { y = MatMul(x, w) }"
+    save_graph(tmp_path / "model.onnx", graph, w=np.eye(8, dtype="f"))
+    batches = np.stack([normal(8, 8), normal(8, 8) / 1000])
+    np.save(tmp_path / "x.npy", batches)
+    options = ["--static", *UINT8, "--data=x.npy", "--tolerance=0.001", "--timeout=1e-9"]
+    [(_, error)] = agreed("model.onnx", options, [LATEST])
+    step = (batches.max() - batches.min()) / 255
+    rounded = np.round(batches / step) * step
+    assert error == pytest.approx(np.linalg.norm(rounded - batches) / np.linalg.norm(batches), 0.05)

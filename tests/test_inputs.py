@@ -8,8 +8,9 @@ import pytest
 
 from quantrepro import normal, save_graph
 from quantrepro.core.errors import BadInput
+from quantrepro.generate.steps import keywords
 from quantrepro.guest.files import save_batches
-from quantrepro.inputs.arguments import parse_options, typed_options
+from quantrepro.inputs.arguments import parse_options
 from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.generated import generate_batches
 from quantrepro.inputs.model import read_model
@@ -206,7 +207,7 @@ def test_options_are_read_as_people_type_them_and_written_back():
         "op_types_to_quantize": ["MatMul", "Conv"],
         "extra_options": {"WeightSymmetric": True, "num_bins": 8},
     }
-    assert parse_options(typed_options(options)) == options
+    assert parse_options(keywords(options)) == options
 
 
 @pytest.mark.parametrize(
@@ -240,4 +241,4 @@ def test_a_large_folder_gives_what_the_script_names(tmp_path):
     (tmp_path / "job").mkdir()
     beside = link_neighbours(read_script(folder / "s.py"), tmp_path / "job", follow_links=True)
     files = {path.name for path in (tmp_path / "job").rglob("*") if path.is_file()}
-    assert (files, beside.left_out) == ({"s.py", "weights.bin", "labels.txt"}, ["film.mp4"])
+    assert (files, beside[1]) == ({"s.py", "weights.bin", "labels.txt"}, ["film.mp4"])

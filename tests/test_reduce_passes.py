@@ -19,7 +19,7 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.reduce import cutting, dropping, surgery
 from quantrepro.reduce.anonymizing import anonymize
-from quantrepro.reduce.passes import PASSES
+from quantrepro.reduce.passes import BOLD, THOROUGH
 from quantrepro.reduce.reproducer import chunks
 from quantrepro.reduce.search import Search
 from quantrepro.reduce.storage import reproducer_of
@@ -84,7 +84,7 @@ def assert_valid_step(start, candidate):
         assert all(i.dtype == sample[i.name].dtype for i in inputs_of(proto))
 
 
-@pytest.mark.parametrize("each", PASSES, ids=lambda each: each.__name__)
+@pytest.mark.parametrize("each", [*BOLD, *THOROUGH], ids=lambda each: each.__name__)
 def test_every_pass_yields_valid_models_and_leaves_its_input_alone(each):
     yielded = []
 
@@ -124,7 +124,7 @@ def test_reduction_ends_where_no_step_of_any_pass_holds(start, data):
     best = reduced(start, predicate).best
     assert predicate(best)
     assert (len(best.samples), best.recipe.options) == (1, {})
-    for each in PASSES:
+    for each in (*BOLD, *THOROUGH):
         assert not any(map(predicate, candidates(each, best, most=None)))
 
 

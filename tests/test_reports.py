@@ -14,7 +14,7 @@ from quantrepro.core.text import plain
 from quantrepro.reports import answers, escaping
 from quantrepro.reports.contents import Row, measured, recorded, recorded_section
 from quantrepro.reports.markdown_report import markdown_report as markdown
-from quantrepro.reports.writing import write_report
+from quantrepro.reports.writing import write_pages
 from quantrepro.stacks.declared import releases
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -83,7 +83,7 @@ def test_a_measured_report_has_every_answer_and_borrows_none_from_the_history(tm
         result("gone", "1.11.0", "reproduced", detail="AssertionError: the very words"),
         result("gone", "1.11.0", "clean", "workaround_uint8"),
     ]
-    written = write_report(tmp_path / "out", atlas(tmp_path), results)
+    written = write_pages(tmp_path / "out", measured(atlas(tmp_path), results))
     assert [path.name for path in written if path.is_file()] == ["report.md", "report.html"]
     text = written[0].read_text(encoding="utf-8")
     for expected in [
@@ -104,7 +104,7 @@ def test_a_measured_report_has_every_answer_and_borrows_none_from_the_history(tm
 
 
 def test_a_run_that_finished_nothing_still_gets_a_report(tmp_path):
-    written = write_report(tmp_path, atlas(tmp_path), [])
+    written = write_pages(tmp_path, measured(atlas(tmp_path), []))
     assert "0 trials" in written[0].read_text(encoding="utf-8")
 
 
@@ -142,7 +142,7 @@ def test_five_thousand_noisy_trials_fit_in_little_memory(tmp_path):
     ]
     tracemalloc.start()
     try:
-        _, page = write_report(tmp_path, [], results)
+        _, page = write_pages(tmp_path, measured([], results))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -85,5 +85,5 @@ def test_a_model_whose_control_is_unfit_reproduces_nothing(quantrepro, tmp_path,
 def test_a_flipped_label_is_ordinary_beside_scores_that_are_close():
     scores = np.array([[0.5, 0.501]], np.float32)
     actual, expected = [[scores[:, ::-1], np.array([0])]], [[scores, np.array([1])]]
-    assert output_error(actual, expected, bool) < 0.01
-    assert output_error([actual[0][1:]], [expected[0][1:]], bool) == 1
+    assert output_error(actual, expected, lengths_vary=False) < 0.01
+    assert output_error([actual[0][1:]], [expected[0][1:]], lengths_vary=False) == 1

@@ -11,7 +11,7 @@ from quantrepro.cases.catalog import select
 from quantrepro.inputs.script import read_script
 from quantrepro.stacks.declared import stack_named
 from quantrepro.triage.experiment import Experiment
-from quantrepro.triage.request import Request
+from quantrepro.triage.request import Options, Request
 
 BOTH = f"{BROKEN},{LATEST}"
 
@@ -23,7 +23,7 @@ def run(engine, tmp_path):
     def trial(text, release=LATEST, sandboxed=False):
         (tmp_path / "report").mkdir(exist_ok=True)
         script = read_script(write_script(tmp_path / "report", text))
-        request = Request(script, [stack_named(release)], sandbox=sandboxed)
+        request = Request(script, Options(sandbox=sandboxed))
         return Experiment(engine, request).trial(release, stack_named(release))
 
     return trial

@@ -2,7 +2,7 @@
 
 from quantrepro.guest.case import Case, Claim
 from quantrepro.guest.graphs import normal, save_graph
-from quantrepro.guest.outcomes import Unsupported
+from quantrepro.guest.observing import Unsupported
 from quantrepro.guest.trial import QDQ_UINT8, Trial
 from quantrepro.judge.symptoms import Crashes, Raises, Warns, WrongNumbers
 

@@ -11,9 +11,8 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
@@ -31,7 +30,7 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Cache:
+class Cache(AbstractContextManager["Cache"]):
     """One run's use of the cache."""
 
     def __init__(self) -> None:
@@ -52,9 +51,6 @@ class Cache:
             ) from error
         for run in dead:
             shutil.rmtree(run, ignore_errors=True)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

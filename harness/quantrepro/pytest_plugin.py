@@ -1,7 +1,6 @@
 """The pytest front. Switch it on with `pytest_plugins = ["quantrepro.pytest_plugin"]`."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from quantrepro.cases.module import load_case
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
-from quantrepro.reports.failure import account
+from quantrepro.reports.accounts import account
 from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.stacks.stack import HOST, Stack
 from quantrepro.trials.plan import Planned, plan
@@ -96,17 +95,14 @@ def pytest_runtest_makereport(
     return report
 
 
-def pytest_unconfigure(config: pytest.Config) -> None:
-    if _TRIALS in config.stash:
-        config.stash[_TRIALS].close()
-
-
 class CaseFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             module = load_case(self.path)
         except BadInput as error:  # a collection error would stop the other cases too
-            yield BrokenCase.from_parent(self, name="import", problem=str(error))
+            broken = BrokenCase.from_parent(self, name="import")
+            broken.problem = str(error)
+            yield broken
             return
         option = self.config.option
         named = {argument.partition("::")[2].partition("[")[0] for argument in self.config.args}
@@ -122,9 +118,7 @@ class CaseFile(pytest.File):
 
 
 class BrokenCase(pytest.Item):
-    def __init__(self, *, problem: str, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.problem = problem
+    problem: str
 
     def runtest(self) -> None:
         pytest.fail(plain(self.problem), pytrace=False)
@@ -150,11 +144,8 @@ class TrialItem(pytest.Item):
             pytest.fail(account(result), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return (
-            self.path,
-            self.trial.scenario.body.__code__.co_firstlineno - 1,
-            f"{self.path.stem}::{self.name}",
-        )
+        line = self.trial.scenario.body.__code__.co_firstlineno - 1
+        return self.path, line, f"{self.path.stem}::{self.name}"
 
 
 class _Trials:
@@ -166,7 +157,6 @@ class _Trials:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._resources = ExitStack()
         self._coming: Iterator[tuple[Planned, Result]] | None = None
         self._finished: dict[Planned, Result] = {}
         self._stack: Stack = HOST
@@ -181,17 +171,12 @@ class _Trials:
         if item.trial in self._finished:
             return self._finished.pop(item.trial)
         if item.trial.stack != self._stack:
-            self._engine.release(self._stack)
+            self._runner.engine.release(self._stack)
             self._stack = item.trial.stack
         return self._runner.run(item.trial)
 
-    def close(self) -> None:
-        self._resources.close()
-
-    @cached_property
-    def _engine(self) -> Engine:
-        return self._resources.enter_context(Engine(fork=not self._config.option.no_fork))
-
     @cached_property
     def _runner(self) -> Runner:
-        return Runner(self._engine, self._config.option.repeat)
+        engine = Engine(fork=not self._config.option.no_fork)
+        self._config.add_cleanup(engine.close)
+        return Runner(engine, self._config.option.repeat)

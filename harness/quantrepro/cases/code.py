@@ -47,6 +47,8 @@ def bound_names(statement: ast.stmt) -> Iterator[str]:
             yield from ((a.asname or a.name).split(".")[0] for a in aliases if a.name != "*")
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
             yield name
+        case ast.If(test=ast.Name(id="TYPE_CHECKING"), orelse=[at_run_time]):
+            yield from bound_names(at_run_time)
         case ast.Assign(targets=[ast.Tuple(elts=parts)]) if all(
             isinstance(p, ast.Name) for p in parts
         ):

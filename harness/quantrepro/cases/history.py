@@ -3,9 +3,8 @@
 import json
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path
 from textwrap import fill
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from packaging.version import Version
 
-from quantrepro.core.columns import Column, in_order, is_release
+from quantrepro.core.columns import Column, grouped, in_order, is_release
 from quantrepro.core.errors import BadInput
 from quantrepro.judge.verdict import Verdict
 
@@ -25,36 +24,13 @@ class Entry(NamedTuple):
     symptom: str | None = None
 
 
-class Span(NamedTuple):
-    """Neighbouring measurements with the same outcome. A tool's stack is a span by itself."""
-
-    entry: Entry
-    measured: tuple[Column, ...]
-
-    @property
-    def first(self) -> Column:
-        return self.measured[0]
-
-    @property
-    def last(self) -> Column:
-        return self.measured[-1]
-
-    def __str__(self) -> str:
-        return self.first if self.first == self.last else f"{self.first}–{self.last}"
-
-
-def spans_of(entries: Mapping[Column, Entry]) -> list[Span]:
-    groups = groupby(in_order(entries), lambda c: (entries[c], None if is_release(c) else c))
-    return [Span(entry, tuple(columns)) for (entry, _), columns in groups]
-
-
 @dataclass
 class History:
     scenarios: dict[str, dict[Column, Entry]] = field(default_factory=dict)
     """What was measured: by scenario, and then by release or tool stack."""
 
-    def spans(self, scenario: str) -> list[Span]:
-        return spans_of(self.scenarios.get(scenario, {}))
+    def spans(self, scenario: str) -> list[tuple[Entry, list[Column]]]:
+        return grouped(self.scenarios.get(scenario, {}))
 
     def expected(self, scenario: str, column: Column | None) -> Verdict | None:
         """The verdict that a release, a tool's stack or (for `None`) a candidate is held to."""
@@ -110,7 +86,7 @@ def write_history(path: Path, history: History, releases: Iterable[Column]) -> N
     ]
     for name in history.scenarios:
         key = name if name.isascii() else json.dumps(name, ensure_ascii=False)
-        lines += [f"{key} = [", *(_span_line(span, known) for span in history.spans(name)), "]"]
+        lines += [f"{key} = [", *(_span_line(*span, known) for span in history.spans(name)), "]"]
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         unfinished.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
@@ -119,10 +95,10 @@ def write_history(path: Path, history: History, releases: Iterable[Column]) -> N
         unfinished.unlink(missing_ok=True)
 
 
-def _span_line(span: Span, known: list[Column]) -> str:
-    on = " to ".join(dict.fromkeys([span.first, span.last]))
-    unrun = " ".join(r for r in _covered(on, known) if r not in span.measured)
-    fields = msgspec.to_builtins(_StoredSpan(on, *span.entry, unrun))
+def _span_line(entry: Entry, measured: list[Column], known: list[Column]) -> str:
+    on = " to ".join(dict.fromkeys([measured[0], measured[-1]]))
+    unrun = " ".join(r for r in _covered(on, known) if r not in measured)
+    fields = msgspec.to_builtins(_StoredSpan(on, *entry, unrun))
     pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items())
     return f"  {{ {', '.join(pairs)} }},"
 

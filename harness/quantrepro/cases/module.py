@@ -34,10 +34,6 @@ class CaseModule:
         return self.path.stem
 
     @property
-    def history_path(self) -> Path:
-        return history_path(self.path)
-
-    @property
     def shipped(self) -> bool:
         return self.path.parent == SHIPPED
 

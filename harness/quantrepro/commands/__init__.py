@@ -25,16 +25,12 @@ COMMANDS = {
 }
 
 
-def _version() -> str:
-    return str(import_module("importlib.metadata").version("quantrepro"))
-
-
 def build_app() -> App:
     app = App(
         name="quantrepro",
         help="Reproduce ONNX Runtime quantization bugs on every release.",
-        version=_version,
-        default_parameter=Parameter(negative=()),
+        version=lambda: import_module("importlib.metadata").version("quantrepro"),
+        default_parameter=Parameter(negative=(), json_list=False),
         help_format="plaintext",
     )
     for place, (name, summary) in enumerate(COMMANDS.items()):

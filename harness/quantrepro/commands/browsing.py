@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from quantrepro.cases.catalog import select
-from quantrepro.commands.display import say
+from quantrepro.commands.display import complain
 from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line
 from quantrepro.reports import answers, releases
@@ -16,8 +16,7 @@ from quantrepro.reports.contents import Report, Row, Section, recorded
 def histories(cases: Path | None) -> tuple[Report, int]:
     """The recorded verdicts, and the exit status: 2 if a case does not load."""
     selection = select([], cases)
-    for problem in selection.broken:
-        say(problem, "red", error=True)
+    complain(selection.broken)
     return recorded(selection.cases), 2 if selection.broken else 0
 
 

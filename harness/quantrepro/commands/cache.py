@@ -14,17 +14,13 @@ from quantrepro.core.errors import BadInput, unknown
 
 KINDS = ("stacks", "models", "resolutions", "downloads", "pythons")
 """In the order of pruning: a Python goes only after the stacks that are built on it."""
+_NAMES = f"One of {', '.join(KINDS)}, or the start of an entry's name. Default: all."
 
 
 def command(
     action: Annotated[Literal["show", "prune"], Parameter(help="What to do.")] = "show",
     /,
-    *names: Annotated[
-        str,
-        Parameter(
-            help=f"One of {', '.join(KINDS)}, or the start of an entry's name. Default: all."
-        ),
-    ],
+    *names: Annotated[str, Parameter(help=_NAMES)],
 ) -> None:
     with Cache() as cache:
         entries = _chosen(

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,11 @@ def say(text: str | Text = "", style: str = "", *, error: bool = False) -> None:
     """Print without wrapping, and without reading markup or escape codes in the text."""
     rendered = text if isinstance(text, Text) else Text(plain(text), style)
     Console(stderr=error, soft_wrap=True).print(rendered)
+
+
+def complain(problems: Iterable[str]) -> None:
+    for problem in problems:
+        say(problem, "red", error=True)
 
 
 @contextmanager

@@ -22,8 +22,7 @@ from quantrepro.stacks.stack import Stack
 
 def command(
     target: Annotated[
-        str,
-        Parameter(name="CASE[::SCENARIO]", help="Without a scenario, the case's first."),
+        str, Parameter(name="CASE[::SCENARIO]", help="Without a scenario, the case's first.")
     ],
     /,
     *,

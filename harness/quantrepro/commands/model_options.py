@@ -1,7 +1,6 @@
 """The options that say what to do with a user's model, for `triage` and `reduce` alike."""
 
-import re
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,58 +9,34 @@ from cyclopts.validators import Number
 
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.transforms import TRANSFORMS, AlreadyQuantized, Transform
-from quantrepro.judge.symptoms import Matches
+from quantrepro.guest.transforms import TRANSFORMS, AlreadyQuantized
+from quantrepro.inputs.arguments import parse_options
 from quantrepro.trials.recipes import ModelInput
 
 _FLAGGED = [transform for transform in TRANSFORMS.values() if transform.function]
-_TransformFlags: Any = make_dataclass(
-    "_TransformFlags",
-    [
-        (t.name, Annotated[bool, Parameter(help=f"Call {t.function}.")], field(default=False))
-        for t in _FLAGGED
-    ],
-    frozen=True,
-)
+_FLAGS = [(t.name, Annotated[bool, Parameter(help=f"Call {t.function}.")], False) for t in _FLAGGED]
+_TransformFlags: Any = make_dataclass("_TransformFlags", _FLAGS, frozen=True)
 
 
-@Parameter(name="*", group="For a model")
+@Parameter(name="*", group="For a model", show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(_TransformFlags):  # type: ignore[misc]
-    option: Annotated[
-        tuple[str, ...],
-        Parameter(
-            help="KEY=VALUE for the quantizer, such as weight_type=QUInt8. Repeat it for more.",
-            json_list=False,
-            show_default=False,
-        ),
-    ] = ()
-    pre_process: Annotated[bool, Parameter(help="Call quant_pre_process first.")] = False
-    data: Annotated[
-        Path | None, Parameter(help="An .npz or .npy file, or a test_data_set folder.")
-    ] = None
-    shape: Annotated[
-        tuple[str, ...],
-        Parameter(
-            help="INPUT=1x3x224x224 or AXIS=128, for generated data. Repeat it for more.",
-            json_list=False,
-            show_default=False,
-        ),
-    ] = ()
-    seed: Annotated[int, Parameter(help="For generated data.", validator=Number(gte=0))] = 0
-    tolerance: Annotated[
-        float | None,
-        Parameter(
-            help="The relative error above which numbers are wrong. Default: "
-            f"{Transform.tolerance}, or {AlreadyQuantized.tolerance} for a quantized model.",
-            validator=Number(gte=0),
-        ),
-    ] = None
+    option: tuple[str, ...] = ()
+    """KEY=VALUE for the quantizer, such as weight_type=QUInt8. Repeat it for more."""
+    pre_process: bool = False
+    """Call quant_pre_process first."""
+    data: Path | None = None
+    """An .npz or .npy file, or a test_data_set folder."""
+    shape: tuple[str, ...] = ()
+    """INPUT=1x3x224x224 or AXIS=128, for generated data. Repeat it for more."""
+    seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0
+    """For generated data. Default: 0."""
+    tolerance: Annotated[float | None, Parameter(validator=Number(gte=0))] = None
+    """The relative error above which numbers are wrong. Default: 0.5, or 0.2 if it is quantized."""
 
     def read(self, path: Path) -> ModelInput:
         """Raises `BadInput` for anything that can be told without a stack."""
         # These import onnx and numpy, which a log does without.
-        from quantrepro.inputs.arguments import parse_options
         from quantrepro.inputs.data import load_batches
         from quantrepro.inputs.generated import generate_batches
         from quantrepro.inputs.model import read_model
@@ -86,10 +61,3 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
         if self.data:
             return ModelInput(model, recipe, load_batches(self.data, model.proto))
         return ModelInput(model, recipe, generate_batches(model.proto, self.seed, self.shape), True)
-
-
-def parse_match(pattern: str) -> Matches:
-    try:
-        return Matches(pattern)
-    except re.error as error:
-        raise BadInput(f"--match {pattern!r} is not a regular expression: {error}.") from None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from quantrepro.commands import options, record
+from quantrepro.commands import options, record, running
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.core.errors import BadInput
 from quantrepro.engine.engine import Engine
@@ -33,4 +33,4 @@ def command(
     with progress_bars() as progress, Engine(progress=progress) as engine:
         written = write_case(engine, name, source, cases, url=url, newest=stacks[-1].column)
     say(f"Wrote {', '.join(map(str, written))}. Describe the cause in it.\n")
-    return record.command(str(written[0]), ort=ort, jobs=jobs)
+    return record.command(str(written[0]), ort=ort, chosen=running.Choice(jobs=jobs))

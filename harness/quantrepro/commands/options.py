@@ -27,20 +27,8 @@ Cases = Annotated[
         help="A folder of your own cases, in place of the shipped ones.", env_var="QUANTREPRO_CASES"
     ),
 ]
-Quick = Annotated[
-    bool, Parameter(help="Only scenarios that need no stack besides ORT's, and little memory.")
-]
-OptIn = Annotated[bool, Parameter(help="Include the scenarios that download pretrained weights.")]
 Jobs = Annotated[
-    int | None,
-    Parameter(help="Trials at a time. Default: one per core.", validator=Number(gte=1)),
-]
-NoFork = Annotated[bool, Parameter(help="Start a fresh interpreter for every trial.")]
-Repeat = Annotated[
-    int,
-    Parameter(
-        help="Run each trial this often, to expose unstable verdicts.", validator=Number(gte=1)
-    ),
+    int | None, Parameter(help="Trials at a time. Default: one per core.", validator=Number(gte=1))
 ]
 JsonFile = Annotated[Path | None, Parameter(help="Write one JSON line per trial to this file.")]
 Out = Annotated[Path, Parameter(help="The report's folder.")]

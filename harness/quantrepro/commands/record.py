@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from quantrepro.cases.catalog import select
-from quantrepro.cases.history import read_history
-from quantrepro.cases.module import CaseModule
+from quantrepro.cases.history import read_history, write_history
+from quantrepro.cases.module import CaseModule, history_path
 from quantrepro.commands import options, running
 from quantrepro.commands.display import say
 from quantrepro.core.errors import BadInput
 from quantrepro.judge.verdict import Verdict
-from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.spec import Spec
 from quantrepro.trials import recording
 from quantrepro.trials.plan import Planned, plan
@@ -19,28 +18,23 @@ from quantrepro.trials.result import Result
 def command(
     *targets: options.Target,
     ort: options.Ort = "all",
-    quick: options.Quick = False,
-    opt_in: options.OptIn = False,
-    cases: options.Cases = None,
-    jobs: options.Jobs = None,
-    no_fork: options.NoFork = False,
-    repeat: options.Repeat = 1,
+    chosen: running.Choice = running.Choice(),  # noqa: B008 (it is frozen)
 ) -> int:
-    selection = select(targets, cases, quick=quick, opt_in=opt_in)
+    selection = chosen.select(targets)
     trials = running.planned(selection, ort)
     if trials[0].base.wheel:
         raise BadInput("A history holds releases. To gate a wheel: quantrepro run --ort WHEEL")
     trials += _documented_but_unrecorded(trials)
-    outcome = running.perform(trials, jobs=jobs, fork=not no_fork, repeat=repeat)
-    results = list(outcome.results.values())
+    done, interrupted = running.perform(trials, chosen)
+    results = list(done.values())
     running.show_picture(results)
     running.show_accounts([r for r in results if r.verdict in (Verdict.UNEXPLAINED, Verdict.ERROR)])
     say(f"\n{running.tally(results)}")
     accepted = [
-        _record(module, [pair for pair in outcome.results.items() if pair[0].module is module])
-        for module in dict.fromkeys(trial.module for trial in outcome.results)
+        _record(module, [pair for pair in done.items() if pair[0].module is module])
+        for module in dict.fromkeys(trial.module for trial in done)
     ]
-    if outcome.interrupted:
+    if interrupted:
         return 130
     if not all(accepted):
         return 1
@@ -73,14 +67,14 @@ def _record(module: CaseModule, pairs: Sequence[tuple[Planned, Result]]) -> bool
     stable = all(len(set(result.repeats) - {Verdict.ERROR}) <= 1 for _, result in pairs)
     if not results:
         return stable
-    module.history = read_history(module.history_path)  # another run may have added to it
+    module.history = read_history(history_path(module.path))  # another run may have added to it
     history = recording.merged(module, results)
     if objections := list(recording.objections(module, history)):
         say(f"{module.name} is not recorded: {'; '.join(objections)}.", "red")
         return False
     if history == module.history:
-        say(f"{module.history_path} is unchanged.")
+        say(f"{history_path(module.path)} is unchanged.")
     else:
-        recording.save(module, history)
-        say(f"Wrote {module.history_path}. Review it before you commit it.")
+        write_history(history_path(module.path), history, releases())
+        say(f"Wrote {history_path(module.path)}. Review it before you commit it.")
     return stable

@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from cyclopts.validators import Number
 
-from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say
-from quantrepro.commands.model_options import ModelOptions, parse_match
+from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.reduce import outputs
-from quantrepro.reduce.reduction import reduce_model
+from quantrepro.reduce.reduction import Options, reduce_model
 from quantrepro.reduce.target import Target, symptoms_of
 from quantrepro.reduce.text import as_text, summary
 from quantrepro.stacks.declared import stack_named
@@ -32,34 +30,14 @@ def command(
         Path,
         Parameter(alias="-o", help="SMALL.onnx. Its data, text and script are saved beside it."),
     ],
-    match: Annotated[
-        str | None, Parameter(help="A regular expression that picks the symptom to keep.")
-    ] = None,
-    anonymize: Annotated[
-        bool, Parameter(help="Replace names, metadata, weights and data where the symptom allows.")
-    ] = False,
-    timeout: Annotated[
-        float | None,
-        Parameter(help="Stop shrinking after this many seconds.", validator=Number(gt=0, lte=1e9)),
-    ] = None,
-    jobs: options.Jobs = None,
+    options: Annotated[Options, Parameter(name="*", show_default=False)] = Options(),  # noqa: B008
     given: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
 ) -> int:
-    stack, symptom = stack_named(parse_release(ort)), parse_match(match) if match else None
-    source = given.read(model)
+    stack, source = stack_named(parse_release(ort)), given.read(model)
     external = (model.parent / name for name in source.model.external)
     outputs.claim(output, [model, given.data or model, *external])
     with progress_bars() as progress, Engine(progress=progress) as engine:
-        done = reduce_model(
-            engine,
-            source,
-            stack,
-            match=symptom,
-            anonymize=anonymize,
-            timeout=timeout,
-            jobs=jobs,
-            announce=_announce,
-        )
+        done = reduce_model(engine, source, stack, options, _announce)
     written = outputs.write_outputs(done, output)
     lines = as_text(done.best).splitlines()
     say("\n" + "\n".join(lines) + "\n" if len(lines) <= _MOST_SHOWN else "")
@@ -67,9 +45,9 @@ def command(
     if done.stopped_by:
         why = "Out of time" if done.stopped_by == "timeout" else "Interrupted"
         say(f"{why}: this is the best model so far.", "yellow")
-    if exposed := anonymize and done.kept is None:
+    if exposed := options.anonymize and done.kept is None:
         say("Interrupted: it is NOT anonymous.", "yellow")
-    elif anonymize:
+    elif options.anonymize:
         kept = f", but had to keep {', '.join(done.kept)}" if done.kept else ""
         say(f"Anonymized{kept}.", "yellow")
     if done.unanswered:

@@ -11,8 +11,8 @@ from cyclopts import Parameter
 from quantrepro.cases.catalog import Selection, looks_like_a_case, select
 from quantrepro.cases.module import SHIPPED
 from quantrepro.commands import options
-from quantrepro.commands.display import say
-from quantrepro.core.errors import BadInput
+from quantrepro.commands.display import complain, say
+from quantrepro.core.errors import BadInput, writing
 from quantrepro.reports import answers, contents
 from quantrepro.reports.writing import write_pages
 from quantrepro.trials.result import Result, exit_status, read_results
@@ -38,16 +38,11 @@ def command(
         files = (out / RESULTS,)
     results = _read_all(files)
     selection = _cases_of(results, cases) if files else select([], cases)
-    for problem in selection.broken:
-        say(problem, "red", error=True)
-    if files:
-        report = contents.measured(selection.cases, results)
-    else:
-        report = contents.recorded(selection.cases)
-    try:
+    complain(selection.broken)
+    modules = selection.cases
+    report = contents.measured(modules, results) if files else contents.recorded(modules)
+    with writing(out):
         written = [*write_pages(out, report), *_write_merged(results, files, out)]
-    except (NotADirectoryError, FileExistsError, IsADirectoryError, PermissionError) as error:
-        raise BadInput(f"{error.filename} cannot be written: {error.strerror}.") from error
     say(answers.origin(report))
     for sentence in report.missing:
         say(sentence, "red")

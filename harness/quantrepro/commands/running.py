@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from textwrap import indent
+from typing import Annotated
 
-from quantrepro.cases.catalog import Selection
-from quantrepro.commands.display import progress_bars, say
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from quantrepro.cases.catalog import Selection, select
+from quantrepro.commands import options
+from quantrepro.commands.display import complain, progress_bars, say
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.engine.engine import Engine
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports.failure import account
+from quantrepro.reports.accounts import account
 from quantrepro.reports.picture import picture
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.trials.plan import Planned, plan
@@ -21,55 +26,59 @@ from quantrepro.trials.runner import Runner
 _MOST_ACCOUNTS = 10
 
 
-@dataclass
-class Finished:
-    results: dict[Planned, Result] = field(default_factory=dict)
-    """In the order of the plan."""
-    interrupted: bool = False
+@Parameter(name="*", show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    quick: bool = False
+    """Only scenarios that need no stack besides ORT's, and little memory."""
+    opt_in: bool = False
+    """Include the scenarios that download pretrained weights."""
+    cases: options.Cases = None
+    jobs: options.Jobs = None
+    no_fork: bool = False
+    """Start a fresh interpreter for every trial."""
+    repeat: Annotated[int, Parameter(validator=Number(gte=1))] = 1
+    """Run each trial this often, to expose unstable verdicts."""
+
+    def select(self, targets: Sequence[str]) -> Selection:
+        return select(targets, self.cases, quick=self.quick, opt_in=self.opt_in)
 
 
 def planned(selection: Selection, ort: str) -> list[Planned]:
     """The trials to run, after naming the cases that do not load."""
     trials = plan(selection.scenarios, parse_spec(ort))
-    for problem in selection.broken:
-        say(problem, "red", error=True)
+    complain(selection.broken)
     if not trials:
         why = (
-            ""
-            if selection.broken
-            else (
-                f" --ort {ort} or --quick leaves out every scenario chosen; one that is tied to a"
-                " tool's stack runs under `edges`, `all` or that stack's name."
-            )
+            f" --ort {ort} or --quick leaves out every scenario chosen; one that is tied to a"
+            " tool's stack runs under `edges`, `all` or that stack's name."
         )
-        raise BadInput(f"There is nothing to run.{why}")
+        raise BadInput(f"There is nothing to run.{'' if selection.broken else why}")
     return trials
 
 
 def perform(
-    trials: Sequence[Planned],
-    *,
-    jobs: int | None,
-    fork: bool,
-    repeat: int,
-    keep: Callable[[Result], Result] = lambda result: result,
-) -> Finished:
-    """Run trials, passing each result through `keep` at once. Ctrl-C keeps those finished."""
+    trials: Sequence[Planned], chosen: Choice, keep: Callable[[Result], Result] = lambda r: r
+) -> tuple[dict[Planned, Result], bool]:
+    """Return the results in the plan's order, and whether Ctrl-C cut the run short.
+
+    Each result passes through `keep` as soon as it comes.
+    """
     done: dict[Planned, Result] = {}
     interrupted = False
     try:
         with (
             progress_bars() as progress,
-            Engine(fork=fork, progress=progress) as engine,
+            Engine(fork=not chosen.no_fork, progress=progress) as engine,
             progress(f"Running {len(trials)} trials") as update,
         ):
-            for trial, result in Runner(engine, repeat).run_all(trials, jobs):
+            for trial, result in Runner(engine, chosen.repeat).run_all(trials, chosen.jobs):
                 done[trial] = keep(result)
                 update(len(done), len(trials))
     except KeyboardInterrupt:
         interrupted = True
         say(f"Interrupted. {len(done)} of {len(trials)} trials finished, and are kept.", error=True)
-    return Finished({trial: done[trial] for trial in trials if trial in done}, interrupted)
+    return {trial: done[trial] for trial in trials if trial in done}, interrupted
 
 
 def show_picture(results: Sequence[Result]) -> None:

@@ -1,19 +1,20 @@
 """`quantrepro triage`."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import msgspec
 from cyclopts import Parameter
 
 from quantrepro.commands import options
-from quantrepro.commands.display import progress_bars, say
+from quantrepro.commands.display import complain, progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
-from quantrepro.commands.triage_options import Running, chosen_stacks, command_line, symptom_of
 from quantrepro.core.columns import Column
-from quantrepro.core.errors import BadInput
+from quantrepro.core.errors import BadInput, writing
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.inputs.log import read_log
@@ -24,12 +25,16 @@ from quantrepro.stacks.spec import parse_release
 from quantrepro.triage.answer import answer
 from quantrepro.triage.conclusions import answered
 from quantrepro.triage.known import load_known
-from quantrepro.triage.lines import Line, encoded, log_lines, trial_lines
+from quantrepro.triage.lines import Line, log_lines, trial_lines
 from quantrepro.triage.logs import match_log
 from quantrepro.triage.recognition import log_answer
-from quantrepro.triage.request import Request
+from quantrepro.triage.request import Options, Request
 from quantrepro.triage.running import triage
 from quantrepro.triage.trial import TriageTrial
+
+_Options = Annotated[
+    Options, Parameter(name="*", group="For a script or a model", show_default=False)
+]
 
 
 def command(
@@ -47,7 +52,7 @@ def command(
     reported: Annotated[
         str | None, Parameter(help="The reporter's release. What happens there is the symptom.")
     ] = None,
-    running: Running = Running(),  # noqa: B008
+    running: _Options = Options(),  # noqa: B008
     model: ModelOptions = ModelOptions(),  # noqa: B008
     cases: options.Cases = None,
     json: options.JsonFile = None,
@@ -59,30 +64,16 @@ def command(
     kind = _kind(path, running, model)
     _check_outputs([json, markdown], [path, model.data])
     known, broken = load_known(cases)
-    for problem in broken:
-        say(problem, "red", error=True)
+    complain(broken)
     if kind == "log":
         matches = match_log(read_log(Path("/dev/stdin") if str(path) == "-" else path), known)
         _tell(log_answer(matches, column), log_lines(matches, column), json, markdown)
         return 0
-    request = Request(
-        stacks=chosen_stacks(running.ort, column),
-        match=symptom_of(running.match),
-        given=read_script(path) if kind == "script" else model.read(path),
-        reported=column,
-        known=known,
-        with_packages=running.with_,
-        without_packages=running.without,
-        as_of_today=running.deps == "today",
-        sandbox=running.sandbox,
-        spans_only=running.spans_only,
-        seconds=running.timeout,
-        memory_gib=running.memory,
-        jobs=running.jobs,
-    )
+    given = read_script(path) if kind == "script" else model.read(path)
+    request = Request(given, running, column, known)
     with progress_bars() as progress, Engine(progress=progress) as engine:
         found = triage(engine, request, _first_news)
-    typed = command_line(path, column, running, model)
+    typed = _as_typed(path, column, running, model)
     _tell(answer(found, typed), trial_lines(found), json, markdown)
     return 130 if found.interrupted else 0 if answered(found.verdicts) else 3
 
@@ -92,7 +83,21 @@ def _first_news(trial: TriageTrial) -> None:
     print(f"{trial.column}: {one_line(trial.gist or 'passes', 120)}", file=sys.stderr)
 
 
-def _kind(path: Path, running: Running, model: ModelOptions) -> Literal["script", "model", "log"]:
+def _as_typed(path: Path, reported: Column | None, running: Options, model: ModelOptions) -> str:
+    """Return the command again, without this machine's folders."""
+    words = ["quantrepro", "triage", path.name, *(["--reported", reported] if reported else [])]
+    ort = Path(running.ort).name if running.ort.endswith(".whl") else running.ort
+    for given in (model, replace(running, jobs=None, ort=ort)):
+        for name, value in vars(given).items():
+            if value != getattr(type(given)(), name):
+                flag = f"--{name.strip('_').replace('_', '-')}"
+                for one in value if isinstance(value, tuple) else [value]:
+                    typed = one.name if isinstance(one, Path) else str(one)
+                    words += [flag] if one is True else [flag, typed]
+    return shlex.join(words)
+
+
+def _kind(path: Path, running: Options, model: ModelOptions) -> Literal["script", "model", "log"]:
     suffix, for_model = path.suffix.lower(), model != ModelOptions()
     if suffix == ".ipynb":
         raise BadInput(f"{path} is a notebook. Save its code as a .py file, or its error as text.")
@@ -104,7 +109,7 @@ def _kind(path: Path, running: Running, model: ModelOptions) -> Literal["script"
         if running.sandbox:
             raise BadInput("--sandbox is for scripts, and cannot go with a model.")
         return "model"
-    if replace(running, jobs=None) != Running():
+    if replace(running, jobs=None) != Options():
         raise BadInput(
             f"{path} is taken for a log, since it does not end in .py or .onnx. Nothing is run "
             "for a log, so it takes only --reported, --cases, --json and --markdown."
@@ -125,10 +130,8 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]
         if path.resolve() in taken or path.suffix.lower() in (".py", ".onnx"):
             raise BadInput(f"{path} is an input or another output. Give each a name of its own.")
         taken.append(path.resolve())
-        try:
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"{path} cannot be written: {error.strerror}.") from error
         if path.is_dir():
             raise BadInput(f"{path} is a folder. Give a file's name.")
 
@@ -139,7 +142,7 @@ def _tell(
     parts = list(parts)
     try:
         if json:
-            json.write_bytes(encoded(lines))
+            json.write_bytes(msgspec.json.Encoder().encode_lines(lines))
         if markdown:
             markdown.write_text(document.markdown(parts), encoding="utf-8", errors="replace")
     finally:

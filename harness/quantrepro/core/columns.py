@@ -1,12 +1,16 @@
-"""Where a trial ran, as histories and reports name it."""
+"""Where a trial ran, spans of such places, and the one computation of where a bug is fixed."""
 
 import re
-from collections.abc import Iterable
-from typing import NewType
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple, NewType, TypeVar
+
+from quantrepro.judge.verdict import Verdict
 
 Column = NewType("Column", str)
 """A release, such as `1.11.0`, or else the name of a tool's or a candidate's stack."""
 
+T = TypeVar("T")
 _RELEASE = re.compile(r"\d+(\.\d+)+(\.post\d+)?")
 
 
@@ -22,3 +26,46 @@ def in_order(columns: Iterable[Column]) -> list[Column]:
         return name, [(len(part), part) for part in version.split(".")]
 
     return sorted(columns, key=key)
+
+
+class Fix(NamedTuple):
+    """What is known of the releases after the last one that shows a bug."""
+
+    last_shown: Column
+    later: Sequence[Column]
+    """Every release after that one, whether or not it was run."""
+    clean: Sequence[Column]
+    """Those of them that are `clean`. No other verdict is a fix."""
+
+    @property
+    def release(self) -> Column | None:
+        """The release with the fix, which is known only if the very next one is `clean`."""
+        return self.clean[0] if self.clean and self.clean[0] == self.later[0] else None
+
+
+def find_fix(outcomes: Mapping[Column, str], releases: Sequence[Column]) -> Fix | None:
+    """Return `None` if no release reproduces the bug."""
+    shown = [release for release in releases if outcomes.get(release) == Verdict.REPRODUCED]
+    if not shown:
+        return None
+    later = releases[releases.index(shown[-1]) + 1 :]
+    return Fix(shown[-1], later, [r for r in later if outcomes.get(r) == Verdict.CLEAN])
+
+
+def grouped(outcomes: Mapping[Column, T]) -> list[tuple[T, list[Column]]]:
+    """Return each outcome with the neighbours that share it. A tool's stack is always alone."""
+    groups = groupby(in_order(outcomes), lambda c: (outcomes[c], is_release(c) or c))
+    return [(outcome, list(columns)) for (outcome, _), columns in groups]
+
+
+def spans(outcomes: Mapping[Column, str], releases: Sequence[Column]) -> list[tuple[str, str]]:
+    """Return the groups in words, as in `1.8.0–1.11.0 (2 of 5 run)`."""
+    return [(outcome, _span(columns, releases)) for outcome, columns in grouped(outcomes)]
+
+
+def _span(columns: list[Column], releases: Sequence[Column]) -> str:
+    first, last = columns[0], columns[-1]
+    if first == last:
+        return first
+    width = releases.index(last) - releases.index(first) + 1
+    return f"{first}–{last}" + (f" ({len(columns)} of {width} run)" if len(columns) < width else "")

@@ -28,10 +28,9 @@ def collect(watch: Watch, ended: Exit) -> Observation:
     seen.signal = None if watch.limit else seen.signal
     seen.seconds, seen.peak_bytes = seconds, watch.peak_bytes
     seen.stdout = excerpt(folder / "stdout")
-    seen.reference_stderr = excerpt(folder / "stderr", job.watch, end=seen.reference_bytes)
-    seen.stderr = seen.reference_stderr + excerpt(
-        folder / "stderr", job.watch, seen.reference_bytes
-    )
+    stderr, divide = folder / "stderr", seen.reference_bytes
+    seen.reference_stderr = excerpt(stderr, job.watch, end=divide)
+    seen.stderr = seen.reference_stderr + excerpt(stderr, job.watch, start=divide)
     if job.outbox and (folder / OUTBOX).exists():
         shutil.move(folder / OUTBOX, job.outbox)
     return seen

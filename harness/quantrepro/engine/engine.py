@@ -3,8 +3,8 @@
 import json
 import os
 import threading
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self
 
 from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer
@@ -19,7 +19,7 @@ from quantrepro.stacks.making import Stacks
 from quantrepro.stacks.stack import Environment, Stack
 
 
-class Engine:
+class Engine(AbstractContextManager["Engine"]):
     """Safe to use from many threads. Closing it ends every process that it started."""
 
     def __init__(self, *, fork: bool = True, progress: Progress = silent) -> None:
@@ -30,9 +30,6 @@ class Engine:
         self._servers: dict[Stack, ForkServer] = {}
         self._lock = threading.Lock()
         self._watchdog = Watchdog(self.cache.stopping)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -100,9 +97,6 @@ class Engine:
 
 def _write_job(job: Job, folder: Path) -> None:
     files = str(job.files) if job.files else None
-    request = {
-        "call": [job.call.__module__, job.call.__name__],
-        "arguments": job.arguments,
-        "files": files,
-    }
+    call = [job.call.__module__, job.call.__name__]
+    request = {"call": call, "arguments": job.arguments, "files": files}
     (folder / "job.json").write_text(json.dumps(request))

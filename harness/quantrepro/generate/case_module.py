@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line
-from quantrepro.generate.steps import WIDTH, call_source, literal, steps_source, symptom_source
+from quantrepro.generate.source import WIDTH, tidied
+from quantrepro.generate.steps import literal, steps_source, symptom_source
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.fingerprint import Fingerprint
@@ -31,7 +32,12 @@ The cause is not known yet.
 
 from __future__ import annotations
 
-{imports}
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from quantrepro import Case, Crashes, Raises, Trial, Warns, WrongNumbers, save_graph
 
 case = Case(url={url}, reported_on="{release}")
 
@@ -73,13 +79,11 @@ class Draft:
     def files(self, model: Graph | Mapping[str, bytes]) -> dict[str, bytes]:
         """Return the module and the files beside it. The model is a graph, or its own files."""
         self._arrays.clear()
-        samples = _bracketed("[]", list(map(self._dict, self.samples)))
-        constants = [symptom_source(self.fingerprint)[1], _assignment("SAMPLES", samples)]
+        samples = ", ".join(map(self._dict, self.samples))
+        constants = [f"SYMPTOM = {symptom_source(self.fingerprint)}", f"SAMPLES = [{samples}]"]
         if isinstance(model, Graph):
             beside, build = {}, _saving(model)
-            constants += (
-                [_assignment("WEIGHTS", self._dict(model.weights))] if model.weights else []
-            )
+            constants += [f"WEIGHTS = {self._dict(model.weights)}"] if model.weights else []
         else:
             beside = {self._stored(name, content): content for name, content in model.items()}
             build = _copies(dict(zip(beside, model, strict=True)))
@@ -87,12 +91,8 @@ class Draft:
             np.savez(buffer := io.BytesIO(), allow_pickle=False, **self._arrays)
             beside[file := self._stored(".npz", buffer.getvalue())] = buffer.getvalue()
             constants.insert(1, f'SAVED = dict(np.load(Path(__file__).with_name("{file}")))')
-        return {f"{self.name}.py": self._module(constants, build).encode(), **beside}
-
-    def _module(self, constants: list[str], build: list[str]) -> str:
-        return _MODULE.format(
+        module = _MODULE.format(
             title=_prose(_title(self.recipe, self.fingerprint), ""),
-            imports=_imports(symptom_source(self.fingerprint)[0], "\n".join(constants + build)),
             url=literal(self.url),
             release=self.release,
             constants="\n".join(constants),
@@ -100,26 +100,27 @@ class Draft:
             operators=_prose(f"{', '.join(self.operators)}.{self.remark}", "    "),
             body=steps_source(self.recipe, self.fingerprint),
         )
+        return {f"{self.name}.py": tidied(module).encode(), **beside}
 
     def _stored(self, name: str, content: bytes) -> str:
         # The digest is in the code, and so in the key under which the model is cached.
         return f"{self.name}-{hashlib.sha256(content).hexdigest()[:8]}.{name.rpartition('.')[2]}"
 
     def _dict(self, arrays: Mapping[str, Array]) -> str:
-        return _bracketed("{}", [f"{literal(k)}: {self._array(v)}" for k, v in arrays.items()])
+        return "{" + ", ".join(f"{literal(k)}: {self._array(v)}" for k, v in arrays.items()) + "}"
 
     def _array(self, array: Array) -> str:
         if array.size > _MOST_SPELT_OUT or array.dtype.kind not in "biuf":
             self._arrays[key := f"arr_{len(self._arrays)}"] = array
             return f'SAVED["{key}"]'
-        numbers = ", ".join(re.sub("(inf|nan)", r"np.\1", str(number)) for number in array.flat)
         dtype = "bool" if array.dtype == bool else f"np.{array.dtype.name}"
-        if array.ndim == 0:
-            return f"np.array({numbers}, {dtype})"
-        if len(numbers) > WIDTH / 3:
-            numbers = f"\n{indent(fill(f'{numbers},', WIDTH - 12), '    ')}\n"
+        numbers = re.sub("(inf|nan)", r"np.\1", ", ".join(map(str, array.flat)))
+        numbers = f"[{numbers}]" if array.ndim else numbers
+        if len(numbers) > WIDTH - 20 and array.dtype != bool:  # in a list, each would get a line
+            rows = indent(fill(" ".join(map(str, array.flat)), WIDTH - 16), " " * 12)
+            numbers = f'"""\n{rows}\n            """.split()'
         shape = f".reshape({', '.join(map(str, array.shape))})" if array.ndim > 1 else ""
-        return f"np.array([{numbers}], {dtype}){shape}"
+        return f"np.array({numbers}, {dtype}){shape}"
 
 
 def _saving(graph: Graph) -> list[str]:
@@ -154,26 +155,5 @@ def _prose(text: str, margin: str) -> str:
 def _copies(stored: Mapping[str, str]) -> list[str]:
     """The first file is the model, and the others are its external data."""
     targets = ["path", *(f"path.parent / {literal(name)}" for name in list(stored.values())[1:])]
-    return [
-        call_source("shutil.copyfile", [f'Path(__file__).with_name("{file}")', target])
-        for file, target in zip(stored, targets, strict=False)
-    ]
-
-
-def _imports(symptom: str, code: str) -> str:
-    names = sorted(["Case", "Trial", symptom]) + ["save_graph"] * ("save_graph(" in code)
-    groups = ["import shutil\n" * ("shutil.copyfile(" in code) + "from pathlib import Path"]
-    groups += ["import numpy as np"] * ("np." in code)
-    return "\n\n".join([*groups, f"from quantrepro import {', '.join(names)}"])
-
-
-def _assignment(name: str, value: str) -> str:
-    """A formatter would give each number in a row a line of its own."""
-    return f"{name} = {value}" + "  # fmt: skip" * ("np.array([\n" in value)
-
-
-def _bracketed(brackets: str, items: list[str]) -> str:
-    line = ", ".join(items)
-    if len(line) > WIDTH - 24 or "\n" in line:
-        line = "\n" + "".join(f"{indent(item, '    ')},\n" for item in items)
-    return f"{brackets[0]}{line}{brackets[1]}"
+    pairs = zip(stored, targets, strict=False)
+    return [f'shutil.copyfile(Path(__file__).with_name("{file}"), {to})' for file, to in pairs]

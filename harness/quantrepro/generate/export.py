@@ -11,13 +11,21 @@ from packaging.requirements import Requirement
 
 from quantrepro.cases.code import data_files
 from quantrepro.cases.module import CaseModule
-from quantrepro.core.errors import BadInput
+from quantrepro.core.errors import BadInput, writing
 from quantrepro.engine.engine import Engine
-from quantrepro.generate.export_readme import readme
-from quantrepro.generate.scenario_source import MODELS, SCRIPT, script_files
+from quantrepro.generate.scenario_source import (
+    MODELS,
+    SCRIPT,
+    STATUSES_IN_WORDS,
+    SUPPORT,
+    script_files,
+)
 from quantrepro.guest.case import Scenario
 from quantrepro.guest.system import copy_files
-from quantrepro.reports.document import markdown
+from quantrepro.reports import answers
+from quantrepro.reports.contents import Row
+from quantrepro.reports.document import Heading, Paragraph, Part, Table, Verbatim, code, markdown
+from quantrepro.stacks.declared import releases
 from quantrepro.stacks.derived import overridden
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.models import Models
@@ -33,15 +41,13 @@ def write_export(
     files = {
         **script_files(module, scenario),
         "requirements.txt": "".join(_pins(lock.read_text(encoding="utf-8"), stack.python)),
-        "README.md": markdown(readme(module, scenario, stack)),
+        "README.md": markdown(_readme(module, scenario, stack)),
     }
     model = Models(engine).get(module, scenario.model)
     home = module.path.parent
     data = {p.relative_to(home): p for p in data_files([ast.parse(files[SCRIPT])], home)}
-    try:
+    with writing(folder):
         _write(folder, files, model, data)
-    except (NotADirectoryError, FileExistsError, PermissionError) as error:
-        raise BadInput(f"{folder} cannot be written: {error.strerror}.") from error
 
 
 def _write(folder: Path, files: dict[str, str], model: Path, data: dict[Path, Path]) -> None:
@@ -67,3 +73,33 @@ def _pins(lock: str, python: str) -> Iterator[str]:
         pin = Requirement(line)
         if not pin.marker or pin.marker.evaluate(environment):
             yield f"{pin.name}{pin.specifier}\n"
+
+
+def _readme(module: CaseModule, scenario: Scenario, stack: Stack) -> Iterator[Part]:
+    """It is for someone who has never heard of quantrepro."""
+    row = Row(scenario.name, scenario, module.history.scenarios.get(scenario.name, {}))
+    yield Heading(module.title, 1)
+    if module.case.url:
+        yield Paragraph("", module.case.url)
+    yield Paragraph(f"This is the scenario {code(scenario.name)}. {row.description}")
+    yield Paragraph(", ".join(["The symptom that it looks for", *answers.conditions(row)]) + ":")
+    yield Verbatim("\nor ".join(map(str, scenario.symptom.parts())))
+    yield Heading("Run it", 2)
+    install = "venv/bin/python -m pip install --no-deps -r requirements.txt"
+    commands = [f"python{stack.python} -m venv venv", install, f"venv/bin/python {SCRIPT}"]
+    yield Verbatim("\n".join(commands), language="sh")
+    yield Paragraph(f"{STATUSES_IN_WORDS} It is pinned to {stack.column}, and runs on others too.")
+    yield Paragraph(
+        f"`{SCRIPT}` has the steps, `{MODELS}/model.onnx` is the model, and `{SUPPORT}` passes"
+        " the options on to ONNX Runtime and compares the outputs."
+    )
+    if module.cause:
+        yield Heading("Cause", 2)
+        yield from map(Paragraph, module.cause.split("\n\n"))
+    if spans := answers.timeline(row, releases()):
+        yield Heading("Recorded verdicts", 2)
+        yield Paragraph(
+            "Each release ran with the dependencies of its day. `clean` means that the bug did not"
+            " show, and `blocked` that another bug came first."
+        )
+        yield Table(["On", "Verdict"], ([span, outcome] for outcome, span in spans))

@@ -4,13 +4,14 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from importlib.util import decode_source
+from itertools import filterfalse
 
 import quantrepro
 from quantrepro.cases.code import closure, siblings
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.errors import BadInput
-from quantrepro.generate import statements as source
-from quantrepro.generate.standalone_script import StandaloneScript, support_file
+from quantrepro.generate import source
+from quantrepro.generate.standalone_script import standalone_script, support_module
 from quantrepro.guest.case import Scenario
 from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.standalone import Statuses
@@ -26,7 +27,9 @@ STATUSES_IN_WORDS = (
 def script_files(module: CaseModule, scenario: Scenario) -> dict[str, str]:
     """Return the text of `repro.py`, of `support.py` and of the case's neighbours that they use."""
     text = decode_source(module.source)
-    code = _scenario_alone(text, module, scenario) or _whole_case(text, module, scenario)
+    chosen = f"case.scenarios[{scenario.name!r}]"
+    code = _scenario_alone(text, module, scenario)
+    code = code or _script(module, text, f"{chosen}.body, {chosen}.symptom", whole=True)
     files = {SCRIPT: code}
     for path in siblings([ast.parse(code)], module.path.parent):
         name = path.relative_to(module.path.parent).as_posix()
@@ -35,7 +38,8 @@ def script_files(module: CaseModule, scenario: Scenario) -> dict[str, str]:
         files[name] = decode_source(path.read_bytes())
     names = {name for text in files.values() for name in _api_names(ast.parse(text))}
     freed = {name: _freed(text, top="/" not in name) for name, text in files.items()}
-    return {**freed, SUPPORT: support_file(names, files.values())}
+    freed[SCRIPT] = source.tidied(freed[SCRIPT], prune_imports=False)
+    return {**freed, SUPPORT: support_module(names, files.values())}
 
 
 def _scenario_alone(text: str, module: CaseModule, scenario: Scenario) -> str | None:
@@ -44,63 +48,31 @@ def _scenario_alone(text: str, module: CaseModule, scenario: Scenario) -> str | 
     symptom = _symptom_of(scenario, module, functions)
     if symptom is None or scenario.name not in functions:
         return None
-    declarations = [d for f in functions.values() for d in f.decorator_list if _declares(d)]
+    decorators = (decorator for f in functions.values() for decorator in f.decorator_list)
+    declarations = [d for d in decorators if ast.unparse(d).startswith("case.")]
     declared = [*module.case.scenarios, *module.case.models]
     any_declared = rf"\b({'|'.join(map(re.escape, declared))})"
-    text = re.sub(rf"{any_declared}\.(body|build)\b", r"\1", source.without(declarations, text))
-    tree = ast.parse(text)
-    tree.body = [statement for statement in tree.body if not source.is_docstring(statement)]
-    kept = closure(tree, [scenario.name, *source.names_in([symptom])])
-    if _needs_its_case(kept, declared):
+    text = re.sub(rf"{any_declared}\.(body|build)\b", r"\1", source.without(text, declarations))
+    reached = closure(ast.parse(text), [scenario.name, *source.names_in([symptom])])
+    if _needs_its_case(reached, declared):
         return None
-    return _program(module, kept, text, scenario.name, ast.unparse(symptom))
+    return _script(module, text, f"{scenario.name}, {ast.unparse(symptom)}", whole=False)
 
 
-def _whole_case(text: str, module: CaseModule, scenario: Scenario) -> str:
-    statements = [s for s in ast.parse(text).body if not source.is_docstring(s)]
-    chosen = f"case.scenarios[{scenario.name!r}]"
-    return _program(module, statements, text, f"{chosen}.body", f"{chosen}.symptom")
-
-
-def _program(
-    module: CaseModule, statements: list[ast.stmt], text: str, body: str, symptom: str
-) -> str:
-    """Return a script of the statements, with only the imports that it uses."""
-    used = source.names_in([*statements, ast.parse(body), ast.parse(symptom)])
-    api = [s for s in statements if isinstance(s, ast.ImportFrom) and s.module == "quantrepro"]
+def _script(module: CaseModule, text: str, arguments: str, *, whole: bool) -> str:
+    """Return a script of the `whole` text, or of what `arguments` reach."""
+    tree, roots = ast.parse(text), source.names_in([ast.parse(arguments)])
+    reached = [*filterfalse(source.is_preamble, tree.body if whole else closure(tree, roots))]
+    api = [s for s in reached if isinstance(s, ast.ImportFrom) and s.module == "quantrepro"]
+    kept, used = [s for s in reached if s not in api], roots | source.names_in(reached)
     names = {ast.unparse(a) for s in api for a in s.names if (a.asname or a.name) in used}
     if any(alias.name == "*" for statement in api for alias in statement.names):
         names.update(used.intersection(quantrepro.__all__))
-    rest = [s for s in statements if s not in api and getattr(s, "module", "") != "__future__"]
-    first = next(n for n, s in enumerate(rest) if not isinstance(s, ast.Import | ast.ImportFrom))
-    imports = [_import_of(used, statement) for statement in rest[:first]]
-    imports = list(dict.fromkeys(["from pathlib import Path", *imports]))
-    imports.append(
-        f"\nfrom quantrepro import {', '.join(sorted({*names, 'Statuses', 'run_standalone'}))}"
-    )
-    return StandaloneScript(
-        list(filter(None, [module.title, module.case.url, STATUSES_IN_WORDS])),
-        "\n".join([*imports, "", source.joined(rest[first:], text)]),
-        scenario=body,
-        symptom=symptom,
-        model=f'FOLDER / "{MODELS}/{MODEL_FILE}"',
-        beside=f'(FOLDER / "{MODELS}").iterdir()',
-        statuses=_STATUSES,
-    ).importing_helpers()
-
-
-def _import_of(used: set[str], statement: ast.stmt) -> str:
-    """Return an import less the names that only the rest of the case needs."""
-    assert isinstance(statement, ast.Import | ast.ImportFrom)
-    needed = [
-        alias for alias in statement.names if (alias.asname or alias.name).split(".")[0] in used
-    ]
-    statement.names = needed or statement.names
-    return ast.unparse(statement)
-
-
-def _declares(decorator: ast.expr) -> bool:
-    return ast.unparse(decorator).startswith("case.")
+    imports = f"from quantrepro import {', '.join([*names, 'Statuses', 'run_standalone'])}"
+    code = source.without(text, (s for s in tree.body if s not in kept), kept)
+    paragraphs = filter(None, [module.title, module.case.url, STATUSES_IN_WORDS])
+    files = f'_folder / "{MODELS}/{MODEL_FILE}", (_folder / "{MODELS}").iterdir()'
+    return standalone_script(paragraphs, f"{imports}\n{code}", f"{arguments}, {files}", _STATUSES)
 
 
 def _symptom_of(

@@ -2,58 +2,70 @@
 
 import ast
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from textwrap import fill, indent
+from dataclasses import astuple
+from pathlib import Path
+from textwrap import fill
 
-from quantrepro.core.text import plain
-from quantrepro.generate import statements
+from quantrepro.core.text import one_line, plain
 from quantrepro.generate.bundle import bundle
-from quantrepro.generate.steps import call_source
+from quantrepro.generate.source import attributes_in, names_in, tidied
+from quantrepro.generate.steps import literal, steps_source, symptom_source
+from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.standalone import Statuses
+from quantrepro.judge.fingerprint import Fingerprint
+from quantrepro.stacks.stack import Environment
 
 _HELPERS = "Helpers, which call any release's quantizer, compare outputs and judge the outcome."
+_SCRIPT = '''"""{docstring}
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+{code}
+
+if __name__ == "__main__":
+    _folder = Path(__file__).resolve().parent
+    {setup}
+    run_standalone({arguments}, {statuses!r})
+'''
 
 
-@dataclass(frozen=True)
-class StandaloneScript:
-    paragraphs: Sequence[str]
-    """For its docstring."""
-    code: str
-    """The scenario, with its imports and all that it uses besides the helpers."""
-    scenario: str
-    symptom: str
-    model: str
-    beside: str
-    """These four are the arguments of `run_standalone`, as source. `FOLDER` is the script's."""
-    statuses: Statuses
-    setup: str = ""
-    """Statements that need the helpers, and so come after them."""
-
-    def importing_helpers(self) -> str:
-        """Return a script that takes the helpers from the file that `support_file` gives."""
-        return self._text("")
-
-    def with_helpers(self) -> str:
-        """Return a script in one file."""
-        trees = [ast.parse(self._text(""))]
-        helpers = bundle(statements.names_in(trees), statements.attributes_in(trees))
-        return self._text(f"# {_HELPERS}\n\n{helpers}\n\n")
-
-    def _text(self, helpers: str) -> str:
-        wrapped = (
-            fill(p, 96, break_long_words=False, break_on_hyphens=False) for p in self.paragraphs
-        )
-        docstring = plain("\n\n".join(wrapped)).replace("\\", "\\\\").replace('"""', r"\"\"\"")
-        arguments = [self.scenario, self.symptom, self.model, self.beside, repr(self.statuses)]
-        main = "\n".join(filter(None, [self.setup, call_source("run_standalone", arguments)]))
-        return (
-            f'"""{docstring}\n"""\n\nfrom __future__ import annotations\n\n{self.code}\n\n{helpers}'
-            'if __name__ == "__main__":\n    FOLDER = Path(__file__).resolve().parent\n'
-            f"{indent(main, '    ')}\n"
-        )
+def standalone_script(
+    paragraphs: Iterable[str], code: str, arguments: str, statuses: Statuses, setup: str = ""
+) -> str:
+    """`arguments` are the first four of `run_standalone`, and may use the script's `_folder`."""
+    wrapped = (fill(p, 96, break_long_words=False, break_on_hyphens=False) for p in paragraphs)
+    docstring = plain("\n\n".join(wrapped)).replace("\\", "\\\\").replace('"""', r"\"\"\"")
+    return _SCRIPT.format(
+        docstring=docstring, code=code, setup=setup, arguments=arguments, statuses=statuses
+    )
 
 
-def support_file(names: Collection[str], users: Iterable[str]) -> str:
+def support_module(names: Collection[str], users: Iterable[str]) -> str:
     """Return a module with the helpers that `names` reach, for the sources in `users`."""
-    helpers = bundle(names, statements.attributes_in(map(ast.parse, users)))
-    return f'"""{_HELPERS}"""\n\nfrom __future__ import annotations\n\n{helpers}'
+    imports, helpers = bundle(names, attributes_in(map(ast.parse, users)))
+    return tidied(f'"""{_HELPERS}"""\nfrom __future__ import annotations\n{imports}\n{helpers}')
+
+
+def reduced_script(
+    recipe: Recipe, fingerprint: Fingerprint, model_files: Sequence[Path], environment: Environment
+) -> str:
+    """Return a script in one file, for a model, its external data and the samples beside them."""
+    samples = model_files[0].with_suffix(".npz")
+    data, model, *external = (f"_folder / {literal(f.name)}" for f in [samples, *model_files])
+    scenario = f"def scenario(trial: Trial) -> None:\n{steps_source(recipe, fingerprint)}"
+    setup = f"SAMPLES = read_batches({data})\n    SYMPTOM = {symptom_source(fingerprint)}"
+    used = [ast.parse(f"{scenario}\n    {setup}")]
+    imports, helpers = bundle({*names_in(used), "Statuses", "run_standalone"}, attributes_in(used))
+    symptom = one_line(": ".join(filter(None, astuple(fingerprint)[:3])), 400)
+    script = standalone_script(
+        [f"On onnxruntime {environment.stack.column}: {symptom}", "It prints whether that shows."],
+        f"{imports}\n{scenario}\n\n# {_HELPERS}\n\n{helpers}",
+        f"scenario, SYMPTOM, {model}, [{', '.join(external)}]",
+        Statuses(shows=1, warns=0, fails_otherwise=1, unsupported=1),
+        setup,
+    )
+    pins = "".join(f'#   "{name}=={v}",\n' for name, v in sorted(environment.packages.items()))
+    python = f'# requires-python = "=={environment.stack.python}.*"'
+    return f"# /// script\n{python}\n# dependencies = [\n{pins}# ]\n# ///\n{tidied(script)}"

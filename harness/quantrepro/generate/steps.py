@@ -1,59 +1,45 @@
 """A recipe and a fingerprint as source, the same in a case module and in a standalone script."""
 
 import json
+import re
 from collections.abc import Mapping
-from textwrap import indent, wrap
 from typing import Any
 
+from quantrepro.generate.source import WIDTH
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.trial import Trial
 from quantrepro.judge.fingerprint import Fingerprint
-
-WIDTH = 100
 
 
 def steps_source(recipe: Recipe, fingerprint: Fingerprint) -> str:
     """Return the body of a scenario that does what `check_model` does, given `SAMPLES`."""
-    unoptimized = [] if recipe.quantizes else ["optimize=False"]
-    lines = [call_source("reference = trial.run_reference", ["SAMPLES", *unoptimized])]
+    transform, model = recipe.transform, "quantized" if recipe.quantizes else "trial.model"
+    unoptimized = "" if recipe.quantizes else ", optimize=False"
+    lines = [f"reference = trial.run_reference(SAMPLES{unoptimized})"]
     if recipe.quantizes:
-        method, arguments = recipe.transform.call_source("SAMPLES")
+        method, arguments = transform.function, ["SAMPLES"] if transform.calibrates else []
+        if not hasattr(Trial, method):
+            method, arguments = "transform", [literal(transform.name), "SAMPLES"]
         if recipe.pre_process is not None:
-            arguments.append(f"trial.pre_process({', '.join(_keywords(recipe.pre_process))})")
-        arguments += _keywords(recipe.options)
-        lines.append(call_source(f"quantized = trial.{method}", arguments))
-    compared = ["quantized" if recipe.quantizes else "trial.model", "reference"]
-    compared.append(f"tolerance={literal(recipe.tolerance)}")
-    compared += ["symptom=SYMPTOM"] if fingerprint.kind == "wrong numbers" else []
-    return indent("\n".join([*lines, call_source("trial.assert_matches", compared)]), "    ")
+            arguments.append(f"trial.pre_process({', '.join(keywords(recipe.pre_process))})")
+        lines += [f"quantized = trial.{method}({', '.join(arguments + keywords(recipe.options))})"]
+    limit = f"tolerance={literal(recipe.tolerance)}"
+    symptom = ", symptom=SYMPTOM" if fingerprint.kind == "wrong numbers" else ""
+    lines.append(f"trial.assert_matches({model}, reference, {limit}{symptom})")
+    return "\n".join(f"    {line}" for line in lines)
 
 
-def symptom_source(fingerprint: Fingerprint) -> tuple[str, str]:
-    """Return the symptom's class, and the statement that assigns it to `SYMPTOM`."""
-    pieces = wrap(
-        fingerprint.text,
-        WIDTH - 12,
-        expand_tabs=False,
-        replace_whitespace=False,
-        drop_whitespace=False,
-    )
-    text, type_ = "\n    ".join(map(literal, pieces or [""])), literal(fingerprint.type)
-    inside = [f"inside={literal(fingerprint.inside)}"] if fingerprint.inside else []
-    name, arguments = {
-        "exception": ("Raises", [type_, text, *inside]),
-        "warning": ("Warns", [text]),
-        "crash": ("Crashes", [type_]),
-        "wrong numbers": ("WrongNumbers", [text]),
-        "exit": ("Symptom", []),  # the process ends before anything could be judged
+def symptom_source(fingerprint: Fingerprint) -> str:
+    pieces = re.findall(rf"(?s).{{1,{WIDTH - 16}}}(?: |\Z)|.{{1,{WIDTH - 16}}}", fingerprint.text)
+    text, type_ = " ".join(map(literal, pieces or [""])), literal(fingerprint.type)
+    inside = f", inside={literal(fingerprint.inside)}" if fingerprint.inside else ""
+    return {
+        "exception": f"Raises({type_}, {text}{inside})",
+        "warning": f"Warns({text})",
+        "crash": f"Crashes({type_})",
+        "wrong numbers": f"WrongNumbers({text})",
+        "exit": "Symptom()",  # the process ends before anything could be judged
     }[fingerprint.kind]
-    return name, call_source(f"SYMPTOM = {name}", arguments)
-
-
-def call_source(function: str, arguments: list[str]) -> str:
-    """Return a call on one line if it fits in a function's body, or else an argument a line."""
-    line = f"{function}({', '.join(arguments)})"
-    if len(line) <= WIDTH - 4:
-        return line
-    return "\n".join([f"{function}(", *(f"    {argument}," for argument in arguments), ")"])
 
 
 def literal(value: Any) -> str:
@@ -67,5 +53,5 @@ def literal(value: Any) -> str:
     return f'float("{value}")' if repr(value) in ("inf", "-inf", "nan") else repr(value)
 
 
-def _keywords(options: Mapping[str, Any]) -> list[str]:
+def keywords(options: Mapping[str, Any]) -> list[str]:
     return [f"{key}={literal(value)}" for key, value in options.items()]

@@ -8,8 +8,7 @@ from typing import Any
 
 from quantrepro.guest.divergence import exposing, first_diverging, rounding_error
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, outbox, read_batches, save_batches
-from quantrepro.guest.observing import SEEN
-from quantrepro.guest.outcomes import Mismatch
+from quantrepro.guest.observing import SEEN, Mismatch
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial, observed_trial
 from quantrepro.judge.comparison import flattened

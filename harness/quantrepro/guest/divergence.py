@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import time
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
-from quantrepro.guest.models import lengths_vary
+from quantrepro.guest.graphs import Array
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.judge.comparison import flattened, output_error, relative_error
 
-if TYPE_CHECKING:
-    from quantrepro.guest.graphs import Array
-
-    Batches = Sequence[Mapping[str, Array]]
+Batches = Sequence[Mapping[str, Array]]
 
 _SEARCH_SECONDS = 30
 
@@ -46,7 +42,7 @@ def rounding_error(trial: Trial, batches: Batches) -> float:
     coarse = [{name: _rounded(value) for name, value in batch.items()} for batch in batches]
     actual = trial.run_all(rounded, coarse, optimize=False)
     expected = trial.run_all(trial.model, batches, optimize=False)
-    error = output_error(actual, expected, partial(lengths_vary, trial.model))
+    error = output_error(actual, expected, trial.summary(trial.model).lengths_vary)
     return min(error, 1e9)  # JSON has no infinity
 
 
@@ -89,7 +85,7 @@ def _against_unoptimized(trial: Trial, model: Path, batches: Batches, limit: flo
             break
         cut = exposing(model, [name])
         on, off = (trial.run_all(cut, batches, optimize=optimize) for optimize in (True, False))
-        if output_error(on, off, partial(lengths_vary, cut)) > limit:
+        if output_error(on, off, trial.summary(model).lengths_vary) > limit:
             return name
     return None
 

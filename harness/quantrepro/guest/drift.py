@@ -9,8 +9,7 @@ import re
 from pathlib import Path
 from typing import Any, Callable, Iterable, Mapping
 
-from quantrepro.guest.observing import stage
-from quantrepro.guest.outcomes import Unsupported
+from quantrepro.guest.observing import Unsupported, stage
 from quantrepro.judge.observation import Stage
 
 QUANTIZATION = "onnxruntime.quantization"

@@ -1,12 +1,12 @@
-"""The files and tensors that the host gives a job, and that a job hands back."""
+"""A job's files: the model, the batches that go in and come back, and batches of other shapes."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
-if TYPE_CHECKING:
-    from quantrepro.guest.graphs import Array
+from quantrepro.guest.graphs import Array
+from quantrepro.guest.models import Summary
 
 MODEL_FILE, DATA_FILE, OUTBOX = "model.onnx", "quantrepro-data.npz", "outbox"
 
@@ -41,3 +41,34 @@ def read_batches(path: Path) -> list[dict[str, Array]]:
             number, _, name = key.partition("/")
             batches.setdefault(number, {})[name] = value
     return list(batches.values()) or [{}]
+
+
+def other_shapes(model: Summary, given: Sequence[Mapping[str, Array]]) -> list[dict[str, Array]]:
+    """Return batches to try, unless the given ones differ in shape already.
+
+    They are cut from the first, so that the values stay within the range that was calibrated.
+    """
+    if len(set(map(shapes_of, given))) != 1:
+        return []
+    others = [
+        {name: _resized(v, model.inputs.get(name, []), halve) for name, v in given[0].items()}
+        for halve in (True, False)
+    ]
+    distinct = {shapes_of(other): other for other in others}
+    return [other for shapes, other in distinct.items() if shapes != shapes_of(given[0])]
+
+
+def shapes_of(batch: Mapping[str, Array]) -> tuple[tuple[int, ...], ...]:
+    return tuple(value.shape for value in batch.values())
+
+
+def _resized(value: Array, free: list[int], halve: bool) -> Array:
+    """Return it with twice the rows and, if asked, half of every other free axis."""
+    import numpy as np
+
+    for axis in free:
+        if axis == 0:
+            value = np.concatenate([value, value])
+        elif halve:
+            value = value.take(range((value.shape[axis] + 1) // 2), axis)
+    return value

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Array = NDArray[Any]
+else:
+    Array = Any
 
 OLDEST_OPSET, OLDEST_IR = 11, 6
 """The newest opset and IR version that every release loads."""

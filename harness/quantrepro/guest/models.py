@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of
 
@@ -19,7 +19,9 @@ class Summary(NamedTuple):
     opset: int
     ir_version: int
     quantized_nodes: int
-    contrib_operators: tuple[str, ...] = ()
+    lengths_vary: bool
+    """Whether it has an operator after which ordinary rounding can change a length."""
+    contrib_operators: tuple[str, ...]
     """Those of ORT's own domain, which has one opset however many operators it gains."""
 
 
@@ -27,30 +29,18 @@ def summarize(path: Path) -> Summary:
     import onnx
 
     model = onnx.load(str(path), load_external_data=False)
+    nodes = list(nodes_of(model.graph))
     constants = {tensor.name for tensor in model.graph.initializer}
+    axes = {v.name: v.type.tensor_type.shape.dim for v in model.graph.input}
+    free = {name: [n for n, axis in enumerate(axes[name]) if axis.dim_value <= 0] for name in axes}
     return Summary(
-        {
-            value.name: _free_axes(value)
-            for value in model.graph.input
-            if value.name not in constants
-        },
+        {name: places for name, places in free.items() if name not in constants},
         max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0),
         model.ir_version,
-        sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes_of(model.graph)),
-        tuple(sorted({node.op_type for node in nodes_of(model.graph) if node.domain == _CONTRIB})),
+        sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes),
+        any(node.op_type in _CHOOSING for node in nodes),
+        tuple(sorted({node.op_type for node in nodes if node.domain == _CONTRIB})),
     )
-
-
-def _free_axes(value: Any) -> list[int]:
-    return [n for n, axis in enumerate(value.type.tensor_type.shape.dim) if axis.dim_value <= 0]
-
-
-def lengths_vary(path: Path) -> bool:
-    """Whether a model has an operator after which ordinary rounding can change a length."""
-    import onnx
-
-    graph = onnx.load(str(path), load_external_data=False).graph
-    return any(node.op_type in _CHOOSING for node in nodes_of(graph))
 
 
 def too_new(model: Summary) -> str | None:
@@ -60,36 +50,28 @@ def too_new(model: Summary) -> str | None:
     if model.opset > onnx.defs.onnx_opset_version():
         return f"this release's onnx lacks opset {model.opset}"
     for operator in model.contrib_operators:
-        if "is not a registered" in (_refusal(operator=operator, domain=_CONTRIB) or ""):
+        if "is not a registered" in (_refusal(operator=operator) or ""):
             return f"this release lacks the operator {operator}"
     # A build that loads nothing at all is broken, which is another matter.
-    if (model.opset <= OLDEST_OPSET and model.ir_version <= OLDEST_IR) or not _loads():
+    if (model.opset <= OLDEST_OPSET and model.ir_version <= OLDEST_IR) or _refusal():
         return None
-    if not _loads(ir_version=model.ir_version):
+    if _refusal(ir=model.ir_version):
         return f"this release lacks IR version {model.ir_version}"
-    if not _loads(model.opset, model.ir_version):
+    if _refusal(model.opset, model.ir_version):
         return f"this release lacks opset {model.opset}"
     return None
 
 
-def _loads(opset: int = OLDEST_OPSET, ir_version: int = OLDEST_IR) -> bool:
-    return _refusal(opset, ir_version) is None
-
-
-def _refusal(
-    opset: int = OLDEST_OPSET,
-    ir_version: int = OLDEST_IR,
-    operator: str = "Identity",
-    domain: str = "",
-) -> str | None:
-    """Return what ORT says against a model of one node, if anything."""
+def _refusal(opset: int = OLDEST_OPSET, ir: int = OLDEST_IR, operator: str = "") -> str | None:
+    """Return what ORT says against a model of one node: Identity, or one of its own operators."""
     from onnx import TensorProto, helper
 
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
-    node = helper.make_node(operator, ["x"], ["y"], domain=domain)
+    domain = _CONTRIB if operator else ""
+    node = helper.make_node(operator or "Identity", ["x"], ["y"], domain=domain)
     opsets = [helper.make_opsetid(*pair) for pair in {domain: 1, "": opset}.items()]
     model = helper.make_model(helper.make_graph([node], "probe", [x], [y]), opset_imports=opsets)
-    model.ir_version = ir_version
+    model.ir_version = ir
     try:
         import onnxruntime
 

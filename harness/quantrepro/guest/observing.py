@@ -1,4 +1,4 @@
-"""Filling in the observation of the one job that this process runs, stage by stage."""
+"""Filling in the observation of the one job that this process runs: its stages, and its end."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator
 
-from quantrepro.guest.outcomes import Mismatch, Unsupported
 from quantrepro.judge.observation import Failure, Observation, Origin, Stage
 
 SEEN = Observation(stage=Stage.SET_UP)
@@ -20,6 +19,26 @@ _LONGEST_TEXT = 20_000
 _STARTERS = ("quantrepro.guest.worker", "quantrepro.guest.jobs", "contextlib")
 _PROGRESS_FIELDS = ("stage", "in_reference", "reference_shapes", "reference_bytes")
 _progress_files: list[int] = []
+
+
+class Unsupported(Exception):
+    """This release lacks something that the scenario needs."""
+
+
+class NothingQuantized(Exception):
+    """The quantizer returned without quantizing, which would make any comparison pass."""
+
+
+class UnfitReference(Exception):
+    """The reference ran, but nothing can be compared with what it gave."""
+
+
+class Mismatch(AssertionError):
+    """A comparison failed. `symptom` describes the `WrongNumbers` that it was looking for."""
+
+    def __init__(self, message: str, symptom: str | None = None) -> None:
+        super().__init__(message)
+        self.symptom = symptom
 
 
 @contextmanager

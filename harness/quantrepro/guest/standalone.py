@@ -55,28 +55,26 @@ def run_standalone(
     sought = {str(part): part for part in symptom.parts()}
     verdict, detail, shown, _ = judge(sought.items(), SEEN)
     if verdict == Verdict.CLEAN:
-        _finish("The bug does not show.", 0, None)
-    if verdict == Verdict.UNSUPPORTED:
+        said, status = "The bug does not show.", 0
+    elif verdict == Verdict.UNSUPPORTED:
+        said, status = "This release lacks what is needed.", statuses.unsupported
         print(f"unsupported: {detail}", file=sys.stderr)
-        _finish("This release lacks what is needed.", statuses.unsupported, error, quiet=True)
-    if shown is None:
+    elif shown is None:
         said = "Something else failed, so this says nothing about the bug."
-        _finish(said, statuses.fails_otherwise, error or AssertionError(detail))
-    status = statuses.shows if SEEN.failure else statuses.warns
-    if isinstance(sought[shown], Warns):
-        warned = Warned(detail)
-        warned.__context__, error = error, warned
-    _finish(f"The bug shows: {shown}", status, error if status else None)
-
-
-def _finish(said: str, status: int, error: BaseException | None, quiet: bool = False) -> NoReturn:
-    """Exit with the failure as the context, which is where `quantrepro triage` looks for it."""
-    if error and not quiet:
+        status, error = statuses.fails_otherwise, error or AssertionError(detail)
+    else:
+        said, status = f"The bug shows: {shown}", statuses.shows if SEEN.failure else statuses.warns
+        if status and isinstance(sought[shown], Warns):
+            error = _after(error, Warned(detail))
+    if error and verdict != Verdict.UNSUPPORTED:
         traceback.print_exception(type(error), error, error.__traceback__)
     print(said)
-    stop = SystemExit(status)
-    stop.__context__ = error
-    raise stop
+    raise _after(error, SystemExit(status))  # `quantrepro triage` looks for the failure there
+
+
+def _after(context: BaseException | None, error: BaseException) -> BaseException:
+    error.__context__ = context
+    return error
 
 
 @contextmanager

@@ -9,12 +9,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping
 
-from quantrepro.guest.drift import (
-    QUANTIZATION,
-    calibration_reader,
-    call_quantizer,
-    require,
-)
+from quantrepro.guest.drift import QUANTIZATION, calibration_reader, call_quantizer, require
 from quantrepro.guest.models import Summary
 from quantrepro.judge.symptoms import AGAINST_FLOAT, AGAINST_UNOPTIMIZED
 
@@ -38,19 +33,13 @@ class Transform:
     """Far above the ordinary error of a deep model at 8 bits, and below unrelated outputs'."""
     wrong_numbers = AGAINST_FLOAT
 
-    def apply(
-        self, model: Path, output: Path, batches: Iterable[Mapping[str, Any]], options: Options
-    ) -> None:
+    def apply(self, model: Path, output: Path, batches: Iterable[Any], options: Options) -> None:
         function = require(QUANTIZATION, self.function)
         readers = [calibration_reader(batches)] if self.calibrates else []
         call_quantizer(function, str(model), str(output), *readers, **options)
 
     def took_effect(self, before: Summary, after: Summary) -> bool:
         return after.quantized_nodes > before.quantized_nodes
-
-    def call_source(self, batches: str) -> tuple[str, list[str]]:
-        """Return the method of `Trial` that applies it, and that method's first arguments."""
-        return "transform", [f'"{self.name}"', batches]
 
     def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
         """Yield changes of options that often cure a failure."""
@@ -70,9 +59,6 @@ class Transform:
 
 class Static(Transform):
     name, function, calibrates = "static", "quantize_static", True
-
-    def call_source(self, batches: str) -> tuple[str, list[str]]:
-        return self.function, [batches]
 
     def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
         yield from ({"quant_format": form, **_UINT8} for form in ("QOperator", "QDQ"))
@@ -94,9 +80,6 @@ class Static(Transform):
 
 class Dynamic(Transform):
     name, function = "dynamic", "quantize_dynamic"
-
-    def call_source(self, batches: str) -> tuple[str, list[str]]:
-        return self.function, []
 
     def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
         yield from [*_USUAL_DYNAMIC, {"weight_type": "QInt8"}]

@@ -7,33 +7,29 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Callable,
-    Iterable,
-    Iterator,
-    Mapping,
-    NamedTuple,
-    Sequence,
-    Union,
-)
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
 
-from quantrepro.guest.batches import other_shapes, shapes_of
 from quantrepro.guest.drift import QUANTIZATION, call_quantizer, check_config, require
-from quantrepro.guest.models import Summary, lengths_vary, summarize, too_new
-from quantrepro.guest.observing import SEEN, reference_passed, running_reference, stage
-from quantrepro.guest.outcomes import Mismatch, NothingQuantized, UnfitReference, Unsupported
-from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Qat, Static, Transform
+from quantrepro.guest.files import other_shapes, shapes_of
+from quantrepro.guest.graphs import Array
+from quantrepro.guest.models import Summary, summarize, too_new
+from quantrepro.guest.observing import (
+    SEEN,
+    Mismatch,
+    NothingQuantized,
+    UnfitReference,
+    Unsupported,
+    reference_passed,
+    running_reference,
+    stage,
+)
+from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Options, Qat, Static, Transform
 from quantrepro.judge.comparison import Outputs, largest_difference, output_error, relative_error
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
-if TYPE_CHECKING:
-    from quantrepro.guest.graphs import Array
-
-    Batch = Union[Mapping[str, Array], Array]
-    """Values by input name or, for a model with one input, its value."""
+Batch = Union[Mapping[str, Array], Array]
+"""Values by input name or, for a model with one input, its value."""
 
 QDQ_UINT8: Mapping[str, Any] = MappingProxyType(
     {"quant_format": "QDQ", "activation_type": "QUInt8", "weight_type": "QUInt8"}
@@ -247,11 +243,7 @@ class Trial:
         return self._summaries[key]
 
     def _transform(
-        self,
-        transform: Transform,
-        batches: Iterable[Batch],
-        model: Path | None,
-        options: Mapping[str, Any],
+        self, transform: Transform, batches: Iterable[Batch], model: Path | None, options: Options
     ) -> Path:
         if isinstance(batches, Mapping) or hasattr(batches, "shape"):
             raise TypeError(f"{transform.function} takes a list of batches, not one batch")
@@ -278,9 +270,10 @@ class Trial:
 
     def _error(self, actual: Outputs, reference: Reference) -> float:
         """The added batch may raise the error, but never hides that of the given ones."""
+        lengths_vary = self.summary(self.model).lengths_vary
         with stage(Stage.COMPARE):
             return max(
-                output_error(actual[:n], reference.outputs[:n], lambda: lengths_vary(self.model))
+                output_error(actual[:n], reference.outputs[:n], lengths_vary)
                 for n in {reference.given, len(actual)}
             )
 

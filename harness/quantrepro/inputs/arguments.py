@@ -1,13 +1,14 @@
-"""The quantizer's arguments, as typed after `--option`."""
+"""What is typed after `--option`, `--match` and the limits."""
 
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from quantrepro.core.errors import BadInput, unknown
+from quantrepro.judge.symptoms import Matches
 
 _TYPES = ("QInt8", "QUInt8", "QInt16", "QUInt16", "QInt4", "QUInt4", "QFLOAT8E4M3FN")
 _ENUMS = {
@@ -44,16 +45,17 @@ def parse_options(texts: Iterable[str]) -> dict[str, Any]:
     return options
 
 
-def typed_options(options: Mapping[str, Any]) -> Iterator[str]:
-    """The texts that `parse_options` reads as these options."""
-    for key, value in options.items():
-        if key == "extra_options":
-            for name, text in zip(value, typed_options(value), strict=True):
-                yield text if name[:1].isupper() else f"{key}.{text}"
-        elif key in _LISTS and value and all(re.fullmatch(r"[\w/.:]+", name) for name in value):
-            yield f"{key}={','.join(value)}"
-        else:
-            yield f"{key}={value if key in _ENUMS else repr(value)}"
+def check_limits(**limits: float | None) -> None:
+    for name, limit in limits.items():
+        if limit is not None and not 0 < limit <= 1e9:
+            raise BadInput(f"--{name} takes a number above 0 and up to 1e9, not {limit}.")
+
+
+def parse_match(pattern: str) -> Matches:
+    try:
+        return Matches(pattern)
+    except re.error as error:
+        raise BadInput(f"--match {pattern!r} is not a regular expression: {error}.") from None
 
 
 def _value(key: str, typed: str) -> Any:

@@ -17,6 +17,7 @@ from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.files import MIB, read_bytes
 
 MOST_DATA = 1024 * MIB
+_DAMAGED = (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _NUMBERED = re.compile(r"(\d+)/(.*)", re.DOTALL)
 
 
@@ -39,14 +40,7 @@ def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
                 f"The data {path} unpacks to over the limit of {MOST_DATA // MIB:,} MiB."
             )
         arrays = dict(loaded)
-    except (
-        ValueError,
-        EOFError,
-        MemoryError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _DAMAGED as error:
         if "allow_pickle" in str(error):
             raise BadInput(
                 f"{path} holds pickled objects, which are never loaded. Save plain arrays, as with "

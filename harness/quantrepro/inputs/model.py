@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError, Message
 
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE
-from quantrepro.guest.models import Summary, summarize
+from quantrepro.guest.models import summarize
 from quantrepro.inputs.files import read_bytes
 
 _LARGEST_PROTOBUF = 2**31
@@ -25,12 +25,8 @@ class UserModel:
     """The files that hold that data, from the model's folder."""
 
     @cached_property
-    def summary(self) -> Summary:
-        return summarize(self.path)
-
-    @property
     def quantized(self) -> bool:
-        return self.summary.quantized_nodes > 0
+        return summarize(self.path).quantized_nodes > 0
 
     @property
     def size(self) -> int:

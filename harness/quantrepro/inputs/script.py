@@ -29,12 +29,6 @@ class Script:
     """From its PEP 723 metadata."""
 
 
-@dataclass(frozen=True)
-class Neighbours:
-    size: int
-    left_out: list[str]
-
-
 def read_script(path: Path) -> Script:
     content = read_bytes(path, "script", MOST_SCRIPT)
     try:
@@ -50,8 +44,11 @@ def read_script(path: Path) -> Script:
     return Script(path, source, _declared(path, source))
 
 
-def link_neighbours(script: Script, target: Path, *, follow_links: bool) -> Neighbours:
-    """Link the script's folder into `target`: what the script names, then the smallest first."""
+def link_neighbours(script: Script, target: Path, *, follow_links: bool) -> tuple[int, list[str]]:
+    """Link the script's folder into `target`: what the script names, then the smallest first.
+
+    Return the size of what was linked, and the names of the entries left out.
+    """
     folder = script.path.parent
     entries = {
         entry.name: list(islice(_files(entry, folder.resolve(), follow_links), MOST_FILES + 1))
@@ -67,7 +64,7 @@ def link_neighbours(script: Script, target: Path, *, follow_links: bool) -> Neig
             link = target / file.relative_to(folder)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file.resolve())
-    return Neighbours(sum(taken.values()), [name for name in entries if name not in taken])
+    return sum(taken.values()), [name for name in entries if name not in taken]
 
 
 def _within_limits(entries: dict[str, list[Path]], named: set[str]) -> Iterator[tuple[str, int]]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 Outputs = Sequence[Sequence[Any]]
 """For each batch, a model's outputs."""
 
 
-def output_error(actual: Outputs, expected: Outputs, lengths_vary: Callable[[], bool]) -> float:
+def output_error(actual: Outputs, expected: Outputs, lengths_vary: bool) -> float:
     """Return the largest relative error of any output, each taken over all the batches.
 
     Labels and indices flip on near ties, so they count only in a model that has no other outputs.
@@ -20,7 +20,7 @@ def output_error(actual: Outputs, expected: Outputs, lengths_vary: Callable[[], 
     if any((x is None) != (y is None) for a, e in pairs for x, y in zip(a, e)):
         return float("inf")
     if any(_shape(x) != _shape(y) for a, e in pairs for x, y in zip(a, e)):
-        if not lengths_vary():
+        if not lengths_vary:
             return float("inf")
         pairs = [(_sizes(a), _sizes(e)) for a, e in pairs]
     flat = [(flattened(a), flattened(e)) for a, e in pairs]

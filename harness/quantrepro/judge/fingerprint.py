@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from quantrepro.judge.observation import Failure, Observation
-from quantrepro.judge.symptoms import Crashes, Raises, Symptom, Warns, WrongNumbers
+from quantrepro.judge.symptoms import Symptom
 
 _ABOUT_CODE = ("AttributeError", "NameError", "ImportError", "ModuleNotFoundError", "TypeError")
 """In these, what is quoted is a name from the code, and not from the model."""
@@ -49,16 +49,6 @@ class Fingerprint:
     """The message, with `...` for what varies."""
     inside: str = ""
     """The innermost Python function or, for a script's own check, its line."""
-
-    def symptom(self) -> Symptom | None:
-        """Return the same in a case's terms. An exit status has no such symptom."""
-        if self.kind == "exception":
-            return Raises(self.type, self.text, inside=self.inside or ())
-        if self.kind == "warning":
-            return Warns(self.text)
-        if self.kind == "crash":
-            return Crashes(self.type)
-        return WrongNumbers(self.text) if self.kind == "wrong numbers" else None
 
 
 class SameFailure(Symptom):

@@ -1,16 +1,14 @@
 """Before any shrinking: does the model fail, every time, and how?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.text import one_line
-from quantrepro.guest.batches import other_shapes
-from quantrepro.guest.outcomes import NothingQuantized
+from quantrepro.guest.observing import NothingQuantized
 from quantrepro.guest.trial import RELATIVE_ERROR
 from quantrepro.inputs.model import UserModel
-from quantrepro.judge.observation import Observation
+from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import Matches, pattern_of
 from quantrepro.reduce.observer import Observer
 from quantrepro.reduce.reproducer import Reproducer
@@ -51,9 +49,15 @@ def find_target(
     observer.diagnose = target.fingerprint.kind == "wrong numbers"
     if target.fingerprint.kind == "warning" and not observer.watch:
         observer.watch = pattern_of((target.fingerprint.text,))
-    return target, start if target.shows(seen) else _at_another_shape(
-        observer, target, start, model
-    )
+    # What fails before any batch is run does not depend on the batch's shape.
+    observer.other_shape = target.first.stage not in (Stage.QUANTIZE, Stage.LOAD)
+    if not target.shows(seen):
+        raise NoAnswer(
+            f"The symptom went when {model.path} was read and saved again. Either it fails only "
+            "sometimes, or it needs what saving changes: the order of unsorted nodes, sparse "
+            "initializers, or the value_info of tensors that do not exist."
+        )
+    return target, start
 
 
 def runs_for(model: UserModel) -> int:
@@ -90,21 +94,6 @@ def _no_symptom(seen: Observation, tolerance: float, subject: str) -> BadInput:
         f"{subject} does not fail: nothing was raised or warned of, and the relative error is "
         f"{error:.2g}, within --tolerance {tolerance:g}. `quantrepro triage` finds the releases "
         "on which it does."
-    )
-
-
-def _at_another_shape(
-    observer: Observer, target: Target, start: Reproducer, model: UserModel
-) -> Reproducer:
-    """The first runs add a sample of another shape. Where that is what fails, it must be saved."""
-    for other in other_shapes(model.summary, start.samples):
-        wider = replace(start, samples=[*start.samples, other])
-        if target.shows(observer.candidate(wider)):
-            return wider
-    raise NoAnswer(
-        f"The symptom went when {model.path} was read and saved again. Either it fails only "
-        "sometimes, or it needs what saving changes: the order of unsorted nodes, sparse "
-        "initializers, or the value_info of tensors that do not exist."
     )
 
 

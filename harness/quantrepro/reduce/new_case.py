@@ -16,14 +16,14 @@ from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.engine.engine import Engine
 from quantrepro.generate.case_module import Draft, Graph
 from quantrepro.guest.graphs import OLDEST_OPSET
-from quantrepro.guest.outcomes import NothingQuantized
+from quantrepro.guest.observing import NothingQuantized
 from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.model import UserModel, read_model
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reduce.outputs import read_description
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.storage import reproducer_of
-from quantrepro.reduce.text import graph_text, listed_nodes, weights_of
+from quantrepro.reduce.text import graph_text, weights_of
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import Spec, parse_release
 from quantrepro.trials.plan import plan
@@ -51,9 +51,8 @@ def write_case(
     operators = list(dict.fromkeys(node.op_type for node in reproducer.model.graph.all_nodes()))
     draft = Draft(name, url, release, saved.recipe, saved.symptom, samples, operators)
     files = _reproducing(engine, _forms(draft, reproducer, model), release, source)
-    if _fits_text(model) and _run(engine, files, newest).detail.startswith(
-        NothingQuantized.__name__
-    ):
+    idle = _run(engine, files, newest).detail.startswith(NothingQuantized.__name__)
+    if idle and _fits_text(model):
         ballasted = _with_ballast(draft, reproducer)
         if _run(engine, ballasted, release).verdict == Verdict.REPRODUCED:
             files = ballasted
@@ -111,7 +110,7 @@ def _with_ballast(draft: Draft, reproducer: Reproducer) -> Files:
 
 def _graph(reproducer: Reproducer) -> Graph:
     opset = reproducer.model.opset_imports.get("", OLDEST_OPSET)
-    return Graph(graph_text(reproducer, listed_nodes(reproducer)), weights_of(reproducer), opset)
+    return Graph(graph_text(reproducer), weights_of(reproducer), opset)
 
 
 def _fits_text(model: UserModel) -> bool:

@@ -29,6 +29,8 @@ class Observer:
         """A regular expression for the lines to keep from a flood of warnings."""
         self.diagnose = True
         """Whether wrong numbers are looked into, which takes several more runs."""
+        self.other_shape = True
+        """Whether a batch of another shape is added, as triage, the script and the case do."""
         self.unanswered: str | None = None
         """Why some step could not be judged."""
         self._seen: dict[str, Observation] = {}
@@ -37,16 +39,16 @@ class Observer:
     def original(self, given: ModelInput, *, fresh: bool) -> Observation:
         """Run the user's own file, as `triage` does."""
         with self.engine.cache.folder() as folder:
-            job = self._job(given.recipe, folder, given.link_into(folder), other_shape=True)
+            job = self._job(given.recipe, folder, given.link_into(folder))
             return self.engine.observe(self.stack, replace(job, fresh=fresh))
 
-    def candidate(self, reproducer: Reproducer, *, other_shape: bool = False) -> Observation:
+    def candidate(self, reproducer: Reproducer) -> Observation:
         """Different steps often lead to the same files, which are run only once."""
         with self.engine.cache.folder() as folder:
             _write(reproducer, folder)
-            key = repr([reproducer.recipe, other_shape, *map(digest, sorted(folder.iterdir()))])
+            key = repr([reproducer.recipe, *map(digest, sorted(folder.iterdir()))])
             if key not in self._seen:
-                job = self._job(reproducer.recipe, folder, reproducer.nbytes, other_shape)
+                job = self._job(reproducer.recipe, folder, reproducer.nbytes)
                 self._seen[key] = self.engine.observe(self.stack, job)
                 self.unanswered = self.unanswered or self._seen[key].no_answer
         return self._seen[key]
@@ -64,11 +66,9 @@ class Observer:
         files = [self._traces / f"{number}.npz" for number in range(len(reproducer.samples))]
         return _reader([] if seen.trouble else names, files)
 
-    def _job(self, recipe: Recipe, folder: Path, size: int, other_shape: bool) -> Job:
+    def _job(self, recipe: Recipe, folder: Path, size: int) -> Job:
         diagnose = self.diagnose and recipe.quantizes
-        job = recipe_job(
-            recipe, folder, size, other_shape=other_shape, locate=diagnose, weigh=diagnose
-        )
+        job = recipe_job(recipe, folder, size, self.other_shape, locate=diagnose, weigh=diagnose)
         return replace(job, watch=self.watch)
 
 

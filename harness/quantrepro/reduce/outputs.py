@@ -9,8 +9,8 @@ from typing import Any, Literal
 import msgspec
 
 from quantrepro.cache import digest
-from quantrepro.core.errors import BadInput
-from quantrepro.generate.reduced_script import reduced_script
+from quantrepro.core.errors import BadInput, writing
+from quantrepro.generate.standalone_script import reduced_script
 from quantrepro.guest.files import save_batches
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import TRANSFORMS
@@ -65,11 +65,9 @@ def claim(model: Path, inputs: Iterable[Path]) -> None:
             raise BadInput(f"{path} is an input, and is never changed. Choose another -o.")
         if not _is_ours(path, model):
             raise BadInput(f"{path} exists, and would be lost. Remove it, or choose another -o.")
-    try:
+    with writing(model):
         model.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=model.parent).close()
-    except OSError as error:
-        raise BadInput(f"Nothing can be written in {model.parent}: {error.strerror}.") from error
 
 
 def write_outputs(reduction: Reduction, model: Path) -> list[Path]:

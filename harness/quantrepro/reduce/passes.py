@@ -24,5 +24,3 @@ THOROUGH: tuple[Pass, ...] = (
     dropping.drop_external_data,
     dropping.drop_options,
 )
-
-PASSES = (*BOLD, *THOROUGH)

@@ -9,8 +9,7 @@ from typing import Literal
 from quantrepro.core.progress import Progress
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
-from quantrepro.judge.observation import Stage
-from quantrepro.judge.symptoms import Matches
+from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.reduce import anonymizing
 from quantrepro.reduce.first_runs import find_target
 from quantrepro.reduce.observer import Observer
@@ -22,6 +21,18 @@ from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.trials.recipes import ModelInput
 
 Stop = Literal["timeout", "interrupt"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    match: str | None = None
+    """A regular expression that picks the symptom to keep."""
+    anonymize: bool = False
+    """Replace names, metadata, weights and data where the symptom allows."""
+    timeout: float | None = None
+    """Stop shrinking after this many seconds."""
+    jobs: int | None = None
+    """Candidates at a time. Default: one per core."""
 
 
 @dataclass(frozen=True)
@@ -45,56 +56,48 @@ def reduce_model(
     engine: Engine,
     given: ModelInput,
     stack: Stack,
-    *,
-    match: Matches | None = None,
-    anonymize: bool = False,
-    timeout: float | None = None,
-    jobs: int | None = None,
+    options: Options,
     announce: Callable[[Target], None] = lambda target: None,
 ) -> Reduction:
     """Shrink a model for as long as its symptom stays. `announce` is told what that symptom is.
 
     Raises `BadInput` if there is no symptom, and `NoAnswer` if it comes and goes.
     """
-    environment, jobs = engine.stacks.get(stack), jobs or default_jobs()
-    observer = Observer(engine, stack, match.regex.pattern if match else "")
+    check_limits(timeout=options.timeout, jobs=options.jobs)
+    match = parse_match(options.match) if options.match else None
+    environment, jobs = engine.stacks.get(stack), options.jobs or default_jobs()
+    observer = Observer(engine, stack, options.match or "")
     target, start = find_target(observer, given, match, jobs)
     announce(target)
-    early = target.first.stage in (Stage.QUANTIZE, Stage.LOAD)
 
     def keeps_symptom(candidate: Reproducer) -> bool:
-        if not target.shows(observer.candidate(candidate)):
-            return False
-        # Its script and its case add a batch of another shape, as triage does.
-        return early or target.shows(observer.candidate(candidate, other_shape=True))
+        return target.shows(observer.candidate(candidate))
 
     with (
         _BestSoFar(engine.progress) as status,
         Search(start, keeps_symptom, observer.trace, jobs=jobs, report=status.show) as search,
     ):
         status.show(start)
-        stopped_by, kept = _shrink(search, timeout, anonymize=anonymize)
+        stopped_by, kept = _shrink(search, options)
     best, tried = search.best, search.tried
     return Reduction(environment, target, start, best, tried, stopped_by, kept, observer.unanswered)
 
 
-def _shrink(
-    search: Search, timeout: float | None, *, anonymize: bool
-) -> tuple[Stop | None, list[str] | None]:
+def _shrink(search: Search, options: Options) -> tuple[Stop | None, list[str] | None]:
     """Return what stopped the search, and what anonymizing had to keep."""
-    search.deadline = time.monotonic() + timeout if timeout else None
+    search.deadline = time.monotonic() + options.timeout if options.timeout else None
     stopped_by: Stop | None = None
     kept = None
     try:
         search.run()
-        while anonymize and kept is None:
+        while options.anonymize and kept is None:
             left = anonymizing.anonymize(search)
             # Other numbers may allow further steps, whose new tensors need replacing in turn.
             kept = None if search.run() else left
     except (TimeoutError, KeyboardInterrupt) as stop:
         stopped_by = "timeout" if isinstance(stop, TimeoutError) else "interrupt"
     search.deadline = None
-    if anonymize and kept is None:
+    if options.anonymize and kept is None:
         with suppress(KeyboardInterrupt):
             kept = anonymizing.anonymize(search)
     return stopped_by, kept

@@ -4,8 +4,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from itertools import islice
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from quantrepro.reduce.passes import BOLD, THOROUGH
 from quantrepro.reduce.reproducer import Array, Pass, Reproducer, Step, Trace
@@ -18,7 +19,7 @@ LEAST_ROOM = 32 * 2**20
 """The bytes of model and data that may be under way at once, or else those of the input."""
 
 
-class Search:
+class Search(AbstractContextManager["Search"]):
     """Candidates are judged in parallel but taken in order, so timing decides nothing."""
 
     def __init__(
@@ -39,9 +40,6 @@ class Search:
         self._room = max(start.nbytes, LEAST_ROOM)
         self._pool = ThreadPoolExecutor(jobs)
         self._traced: tuple[Reproducer, Trace] | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

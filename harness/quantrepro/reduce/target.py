@@ -36,11 +36,8 @@ class Target(Symptom):
         was, now = self.first.diagnosis, seen.diagnosis
         if now.operator != was.operator or now.numbers < min(was.numbers, FEWEST_NUMBERS):
             return False
-        if was.rounding is None:
-            return True
-        return now.rounding is not None and now.rounding <= max(
-            self.tolerance / 5, 2 * was.rounding
-        )
+        ordinary = max(self.tolerance / 5, 2 * (was.rounding or 0))
+        return was.rounding is None or (now.rounding is not None and now.rounding <= ordinary)
 
 
 def symptoms_of(seen: Observation, match: Matches | None) -> dict[Fingerprint, str]:

@@ -1,20 +1,19 @@
 """A reproducer as text for people."""
 
-from collections.abc import Container
-
 import numpy as np
 import onnx
 import onnx_ir as ir
 
 from quantrepro.core.text import one_line
-from quantrepro.inputs.arguments import typed_options
+from quantrepro.generate.steps import keywords
 from quantrepro.reduce import surgery
 from quantrepro.reduce.reproducer import Array, Reproducer
 
 
-def graph_text(reproducer: Reproducer, named: Container[str] = ()) -> str:
-    """Return the graph as ONNX's text, without initializers. Only `named` nodes have names."""
-    model = reproducer.model.clone()
+def graph_text(reproducer: Reproducer) -> str:
+    """Return the graph as ONNX's text, without initializers. It names nodes that options do."""
+    model, options = reproducer.model.clone(), reproducer.recipe.options
+    named = [name for key in options if key.startswith("nodes_") for name in options[key] or ()]
     graph = model.graph
     graph.name = "main"
     graph.inputs[:] = surgery.fed_inputs(model)
@@ -32,12 +31,6 @@ def weights_of(reproducer: Reproducer) -> dict[str, Array]:
     return {name: value.const_value.numpy() for name, value in initializers if value.const_value}
 
 
-def listed_nodes(reproducer: Reproducer) -> list[str]:
-    """Return the names that the options refer to."""
-    lists = (value for key, value in reproducer.recipe.options.items() if key.startswith("nodes_"))
-    return [name for names in lists for name in names or ()]
-
-
 def as_text(reproducer: Reproducer) -> str:
     """Return the graph, the call, the weights and the data. Long tensors are abridged."""
     model, recipe = reproducer.model, reproducer.recipe
@@ -45,9 +38,9 @@ def as_text(reproducer: Reproducer) -> str:
     call = recipe.transform.function or "graph optimization"
     call = call if recipe.pre_process is None else f"quant_pre_process, then {call}"
     lines = [
-        graph_text(reproducer, listed_nodes(reproducer)),
+        graph_text(reproducer),
         f"# opset {opsets}; IR version {model.ir_version}",
-        f"# {', '.join([call, *typed_options(recipe.options)])}",
+        f"# {', '.join([call, *keywords(recipe.options)])}",
         *(_tensor(f"weight {name}", array) for name, array in weights_of(reproducer).items()),
     ]
     for number, sample in enumerate(reproducer.samples):

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from quantrepro.core.columns import Column, is_release
-from quantrepro.core.spans import find_fix, spans
+from quantrepro.core.columns import Column, find_fix, is_release, spans
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 
@@ -60,16 +59,12 @@ def case_fixed(section: Section, releases: Sequence[Column]) -> str:
     """The leading scenario's fix. Where that is open, another with its symptom may settle it."""
     lead = section.lead
     answer = first_fixed(lead, releases)
-    if not lead.scenario or _fix(lead, releases) or section.alive_on(releases[-1]):
+    fixes = {r.name: f.release for r in section.rows if (f := find_fix(r.outcomes, releases))}
+    if not lead.scenario or fixes.get(lead.name) or section.alive_on(releases[-1]):
         return answer
     alike = [r for r in section.bugs if r.scenario and r.scenario.symptom is lead.scenario.symptom]
-    others = [f"{row.name}: {fix}" for row in alike if (fix := _fix(row, releases))]
+    others = [f"{row.name}: {fix}" for row in alike if (fix := fixes.get(row.name))]
     return f"{answer} ({'; '.join(others)})" if others else answer
-
-
-def _fix(row: Row, releases: Sequence[Column]) -> str | None:
-    fix = find_fix(row.outcomes, releases)
-    return fix.release if fix else None
 
 
 def on_latest(section: Section, latest: Column) -> str:

@@ -133,16 +133,11 @@ def _measured(
     name: str, module: CaseModule | None, found: dict[str, dict[Column, Result]]
 ) -> Section:
     scenarios = module.case.scenarios if module else {}
-    rows = [
-        Row(scenario, scenarios.get(scenario), _entries(found[scenario]), found[scenario])
-        for scenario in dict.fromkeys([*scenarios, *sorted(found)])
-        if scenario in found
-    ]
+    rows = []
+    for scenario in filter(found.get, dict.fromkeys([*scenarios, *sorted(found)])):
+        entries = {column: Entry(r.verdict, r.symptom) for column, r in found[scenario].items()}
+        rows.append(Row(scenario, scenarios.get(scenario), entries, found[scenario]))
     return Section(name, module, rows)
-
-
-def _entries(results: Mapping[Column, Result]) -> dict[Column, Entry]:
-    return {column: Entry(result.verdict, result.symptom) for column, result in results.items()}
 
 
 def _releases(sections: Iterable[Section]) -> list[Column]:

@@ -45,11 +45,8 @@ def link(url: str) -> str:
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Each cell is Markdown already. A pipe ends a cell even within code, so it is escaped here."""
     lines = [heading, ["---"] * len(heading), *rows]
-    return "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
-
-
-def _cell(markdown: str) -> str:
-    return markdown.replace("|", "\\|")
+    cells = ([cell.replace("|", "\\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
 def _flat(raw: str) -> str:

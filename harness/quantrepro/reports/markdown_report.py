@@ -6,6 +6,7 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import one_line
 from quantrepro.reports import answers
+from quantrepro.reports.accounts import account, declared_stack, measured_stack
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.document import (
     Heading,
@@ -17,8 +18,6 @@ from quantrepro.reports.document import (
     code,
     markdown,
 )
-from quantrepro.reports.failure import account
-from quantrepro.reports.provenance import declared_stack, measured_stack
 from quantrepro.trials.result import Result
 
 _MOST_ACCOUNTS = 20
@@ -61,9 +60,8 @@ def _summary(report: Report) -> Table:
         ]
         for s in report.sections
     )
-    return Table(
-        ["Case", "Bug", "Scenario", f"On {report.latest}", "Shows on", "First fixed"], rows
-    )
+    heading = ["Case", "Bug", "Scenario", f"On {report.latest}", "Shows on", "First fixed"]
+    return Table(heading, rows)
 
 
 def _not_as_recorded(wrong: Sequence[Result]) -> Iterator[Part]:

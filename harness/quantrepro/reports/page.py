@@ -13,8 +13,8 @@ from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import plain
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers
+from quantrepro.reports.accounts import declared_stack, measured_stack
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
-from quantrepro.reports.provenance import declared_stack, measured_stack
 from quantrepro.trials.result import Result
 
 _TEMPLATES = Path(__file__).with_name("templates")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from quantrepro.core.columns import is_release
+from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.fingerprint import stable_text
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
@@ -12,7 +12,7 @@ from quantrepro.triage.blame import ORT, Blame, Effect, Swap
 from quantrepro.triage.conclusions import caveats, on_release, status, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.known import Known
-from quantrepro.triage.printed import PrintedLine, printed_lines
+from quantrepro.triage.printed import printed_lines
 from quantrepro.triage.recognition import agrees, known_cases
 from quantrepro.triage.running import Triage
 from quantrepro.triage.trial import TriageTrial
@@ -33,10 +33,9 @@ def answer(found: Triage, command: str) -> Iterator[Part]:
     yield Table(["Releases", "Verdict", "Detail"], list(_spans(verdicts)))
     for failure in verdicts.failures:
         yield from _failure(found, verdicts, failure)
-    printed = printed_lines(found)
-    if printed:
+    if printed := printed_lines(found):
         yield Heading("Also printed")
-        yield Bullets([_printed(verdicts, printed_line) for printed_line in printed])
+        yield Bullets([_printed(verdicts, *each) for each in printed])
         yield Paragraph("Such a line counts as the symptom only where `--match` names it.")
     if found.blames:
         yield Heading("Blame")
@@ -44,7 +43,7 @@ def answer(found: Triage, command: str) -> Iterator[Part]:
     yield from _remedies(found, verdicts)
     known = [one for failure in verdicts.symptoms for one in _likeliest(failure)]
     if not verdicts.symptoms:
-        known += [printed_line.known for printed_line in printed if printed_line.known]
+        known += [one for _, one, _ in printed if one]
     yield from known_cases(known, verdicts.reported)
     yield Heading("How this was measured")
     yield Bullets(list(caveats(found, verdicts)))
@@ -121,9 +120,9 @@ def _known(failure: DistinctFailure) -> Iterator[str]:
         yield f"It looks like {names}, but is on other releases, so the cause may be another."
 
 
-def _printed(verdicts: Verdicts, printed_line: PrintedLine) -> str:
-    known = f", known as {code(printed_line.known.name)}" if printed_line.known else ""
-    return f"On {where(verdicts, printed_line.columns)}: {code(printed_line.line)}{known}"
+def _printed(verdicts: Verdicts, line: str, one: Known | None, columns: list[Column]) -> str:
+    known = f", known as {code(one.name)}" if one else ""
+    return f"On {where(verdicts, columns)}: {code(line)}{known}"
 
 
 def _blame(blame: Blame) -> str:
@@ -177,5 +176,5 @@ def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
             f"model with a relative error within {remedies.limit:.2g}."
         )
         if remedies.worked:
-            rows = [[f"{remedy.error:.2g}", code(remedy.change)] for remedy in remedies.worked]
+            rows = [[f"{error:.2g}", code(change)] for change, error in remedies.worked.items()]
             yield Table(["Error", "Change"], rows)

@@ -3,9 +3,8 @@
 import shlex
 from collections.abc import Collection, Iterator
 
-from quantrepro.core.columns import Column
+from quantrepro.core.columns import Column, find_fix, spans
 from quantrepro.core.cpu import native_cpu
-from quantrepro.core.spans import find_fix, spans
 from quantrepro.engine.job import emulator
 from quantrepro.inputs.script import Script
 from quantrepro.judge.verdict import Verdict
@@ -33,11 +32,8 @@ def on_release(verdicts: Verdicts, column: Column) -> str:
 
 def answered(verdicts: Verdicts) -> bool:
     """Whether every trial ended, and any of them says something about a release."""
-    errors = verdicts.columns_with(Verdict.ERROR)
-    telling = verdicts.passes or any(
-        not verdicts.own_fault(failure) for failure in verdicts.failures
-    )
-    return telling and not errors
+    telling = verdicts.passes or not all(map(verdicts.own_fault, verdicts.failures))
+    return telling and not verdicts.columns_with(Verdict.ERROR)
 
 
 def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
@@ -56,7 +52,11 @@ def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
 
 
 def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
-    day = "today's dependencies" if found.request.as_of_today else "the dependencies of its day"
+    day = (
+        "today's dependencies"
+        if found.request.options.deps == "today"
+        else "the dependencies of its day"
+    )
     count = len(verdicts.trials)
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
     ran = "One release," if count == 1 else f"{count} releases, each"
@@ -74,7 +74,7 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     yield from _input_notes(found)
     if found.interrupted:
         yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
-    for package in map(package_of, found.request.without_packages):
+    for package in map(package_of, found.request.options.without):
         if kept := [trial.column for trial in found.trials if package in trial.packages]:
             yield f"{package} stayed on {where(verdicts, kept)}: a package needs it."
 
@@ -102,7 +102,7 @@ def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
 
 
 def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
-    if any(verdicts.own_fault(failure) for failure in verdicts.failures):
+    if any(map(verdicts.own_fault, verdicts.failures)):
         if found.request.recipe:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
         return "Nothing is learnt: it fails outside ORT and passes nowhere, so check the script."

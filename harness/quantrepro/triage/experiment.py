@@ -13,7 +13,7 @@ from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
 from quantrepro.engine.sandbox import unwrapped
 from quantrepro.engine.sweep import by_stack, sweep
-from quantrepro.guest.outcomes import UnfitReference
+from quantrepro.guest.observing import UnfitReference
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.script import Script, link_neighbours
 from quantrepro.judge.observation import Observation
@@ -37,15 +37,17 @@ class Experiment:
         self._files = Path(tempfile.mkdtemp(dir=engine.cache.scratch))
         if isinstance(request.given, Script):
             # A stranger's archive can hold a link to any file of yours.
-            beside = link_neighbours(request.given, self._files, follow_links=not request.sandbox)
-            self._size, self.left_out = beside.size, beside.left_out
+            beside = link_neighbours(
+                request.given, self._files, follow_links=not request.options.sandbox
+            )
+            self._size, self.left_out = beside
         else:
             self._size = request.given.link_into(self._files)
 
     def trials(self, stacks: Iterable[tuple[Column, Stack]]) -> Generator[TriageTrial]:
         """Yield a trial for each, as it ends."""
         tasks = by_stack((stack, partial(self.trial, column, stack)) for column, stack in stacks)
-        return sweep(self.engine, tasks, self.request.jobs)
+        return sweep(self.engine, tasks, self.request.options.jobs)
 
     def trial(
         self, column: Column, stack: Stack, recipe: Recipe | None = None, *, locate: bool = False
@@ -59,13 +61,11 @@ class Experiment:
             return TriageTrial(column, stack, Observation(unsupported=str(error)))
         except NoAnswer as error:
             return TriageTrial(column, stack, Observation(limit=str(error)))
-        seen = self._shareable(unwrapped(seen) if request.sandbox else seen)
+        seen = self._shareable(unwrapped(seen) if request.options.sandbox else seen)
         known, matched = explaining(request.known, seen), None
         if not recipe:
             seen = as_script(seen, explained=bool(known))
-        elif not (
-            recipe.quantizes or (seen.failure and seen.failure.type == UnfitReference.__name__)
-        ):
+        elif not recipe.quantizes and not (seen.ending or "").startswith(UnfitReference.__name__):
             seen.in_reference = False  # that a quantized model does not load is a report in itself
         if match := request.match:
             verdict, line, *_ = judge([("match", match)], seen)
@@ -78,15 +78,15 @@ class Experiment:
     def _job(self, environment: Environment, recipe: Recipe | None, locate: bool) -> Job:
         request, files = self.request, (self._files, self._size)
         if recipe:
-            job = recipe_job(recipe, *files, locate=locate)
-        elif request.sandbox:
+            job = recipe_job(recipe, *files, other_shape=True, locate=locate, weigh=False)
+        elif request.options.sandbox:
             job = sandboxed_script_job(request.name, *files, environment)
         else:
             job = script_job(request.name, *files, self.engine.cache.scratch / "hubs")
         return replace(
             job,
-            seconds=request.seconds or job.seconds,
-            memory_gib=request.memory_gib or job.memory_gib,
+            seconds=request.options.timeout or job.seconds,
+            memory_gib=request.options.memory or job.memory_gib,
             watch=request.match.regex.pattern if request.match else "",
         )
 
@@ -99,9 +99,8 @@ class Experiment:
             return paths.sub("", _OUR_FRAME.sub("", text))
 
         if failure := seen.failure:
-            origin = replace(
-                failure.origin, needs=failure.origin.needs and clean(failure.origin.needs)
-            )
+            needs = failure.origin.needs and clean(failure.origin.needs)
+            origin = replace(failure.origin, needs=needs)
             message, traceback = clean(failure.message), clean(failure.traceback)
             failure = replace(failure, message=message, traceback=traceback, origin=origin)
         stderr, before = clean(seen.stderr), clean(seen.reference_stderr)

@@ -9,7 +9,7 @@ from quantrepro.cases.catalog import select
 from quantrepro.cases.module import CaseModule
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.observation import Observation
-from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
+from quantrepro.judge.symptoms import Symptom, Warns, WrongNumbers, pattern_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +41,13 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
     """Return those that a trial's exception shows. A signal alone is too little to go by."""
     message = seen.failure.message if seen.failure else ""
 
-    def shows(symptom: Symptom) -> bool:
-        match symptom:
-            case Raises():
-                return symptom.evidence(seen) is not None
-            # An exported reproducer turns the other kinds into exceptions that quote them.
-            case Warns():
-                return re.search(pattern_of(symptom.texts), message) is not None
-            case WrongNumbers():
-                return message.startswith(f"{symptom.description}: ")
-        return False
+    def quotes(symptom: Symptom) -> bool:
+        """An exported reproducer turns the other kinds into exceptions that quote them."""
+        if isinstance(symptom, WrongNumbers):
+            return message.startswith(f"{symptom}: ")
+        return isinstance(symptom, Warns) and bool(re.search(pattern_of(symptom.texts), message))
 
-    return [one for one in known if shows(one.symptom)]
+    return [k for k in known if quotes(k.symptom) or k.symptom.evidence(Observation(seen.failure))]
 
 
 def warned(known: Iterable[Known], seen: Observation) -> Sequence[tuple[Known, str]]:

@@ -34,10 +34,6 @@ class Line(msgspec.Struct, kw_only=True):
     diverges: str | None = None
 
 
-def encoded(lines: Iterator[Line]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(lines)
-
-
 def trial_lines(found: Triage) -> Iterator[Line]:
     """The reported and the latest release first, and then the rest in order."""
     verdicts = found.verdicts
@@ -83,6 +79,6 @@ def _line(found: Triage, verdicts: Verdicts, column: Column) -> Line:
         measured=seen.measured,
         packages=dict(trial.packages),
         blame=next((list(blame.follows) for blame in blames), None),
-        remedies=dict(remedies.worked) if remedies and tried else None,
+        remedies=remedies.worked if remedies and tried else None,
         diverges=found.diverges.get(column),
     )

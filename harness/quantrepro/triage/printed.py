@@ -1,7 +1,6 @@
 """What trials printed besides their failure: warnings, and exceptions that a script swallowed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from quantrepro.core.columns import Column
 from quantrepro.judge.fingerprint import stable_text, warnings_of
@@ -14,23 +13,15 @@ _MOST = 4
 _HOUSEKEEPING = "It is not used by any node"
 
 
-@dataclass
-class PrintedLine:
-    line: str
-    known: Known | None
-    columns: list[Column] = field(default_factory=list)
-
-
-def printed_lines(found: Triage) -> list[PrintedLine]:
+def printed_lines(found: Triage) -> list[tuple[str, Known | None, list[Column]]]:
     """Return the first few, the known ones first, and none that `--match` made the symptom."""
-    lines: dict[Known | str, PrintedLine] = {}
+    lines: dict[Known | str, tuple[str, Known | None, list[Column]]] = {}
     match = found.request.match
     for column, trial in found.verdicts.trials.items():
         for line, one in _printed(trial, found.request.known):
             if not (_HOUSEKEEPING in line or (match and match.regex.search(line))):
-                same = lines.setdefault(one or stable_text(line), PrintedLine(line, one))
-                same.columns.append(column)
-    return sorted(lines.values(), key=lambda printed: not printed.known)[:_MOST]
+                lines.setdefault(one or stable_text(line), (line, one, []))[2].append(column)
+    return sorted(lines.values(), key=lambda printed: not printed[1])[:_MOST]
 
 
 def _printed(trial: TriageTrial, known: Sequence[Known]) -> Iterator[tuple[str, Known | None]]:

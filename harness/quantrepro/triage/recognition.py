@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from quantrepro.cases.module import CaseModule
-from quantrepro.core.columns import Column
-from quantrepro.core.spans import spans
+from quantrepro.core.columns import Column, spans
 from quantrepro.reports.answers import first_fixed, held, shows_on
 from quantrepro.reports.contents import Row, recorded_section
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, code

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 from quantrepro.core.columns import Column
 from quantrepro.engine.sweep import sweep
@@ -16,19 +15,13 @@ from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import ModelInput
 
 
-class Remedy(NamedTuple):
-    change: str
-    """In Python's terms, as the reporter would write it."""
-    error: float
-
-
 @dataclass(frozen=True)
 class Remedies:
     column: Column
     tried: int
     limit: float
-    worked: list[Remedy]
-    """The most accurate first."""
+    worked: dict[str, float]
+    """The error after each change, as the reporter would write it. The most accurate is first."""
 
 
 def try_remedies(experiment: Experiment, failing: TriageTrial) -> Remedies:
@@ -43,12 +36,13 @@ def try_remedies(experiment: Experiment, failing: TriageTrial) -> Remedies:
     tasks = {failing.stack: [partial(attempt, change) for change in recipes]}
     limit, worked = min(given.recipe.tolerance, failing.cured_below), []
     with engine.progress(f"Trying {len(recipes)} remedies on {failing.column}") as update:
-        for done, (change, trial) in enumerate(sweep(engine, tasks, experiment.request.jobs), 1):
+        for done, (change, trial) in enumerate(
+            sweep(engine, tasks, experiment.request.options.jobs), 1
+        ):
             if trial.passed and trial.error is not None and trial.error <= limit:
-                worked.append(Remedy(change, trial.error))
+                worked.append((trial.error, change))
             update(done, len(recipes))
-    worked.sort(key=lambda remedy: (remedy.error, remedy.change))
-    return Remedies(failing.column, len(recipes), limit, worked)
+    return Remedies(failing.column, len(recipes), limit, {c: error for error, c in sorted(worked)})
 
 
 def _candidates(recipe: Recipe, operators: frozenset[str]) -> Iterator[tuple[str, Recipe]]:

@@ -1,41 +1,65 @@
 """What `triage` is asked to do with a script or a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Literal
 
 from quantrepro.core.columns import Column
-from quantrepro.guest.recipe import Recipe
+from quantrepro.core.errors import BadInput
+from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.inputs.script import Script
-from quantrepro.judge.symptoms import Matches
-from quantrepro.stacks.stack import Stack
+from quantrepro.stacks.declared import declared
+from quantrepro.stacks.spec import parse_spec
 from quantrepro.triage.known import Known
 from quantrepro.trials.recipes import ModelInput
 
 
-@dataclass(frozen=True)
-class Request:
-    """`docs/triage.md` explains the fields, as options of the command."""
-
-    given: Script | ModelInput
-    stacks: Sequence[Stack]
-    """Oldest first, and with the reported one among them."""
-    reported: Column | None = None
-    match: Matches | None = None
-    known: Sequence[Known] = field(default=(), repr=False)
-    with_packages: Sequence[str] = ()
-    without_packages: Sequence[str] = ()
-    as_of_today: bool = False
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    match: str | None = None
+    """The symptom: a regular expression for the exception or standard error."""
+    ort: str = "all"
+    """all (the default), latest, a list (1.11.0,1.12.0), a range ('>=1.10') or a wheel."""
+    with_: tuple[str, ...] = ()
+    """A package to add, as of each release's day. Repeat it for more."""
+    without: tuple[str, ...] = ()
+    """Leave out scipy, sympy or onnx-ir, which stacks hold though ORT may not ask."""
+    deps: Literal["dated", "today"] = "dated"
+    """Resolve dependencies as of each release's day (the default), or of today."""
     sandbox: bool = False
+    """Run a script under bubblewrap, with no network or home folder."""
     spans_only: bool = False
-    seconds: float | None = None
-    memory_gib: float | None = None
+    """Leave out blame and remedies."""
+    timeout: float | None = None
+    """Seconds for each trial."""
+    memory: float | None = None
+    """GiB of memory for each trial."""
     jobs: int | None = None
+    """Trials at a time. Default: one per core."""
 
-    @property
-    def name(self) -> str:
-        return (self.given if isinstance(self.given, Script) else self.given.model).path.name
 
-    @property
-    def recipe(self) -> Recipe | None:
-        """What is done to a model. A script has none."""
-        return None if isinstance(self.given, Script) else self.given.recipe
+class Request:
+    """Raises `BadInput` for any option that is wrong in itself."""
+
+    def __init__(
+        self,
+        given: Script | ModelInput,
+        options: Options,
+        reported: Column | None = None,
+        known: Sequence[Known] = (),
+    ) -> None:
+        self.given, self.options, self.reported, self.known = given, options, reported, known
+        self.name = (given if isinstance(given, Script) else given.model).path.name
+        self.recipe = None if isinstance(given, Script) else given.recipe
+        check_limits(timeout=options.timeout, memory=options.memory, jobs=options.jobs)
+        self.match = None if options.match is None else parse_match(options.match)
+        if self.match and self.match.regex.search(""):
+            raise BadInput(f"--match {options.match!r} matches an empty text, and so every trial.")
+        spec = parse_spec(options.ort)
+        if spec.edges:
+            raise BadInput("--ort edges needs a history, which a new report does not have yet.")
+        chosen = [*spec.stacks, *(() if options.ort.strip().lower() == "all" else spec.tools)]
+        columns = {reported, *(stack.column for stack in chosen)}
+        listed = [stack for stack in declared().values() if stack.column in columns]
+        self.stacks = list(dict.fromkeys([*listed, *chosen]))
+        """What `--ort` selects and the reported release, oldest first."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.core.progress import Update
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sandbox import require_sandbox
 from quantrepro.inputs.script import Script
@@ -47,51 +48,44 @@ def triage(
     Raises `BadInput` if those two show that the input cannot be tried.
     """
     declared = request.given.requires if isinstance(request.given, Script) else ()
-    extra = extra_requirements(request.with_packages, declared)
+    extra = extra_requirements(request.options.with_, declared)
     added = [package_of(requirement.name) for requirement in extra]
-    bases = without(request.stacks, request.without_packages)
+    bases = without(request.stacks, request.options.without)
     dated = {base.column: with_extra(base, extra) for base in bases}
-    stacks = {c: as_of_today(s) if request.as_of_today else s for c, s in dated.items()}
-    if request.sandbox:
+    stacks = {c: as_of_today(s) if request.options.deps == "today" else s for c, s in dated.items()}
+    if request.options.sandbox:
         require_sandbox()
     experiment = Experiment(engine, request)
     found = Triage(request, experiment.left_out)
+
+    def run(columns: list[Column], update: Update) -> None:
+        for trial in experiment.trials((column, stacks[column]) for column in columns):
+            found.trials.append(trial)
+            update(len(found.trials), len(stacks))
+
     try:
-        _run_releases(experiment, found, stacks, first_news, bool(added))
+        # The reported and the newest release go first, and may show that there is no point.
+        leading = list(dict.fromkeys(filter(None, [request.reported, list(stacks)[-1]])))
+        rest = [column for column in stacks if column not in leading]
+        with engine.progress(f"Running {len(stacks)} trials") as update:
+            run(leading, update)
+            found.trials.sort(key=lambda trial: leading.index(trial.column))
+            _refuse_if_unfit(found.trials, bool(added))
+            for trial in found.trials if rest else ():
+                first_news(trial)
+            run(rest, update)
         verdicts = found.verdicts
         for trial in map(verdicts.example, verdicts.failures):
             if trial.wrong_numbers:
                 located = experiment.trial(trial.column, trial.stack, locate=True)
                 found.diverges[trial.column] = located.seen.diagnosis.diverges
-        if verdicts.symptoms and not request.spans_only:
+        if verdicts.symptoms and not request.options.spans_only:
             _follow_up(experiment, found, dated, added)
     except KeyboardInterrupt:
         if not found.trials:
             raise
         found.interrupted = True
     return found
-
-
-def _run_releases(
-    experiment: Experiment,
-    found: Triage,
-    stacks: dict[Column, Stack],
-    first_news: Callable[[TriageTrial], None],
-    adds_packages: bool,
-) -> None:
-    """The reported and the newest release go first, and may show that there is no point."""
-    leading = list(dict.fromkeys(filter(None, [found.request.reported, list(stacks)[-1]])))
-    rest = [column for column in stacks if column not in leading]
-    with experiment.engine.progress(f"Running {len(stacks)} trials") as update:
-        for columns in (leading, rest):
-            for trial in experiment.trials((column, stacks[column]) for column in columns):
-                found.trials.append(trial)
-                update(len(found.trials), len(stacks))
-            if columns is leading:
-                found.trials.sort(key=lambda trial: leading.index(trial.column))
-                _refuse_if_unfit(found.trials, adds_packages)
-                for trial in found.trials if rest else ():
-                    first_news(trial)
 
 
 def _refuse_if_unfit(trials: list[TriageTrial], adds_packages: bool) -> None:
@@ -114,7 +108,7 @@ def _follow_up(
     # With no one symptom chosen, what matters most is the newest.
     newest = max(verdicts.symptoms, key=lambda s: list(dated).index(s.columns[-1]))
     example, pairs = verdicts.example(newest), boundaries(verdicts)[-MOST_BOUNDARIES:]
-    if request.as_of_today:
+    if request.options.deps == "today":
         then = experiment.trial(Column(f"{example.column} as of its day"), dated[example.column])
         if (then.failed or then.passed) and not then.same_as(example):
             pairs.insert(0, (then, replace(example, column=Column(f"{example.column} today"))))

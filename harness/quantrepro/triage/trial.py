@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from quantrepro.core.columns import Column
-from quantrepro.guest.outcomes import NothingQuantized
+from quantrepro.guest.observing import NothingQuantized
 from quantrepro.guest.trial import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
 from quantrepro.judge.observation import Observation, Stage

@@ -16,12 +16,6 @@ class Standing(NamedTuple):
     problem: str = ""
 
 
-def documented(trial: Planned) -> Verdict | None:
-    """The verdict that the case itself asserts here, which no history can overrule."""
-    verdicts = {stack_named(name): verdict for name, verdict in trial.scenario.documents.items()}
-    return Verdict(verdicts[trial.base]) if trial.base in verdicts else None
-
-
 def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
     """Whether this is the kind of CPU on which the scenario's history is recorded."""
     return (cpu or Cpu("", ())).fits(trial.scenario.cpu)
@@ -30,7 +24,9 @@ def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
 def standing(trial: Planned, verdict: Verdict, cpu: Cpu | None, *, no_wheel: bool) -> Standing:
     column = None if trial.base.wheel else trial.base.column
     recorded = trial.module.history.expected(trial.scenario.name, column)
-    asserted = documented(trial)
+    # What the case itself asserts here, no history can overrule.
+    documented = {stack_named(name): Verdict(v) for name, v in trial.scenario.documents.items()}
+    asserted = documented.get(trial.base)
     if verdict == Verdict.CLEAN and not cpu_fits(trial, cpu):
         recorded, asserted = (
             Verdict.CLEAN if v == Verdict.REPRODUCED else v for v in (recorded, asserted)

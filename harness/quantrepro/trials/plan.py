@@ -63,8 +63,8 @@ def _stacks(module: CaseModule, scenario: Scenario, spec: Spec) -> list[Stack]:
     spans = module.history.spans(scenario.name)
     if scenario.cures:  # a workaround is of interest where the bug shows
         cured = module.history.spans(scenario.cures)
-        spans += [span for span in cured if span.entry.verdict == Verdict.REPRODUCED]
-    edges = {end for span in spans for end in (span.first, span.last)} or {releases()[-1]}
+        spans += [span for span in cured if span[0].verdict == Verdict.REPRODUCED]
+    edges = {end for _, span in spans for end in (span[0], span[-1])} or {releases()[-1]}
     edges.update(
         stack_named(name).column for name in [module.case.reported_on, *scenario.documents]
     )

@@ -36,13 +36,7 @@ class ModelInput:
 
 
 def recipe_job(
-    recipe: Recipe,
-    files: Path,
-    size: int,
-    *,
-    other_shape: bool = True,
-    locate: bool = False,
-    weigh: bool = False,
+    recipe: Recipe, files: Path, size: int, other_shape: bool, *, locate: bool, weigh: bool
 ) -> Job:
     """`check_model` explains the options. `files` holds the model and data, of `size` bytes."""
     options = {"other_shape": other_shape, "locate": locate, "weigh": weigh}

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from quantrepro.cases.history import Entry, History, write_history
+from quantrepro.cases.history import Entry, History
 from quantrepro.cases.module import CaseModule
 from quantrepro.judge.verdict import Verdict
-from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.declared import stack_named
 from quantrepro.trials.expectation import cpu_fits
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
@@ -47,7 +47,3 @@ def objections(module: CaseModule, history: History) -> Iterator[str]:
         tried = [c for c in tried if entries[c].verdict != Verdict.UNSUPPORTED]
         if tried and not any(entries[column].verdict == Verdict.CLEAN for column in tried):
             yield f"{scenario.name} is not `clean` on any release where {scenario.cures} reproduces"
-
-
-def save(module: CaseModule, history: History) -> None:
-    write_history(module.history_path, history, releases())

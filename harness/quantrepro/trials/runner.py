@@ -28,7 +28,7 @@ from quantrepro.trials.result import Result
 
 class Runner:
     def __init__(self, engine: Engine, repeat: int = 1) -> None:
-        self._engine, self._repeat = engine, repeat
+        self.engine, self._repeat = engine, repeat
         self.models = Models(engine)
 
     def run_all(
@@ -45,13 +45,13 @@ class Runner:
         for trial in sorted(trials, key=lambda trial: not trial.scenario.quick):
             tasks.append((trial.stack, partial(lambda t: (t, self.run(t)), trial)))
         forking = {trial.stack for trial in trials if not trial.scenario.fresh}
-        yield from filter(None, sweep(self._engine, by_stack(tasks), jobs, forking))
+        yield from filter(None, sweep(self.engine, by_stack(tasks), jobs, forking))
 
     def run(self, trial: Planned) -> Result:
         packages: dict[str, str] = {}
         cpu, no_wheel = None, False
         try:
-            packages = self._engine.stacks.get(trial.stack).packages
+            packages = self.engine.stacks.get(trial.stack).packages
             cpu = self._cpu
             # Forks share a hash seed and a memory layout, which would hide some instability.
             attempts = [self._attempt(trial, fresh=n > 0) for n in range(self._repeat)]
@@ -59,7 +59,7 @@ class Runner:
             attempts = [(judge((), seen := Observation(unsupported=str(error))), seen)]
             no_wheel = isinstance(error, NoWheel)
         except (NoAnswer, OSError) as error:
-            self._engine.cache.raise_if_cancelled()
+            self.engine.cache.raise_if_cancelled()
             attempts = [(judge((), seen := Observation(limit=str(error))), seen)]
         judgement, seen = _settle(attempts)
         status, expected, problem = standing(trial, judgement.verdict, cpu, no_wheel=no_wheel)
@@ -117,7 +117,7 @@ class Runner:
             fresh=fresh or scenario.fresh,
             watch=warnings_pattern(scenario.symptom),
         )
-        return self._engine.observe(trial.stack, job)
+        return self.engine.observe(trial.stack, job)
 
     def _is_built(self, module: CaseModule, model: Model) -> bool:
         with suppress(NoAnswer):
@@ -133,7 +133,7 @@ class Runner:
         if not emulator():
             return native_cpu()
         job = Job(cpu_flags, fresh=True)
-        seen = self._engine.observe(stack_named(releases()[-1]), job)
+        seen = self.engine.observe(stack_named(releases()[-1]), job)
         if seen.trouble:
             raise NoAnswer(f"QUANTREPRO_EMULATOR does not run Python: {seen.trouble} {seen.stderr}")
         return cpu_of(shlex.join(emulator()), seen.returned)

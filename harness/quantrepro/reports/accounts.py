@@ -1,11 +1,32 @@
-"""The stack that a verdict comes from, in a line."""
+"""One trial in words: its account, for pytest and the command line alike, and its stack."""
 
+from textwrap import indent
+
+from quantrepro.core.text import plain
 from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.derived import overridden
 from quantrepro.trials.result import Result
 
 _DECISIVE = ("onnxruntime", "onnx", "numpy", "protobuf")
+
+
+def account(result: Result) -> str:
+    symptom = f" ({result.symptom})" if result.symptom else ""
+    lines = [
+        f"expected: {result.expected or 'nothing recorded'}",
+        f"observed: {result.verdict}{symptom}",
+        result.detail,
+        result.problem,
+        _section(f"traceback in {result.stack}", result.traceback),
+        _section("end of file descriptor 2", "\n".join(result.stderr[-3000:].splitlines()[-15:])),
+        f"rerun: {result.rerun}",
+    ]
+    return plain("\n".join(filter(None, lines)))
+
+
+def _section(title: str, text: str) -> str:
+    return f"{title}:\n{indent(text.rstrip(), '  ')}" if text.strip() else ""
 
 
 def measured_stack(result: Result, *, every: bool = False) -> str:

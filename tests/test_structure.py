@@ -1,0 +1,154 @@
+"""What exists once stays so: the code in scripts, the table of transforms, the library calls."""
+
+import ast
+import inspect
+import itertools
+import json
+import shutil
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from casework import BROKEN, FIXED, LATEST
+from reducework import run_script, save_dag
+
+import quantrepro
+from quantrepro import Raises, normal, save_graph
+from quantrepro.cases.code import bound_names
+from quantrepro.engine.job import Job
+from quantrepro.engine.sweep import sweep
+from quantrepro.generate.bundle import merged_modules
+from quantrepro.generate.standalone_script import support_module
+from quantrepro.guest.checking import trace
+from quantrepro.guest.files import read_batches
+from quantrepro.guest.recipe import Recipe
+from quantrepro.inputs.generated import generate_batches
+from quantrepro.inputs.model import read_model
+from quantrepro.judge.comparison import output_error
+from quantrepro.judge.verdict import judge
+from quantrepro.reduce import reduction
+from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.stack import HOST
+from quantrepro.triage.request import Options, Request
+from quantrepro.triage.running import triage
+from quantrepro.trials.recipes import ModelInput, recipe_job
+
+MATMUL = "(float[N,8] x) => (float[N,4] y) { p = MatMul(x, w) y = Neg(p) }"
+
+
+def model_input(path, recipe):
+    model = read_model(path)
+    return ModelInput(model, recipe, generate_batches(model.proto, 0, ()))
+
+
+def test_no_two_modules_in_a_script_define_the_same_name():
+    defining = (s for s in merged_modules()[1] if not isinstance(s, ast.Import | ast.ImportFrom))
+    counts = Counter(name for statement in defining for name in bound_names(statement))
+    assert (counts["judge"], max(counts.values())) == (1, 1)
+
+
+@pytest.mark.parametrize("function", [judge, output_error, Raises.evidence])
+def test_a_script_carries_the_very_code_that_trials_run(function):
+    text = support_module(["run_standalone", "Raises"], ["trial.assert_matches"])
+    assert inspect.getsource(function) in text
+
+
+def test_triage_and_reduction_return_data_and_print_nothing(engine, tmp_path, capsys):
+    given = model_input(save_dag(tmp_path / "dag.onnx"), Recipe("static"))
+    found = triage(engine, Request(given, Options(ort=FIXED, spans_only=True), BROKEN))
+    assert [found.verdicts.on(release) for release in (BROKEN, FIXED)] == ["reproduced", "clean"]
+    done = reduction.reduce_model(engine, given, stack_named(BROKEN), reduction.Options())
+    assert [node.op_type for node in done.best.model.graph] == ["Concat", "Relu"]
+    assert done.target.fingerprint == found.verdicts.trials[BROKEN].fingerprint
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_job_hands_back_files_and_tensors(engine, tmp_path):
+    save_graph(tmp_path / "m.onnx", MATMUL, w=normal(8, 4))
+    given = model_input(tmp_path / "m.onnx", Recipe("dynamic"))
+    (files := tmp_path / "files").mkdir()
+    given.link_into(files)
+    job = Job(trace, {"names": ["p"]}, files, outbox=tmp_path / "back")
+    assert engine.observe(stack_named(LATEST), job).trouble is None
+    [tensors] = read_batches(tmp_path / "back/0.npz")
+    np.testing.assert_allclose(tensors["0"], given.batches[0]["x"] @ normal(8, 4), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("graph", "recipe", "stage", "verdict"),
+    [
+        ("Conv(x, w)", Recipe("dynamic", {"weight_type": "QInt8"}), "load", "unexplained"),
+        ("Conv(x, w)", Recipe("static", tolerance=0), "compare", "unexplained"),
+        ("Neg(x)", Recipe("dynamic"), "quantize", "unexplained"),
+        ("Conv(x, w)", Recipe("static", {"extra_options": 7}), "set-up", "error"),
+    ],
+)
+def test_an_observation_names_the_stage_that_failed(
+    engine, tmp_path, graph, recipe, stage, verdict
+):
+    graph = f"(float[1,2,4,4] x) => (float[1,2,4,4] y) {{ y = {graph} }}"
+    save_graph(tmp_path / "m.onnx", graph, w=normal(2, 2, 1, 1))
+    (files := tmp_path / "files").mkdir()
+    size = model_input(tmp_path / "m.onnx", recipe).link_into(files)
+    job = recipe_job(recipe, files, size, other_shape=True, locate=False, weigh=False)
+    seen = engine.observe(stack_named(FIXED), job)
+    assert (seen.stage, judge((), seen).verdict) == (stage, verdict)
+
+
+def test_a_sweep_draws_its_tasks_only_as_its_results_are_read(engine):
+    drawn, threads = [], threading.active_count()
+    endless = (drawn.append(number) or (lambda n=number: n) for number in itertools.count())
+    results = sweep(engine, {HOST: endless}, jobs=2)
+    assert len(set(itertools.islice(results, 1000))) == 1000
+    time.sleep(0.2)  # for the threads to run as far ahead as they may
+    assert len(drawn) < 1100
+    results.close()
+    while threading.active_count() > threads and len(drawn) < 1100:
+        time.sleep(0.01)
+    assert len(drawn) < 1100
+
+
+HALVED = '''
+class Halved(Transform):
+    """Dynamic quantization, after which every scale is half of what it should be."""
+
+    name, function = "halved", "halve_scales"
+
+    def apply(self, model, output, batches, options):
+        import onnx
+
+        Dynamic().apply(model, output, batches, {"weight_type": "QUInt8"})
+        proto = onnx.load(str(output))
+        for tensor in (t for t in proto.graph.initializer if t.name.endswith("_scale")):
+            half = onnx.numpy_helper.to_array(tensor) / 2
+            tensor.CopyFrom(onnx.numpy_helper.from_array(half.astype("f"), tensor.name))
+        onnx.save(proto, str(output))
+
+
+TRANSFORMS = {each.name: each for each in (Halved(), '''
+
+
+def test_adding_a_transform_touches_one_file(python, engine, tmp_path):
+    shutil.copytree(Path(quantrepro.__file__).parent, tmp_path / "quantrepro")
+    table = tmp_path / "quantrepro/guest/transforms.py"
+    start = "TRANSFORMS = {each.name: each for each in ("
+    table.write_text(table.read_text("utf-8").replace(start, HALVED), "utf-8")
+    save_graph(tmp_path / "m.onnx", MATMUL, w=normal(8, 4))
+    options = ["m.onnx", "--halved", "--tolerance=0.3", f"--ort={LATEST}"]
+    for command in [
+        ["triage", *options, "--json=lines.jsonl"],
+        ["reduce", *options, "-o", "small.onnx"],
+        ["new", "mine", "--from=small.onnx", f"--ort={LATEST}"],
+    ]:
+        ran = python("quantrepro", *command)  # the copy, which is in the working folder
+        assert ran.status == 0, ran.out + ran.err
+    line = json.loads((tmp_path / "lines.jsonl").read_text())
+    assert (line["scenario"], line["verdict"]) == ("halved", "reproduced")
+    assert line["measured"]["relative error"] == pytest.approx(0.5, abs=0.02)
+    assert [node.op_type for node in onnx.load(tmp_path / "small.onnx").graph.node] == ["MatMul"]
+    assert "The bug shows" in run_script(engine, tmp_path / "small.py", LATEST).stdout
+    assert 'trial.transform("halved", SAMPLES)' in (tmp_path / "cases/mine.py").read_text()
