@@ -49,6 +49,9 @@ SIGNATURES = {
     "Trial.assert_optimizer_agrees": (
         "(batch, model=None, *, within=0, step=None, symptom=None, config={})"
     ),
+    "Trial.transform": "(name, batches, model=None, **options)",
+    "Trial.run_reference": "(batches, *, optimize=True, other_shape=True)",
+    "Trial.assert_matches": "(quantized, reference, *, tolerance, symptom=None)",
     "Trial.weights": "(model)",
 }
 OPTIONS = {
@@ -279,6 +282,14 @@ def test_an_argument_is_passed_or_dropped_where_that_means_the_same(observe, rel
 def test_what_a_release_lacks_or_would_ignore_is_unsupported(observe, release, body, lack):
     seen = observe(release, body)
     assert lack in (seen.unsupported or ""), seen.trouble
+
+
+@pytest.mark.parametrize("release", [BROKEN, "1.16.3", LATEST])
+def test_a_config_key_is_found_however_the_compiler_stored_it(observe, release):
+    body = "trial.run(trial.model, X, config={{{!r}: 'ONNX'}})"
+    assert observe(release, body.format("session.load_model_format")).trouble is None
+    for typo in ("session.load_model", "session.load_model_fromat", "session.load_model_formats"):
+        assert typo in observe(release, body.format(typo)).unsupported
 
 
 def test_qdq_uint8_gives_that_format_and_those_types(observe):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -141,6 +142,28 @@ def test_a_file_that_a_scenario_names_goes_with_it(exported, tmp_path):
 def test_a_scenario_made_by_other_code_is_exported_with_its_case(exported):
     done = exported("case.scenario(matmul, symptom=BOOM)(passes)")
     assert (done.returncode, done.stdout) == (0, "The bug does not show.\n")
+
+
+@pytest.mark.parametrize("lacking", ["numpy", "onnxruntime", "support.py", "model"])
+def test_an_export_that_cannot_start_does_not_say_that_the_bug_shows(engine, tmp_path, lacking):
+    module, folder = load_case(write_case(tmp_path)), tmp_path / "export"
+    write_export(folder, module, module.scenario("first"), stack_named(FIXED), engine)
+    (folder / "repro.py").write_text(
+        (folder / "repro.py").read_text().replace("    explode()", "    import onnxruntime")
+    )
+    if (folder / lacking).exists():
+        (folder / lacking).rename(folder / "elsewhere")
+    else:  # the script's folder comes first on its path
+        (folder / f"{lacking}.py").write_text(f"raise ModuleNotFoundError('No module {lacking}')")
+    done = run_script(engine, folder, FIXED)
+    assert (done.returncode, lacking.removesuffix(".py") in done.stderr) == (2, True)
+
+
+def test_an_export_exits_with_2_in_an_empty_environment(engine, tmp_path):
+    module = select(["relu_dropped"]).cases[0]
+    write_export(tmp_path / "e", module, module.scenario("minimal"), stack_named(BROKEN), engine)
+    done = subprocess.run([sys.executable, "-S", tmp_path / "e/repro.py"], capture_output=True)
+    assert (done.returncode, b"No module named 'numpy'" in done.stderr) == (2, True)
 
 
 def test_a_title_cannot_become_code(exported):

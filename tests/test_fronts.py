@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from casework import BROKEN, LATEST, REPOSITORY, needs, write_case, write_dag
+from reducework import save_dag
 from uv import find_uv_bin
 
 from quantrepro.stacks.declared import releases
@@ -81,3 +83,42 @@ def test_the_workflow_passes_actionlint():
     workflows = [*map(os.fspath, REPOSITORY.glob(".github/workflows/*.yml"))]
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
     assert (len(workflows), done.returncode, done.stdout) == (1, 0, "")
+
+
+def test_the_lowest_versions_that_are_declared_work(tmp_path):
+    source, uv = tmp_path / "source", find_uv_bin()
+    shutil.copytree(REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
+    subprocess.run([uv, "venv", "-q", "-p", sys.executable, tmp_path / "venv"], check=True)
+    declared = tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]
+    install = [uv, "pip", "install", "-q", "-p", tmp_path / "venv", "--resolution=lowest-direct"]
+    subprocess.run([*install, source, *declared["dependencies"]], check=True)
+    python = tmp_path / "venv/bin/python"
+    listed = subprocess.check_output([uv, "pip", "freeze", "-q", "-p", python], text=True)
+    installed = dict(line.split("==") for line in listed.splitlines() if "==" in line)
+    for name, bound in (line.split(">=") for line in declared["dependencies"]):
+        assert installed[name].startswith(bound), f"{name} {bound} cannot be had with the others"
+
+    save_dag(tmp_path / "dag.onnx")
+    ort = f"--ort={BROKEN},{LATEST}"
+    for command in [
+        ["quantrepro", "triage", "dag.onnx", "--static", ort, "--json=lines.jsonl"],
+        [
+            "quantrepro",
+            "reduce",
+            "dag.onnx",
+            "--static",
+            f"--ort={BROKEN}",
+            "--anonymize",
+            "-o",
+            "s.onnx",
+        ],
+        ["quantrepro", "new", "mine", "--from=s.onnx", ort],
+        ["quantrepro", "export", "cases/mine.py"],
+        ["quantrepro", "run", "--quick", "--ort=latest"],
+        ["pytest", "-pquantrepro.pytest_plugin", "cases", "-n2"],
+    ]:
+        done = subprocess.run(
+            [python, "-m", *command], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert (tmp_path / "lines.jsonl").read_text().count('"verdict":"reproduced"') == 1

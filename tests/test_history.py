@@ -41,6 +41,15 @@ def test_format_1_opens_and_only_what_ran_is_measured(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    "span", ["v1.7.0 to v1.10.0", "1.7 to 1.10", " ort-1.7.0  TO ort-1.10.0", "1.7.0–1.10.0"]
+)
+def test_a_span_is_read_as_it_was_meant(tmp_path, span):
+    text = FORMAT_1.replace("1.7.0 to 1.10.0", span).replace('unrun = "1.9.0"', 'unrun = "v1.9"')
+    (tmp_path / "h").write_text(text, encoding="utf-8")
+    assert read_history(tmp_path / "h") == STORED
+
+
+@pytest.mark.parametrize(
     ("scenario", "column", "verdict"),
     [
         ("minimal", "1.8.0", "reproduced"),
@@ -83,6 +92,10 @@ def test_what_is_written_is_read(tmp_path_factory, scenarios):
         ("1.7.0 to 1.10.0", "1.10.0 to 1.7.0", "OLDER to NEWER"),
         ("1.7.0 to 1.10.0", "1.7.0-1.10.0", "OLDER to NEWER"),
         ("unrun", "unran", "unran"),
+        ("1.7.0 to 1.10.0", "from 1.7.0", "'from 1.7.0' is not a release"),
+        ("1.7.0 to 1.10.0", "1.7.0 to latest", "'latest' is not a release"),
+        ('"lpot-1.5.1"', '"lpot-1.5"', "'lpot-1.5' is not a release, a tool's stack"),
+        ('unrun = "1.9.0"', 'unrun = "1.9.1"', "1.9.1 is among the `unrun`"),
         ("[scenarios]", "<<<<<<< HEAD", "line 7"),
     ],
 )

@@ -3,6 +3,7 @@
 import pytest
 from casework import HEADER, LATEST, write_case
 
+from quantrepro import normal, save_graph
 from quantrepro.cases.module import load_case
 from quantrepro.trials.models import Models
 
@@ -53,6 +54,62 @@ def test_the_key_covers_the_code_and_the_stack(engine, tmp_path, file, old, new,
     assert built(engine, tmp_path)
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
     assert built(engine, tmp_path) == kept
+
+
+READS = {
+    "copied": "shutil.copyfile(SOURCE, path)",
+    "loaded": "onnx.save(onnx.load(str(SOURCE)), str(path))",
+    "linked": "path.symlink_to(SOURCE)",
+    "hard-linked": "os.link(SOURCE, path)",
+    "by another program": "subprocess.run(['cp', SOURCE, path], check=True)",
+    "by native code": "source = str(SOURCE); system(f'cat {source} > {path}'.encode())",
+    "found in its folder": "shutil.copyfile(max(SOURCE.parent.glob('*.onnx')), path)",
+    "read on import": "path.write_bytes(CONTENT)",
+}
+READING = """
+import ctypes, shutil
+from pathlib import Path
+
+SOURCE = Path(__file__).parent.parent.joinpath("models", "m" + ".onnx")
+{constant}
+
+@case.model()
+def theirs(path):
+    import onnx
+    system = ctypes.CDLL(None).system
+    {reading}
+"""
+
+
+@pytest.mark.parametrize("how", READS)
+def test_a_model_is_rebuilt_when_a_file_that_it_read_changes(engine, tmp_path, how):
+    for folder in ("cases", "models"):
+        (tmp_path / folder).mkdir()
+    constant = "CONTENT = SOURCE.read_bytes()" if how == "read on import" else ""
+    write_case(tmp_path / "cases", READING.format(reading=READS[how], constant=constant))
+    source, copies = tmp_path / "models/m.onnx", []
+    for seed in (0, 0, 1):
+        if seed and how == "found in its folder":
+            source = source.with_name("newer.onnx")
+        save_graph(source, "(float[2] x) => (float[2] y) { y = Add(x, w) }", w=normal(2, seed=seed))
+        module = load_case(tmp_path / "cases/mine.py")
+        copies.append(Models(engine).is_built(module, module.case.models["theirs"]))
+        built = Models(engine).get(module, module.case.models["theirs"]) / "model.onnx"
+        assert built.read_bytes() == source.read_bytes()
+        assert source.stat().st_mtime > 1e9 + 1
+    assert copies == [False, True, False]
+
+
+def test_two_projects_with_the_same_case_each_get_their_own_model(engine, tmp_path):
+    for seed, project in enumerate([tmp_path / "first", tmp_path / "second"]):
+        for folder in ("cases", "models"):
+            (project / folder).mkdir(parents=True)
+        source = project / "models/m.onnx"
+        save_graph(source, "(float[2] x) => (float[2] y) { y = Add(x, w) }", w=normal(2, seed=seed))
+        case = write_case(project / "cases", READING.format(reading=READS["copied"], constant=""))
+        module = load_case(case)
+        built = Models(engine).get(module, module.case.models["theirs"]) / "model.onnx"
+        assert built.read_bytes() == source.read_bytes()
 
 
 def test_a_model_that_does_not_build_is_no_answer(quantrepro, tmp_path):

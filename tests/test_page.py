@@ -8,8 +8,11 @@ from reportwork import ESCAPES, HOSTILE, LATEST, atlas, recorded_case, result
 
 from quantrepro.cases.catalog import select
 from quantrepro.core.text import plain
+from quantrepro.inputs.log import parse_log
 from quantrepro.reports.contents import measured, recorded
 from quantrepro.reports.writing import write_pages
+from quantrepro.triage.known import load_known
+from quantrepro.triage.logs import match_log
 
 pytestmark = needs("chromium")
 
@@ -69,6 +72,20 @@ def test_search_takes_a_few_words_or_a_pasted_error(page):
     expect_cases(page, "gone")
     page.get_by_role("searchbox").fill("([*")
     expect(page.locator("#atlas")).to_have_text("No case matches.")
+
+
+def test_a_pasted_text_is_matched_as_triage_matches_it(show):
+    page, (known, _) = show(recorded(select().cases)), load_known(None)
+    for pasted, count in [
+        ("/me/q.py: Assertion\nError: Graph is n\not a DAG", 1),
+        ("in q.py: Mismatch: negative values pass where the Relu was: error is 0.7", 1),
+        ("in q.py: ModuleNotFoundError: No module named 'sympy'", 1),
+        ('File "/venv/sympy/core.py", line 3, in f: KeyError: 7', 0),
+    ]:
+        names = sorted({m.known.module.name for m in match_log(parse_log(pasted), known)})
+        assert len(names) == count
+        page.get_by_role("searchbox").fill(pasted)
+        expect_cases(page, *names)
 
 
 def test_filters(page):

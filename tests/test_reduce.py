@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from casework import BROKEN, FIXED
+from casework import BROKEN, FIXED, LATEST
 from reducework import (
     STATIC,
     UINT8,
@@ -20,12 +20,13 @@ from reducework import (
     save_dag,
 )
 
-from quantrepro import normal, save_graph
+from quantrepro import QDQ_UINT8, normal, save_graph
 from quantrepro.cases.module import SHIPPED, load_case
 from quantrepro.reduce import first_runs
 from quantrepro.reduce.target import FEWEST_NUMBERS
 from quantrepro.trials.models import Models
 
+PINNED = {**QDQ_UINT8, "optimize_model": False}
 traps = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs divide by zero")
 
 
@@ -80,7 +81,7 @@ def test_an_exception_leaves_a_model_its_data_its_text_and_a_script(reduce, engi
     assert operators(small) == ["Concat", "Relu"]
     assert (model.ir_version, model.opset_import[0].version) == (6, 11)
     assert model.graph.input[0].type.tensor_type.shape.dim[0].dim_param == "batch"
-    assert record(small)["options"] == {}
+    assert record(small)["options"] == PINNED
     assert list(np.load(small.with_suffix(".npz"))) == ["0/a", "0/b"]
     assert "positive = Relu (joined)" in small.with_suffix(".txt").read_text()
     assert dag.read_bytes() == before
@@ -146,7 +147,7 @@ def test_samples_stay_where_the_bug_needs_several(reduce, tmp_path, small):
     options = ["--option=calibrate_method=Entropy", "--option=per_channel=False"]
     reduce("entropy.onnx", *STATIC, *options, "--data=x.npz")
     assert len({len(value) for value in np.load(small.with_suffix(".npz")).values()}) == 2
-    assert record(small)["options"] == {"calibrate_method": "Entropy"}
+    assert record(small)["options"] == {**PINNED, "calibrate_method": "Entropy"}
 
 
 def test_a_value_info_stays_where_it_is_the_cause(reduce, new, tmp_path, small):
@@ -293,6 +294,27 @@ def test_a_case_gets_something_to_quantize_where_the_bug_is_fixed(reduce, new, t
     assert verdicts == {"1.7.0": "reproduced", FIXED: "clean"}
     assert "ballast_y = MatMul" in source
     assert max(map(len, source.splitlines())) <= 100
+
+
+@pytest.mark.parametrize("options", [["--option=quant_format=QDQ"], []], ids=["given", "default"])
+def test_a_case_pins_the_options_that_were_in_effect(reduce, new, dag, options):
+    """QDQ is the default only from 1.11.0, and the bug needs it."""
+    reduce(dag, *STATIC, *options)
+    source, verdicts = new(ort=f"1.8.0,1.10.0,{LATEST}")
+    assert 'quant_format="QDQ"' in source
+    assert verdicts == {
+        **dict.fromkeys(["1.8.0", "1.10.0", BROKEN], "reproduced"),
+        LATEST: "clean",
+    }
+
+
+def test_a_default_that_the_bug_needs_is_pinned_for_older_releases(reduce, new, tmp_path):
+    """Weights are int8 by default only from 1.11.0, and ConvInteger has no kernel for them."""
+    graph = "(float[1,1,4,4] x) => (float[1,2,4,4] y) { y = Conv(x, w) }"
+    save_graph(tmp_path / "conv.onnx", graph, w=normal(2, 1, 1, 1))
+    reduce("conv.onnx", "--dynamic", f"--ort={FIXED}")
+    source, verdicts = new(ort="1.10.0")
+    assert ('weight_type="QInt8"' in source, verdicts["1.10.0"]) == (True, "reproduced")
 
 
 def test_functions_and_sequences_do_not_stand_in_the_way(reduce, tmp_path, small):

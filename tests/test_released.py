@@ -148,6 +148,14 @@ def test_a_stored_description_becomes_a_case(command, stored, name, later):
     }
 
 
+def test_a_stored_description_gets_the_options_that_it_left_to_its_release(command, stored):
+    command("new", "mine", "--from=reduced/relu.onnx", "--ort=1.10.0")
+    assert (
+        '"1.10.0 to 1.11.0", verdict = "reproduced"'
+        in (stored / "cases/mine.history.toml").read_text()
+    )
+
+
 def test_reduce_replaces_a_stored_result_with_the_same_files_and_fields(command, stored):
     old = json.loads((stored / "reduced/relu.json").read_text())
     model = save_dag(stored / "dag.onnx")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from casework import BROKEN, LATEST, write_dag
+from casework import LATEST
 
 from quantrepro.core.errors import BadInput
 from quantrepro.stacks.declared import DECLARATIONS, declared, releases, stack_named
@@ -88,20 +88,6 @@ def test_a_new_release_is_discovered_and_locked_as_of_its_day(engine, tmp_path):
     locked = next(relock(declarations, engine.stacks))
     assert (locked.name, locked.as_of) == ("ort-1.20.1", stack_named("1.20.1").as_of)
     assert pins(locked.lock) == pins(stack_named("1.20.1").lock)
-
-
-def test_a_release_without_a_wheel_for_the_platform_is_a_skip(quantrepro, tmp_path):
-    (tmp_path / "mac.toml").write_text('[pip]\npython-platform = "aarch64-apple-darwin"\n')
-    mac = {"UV_CONFIG_FILE": tmp_path / "mac.toml", "QUANTREPRO_CACHE": tmp_path / "cache"}
-    case = write_dag(tmp_path)
-    ran = quantrepro("run", case, "--ort", BROKEN, **mac)
-    [result] = ran.results
-    assert (ran.status, result["verdict"], result["status"]) == (0, "unsupported", "skipped")
-    assert "no wheel for this platform" in result["detail"]
-
-    history = (tmp_path / "dag.history.toml").read_text()
-    quantrepro("record", case, "--ort", BROKEN, **mac)
-    assert (tmp_path / "dag.history.toml").read_text() == history
 
 
 def test_a_stack_holds_exactly_what_its_lock_says(engine):

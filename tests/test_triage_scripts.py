@@ -53,7 +53,9 @@ def test_a_script_gets_its_spans_its_case_and_its_blame(quantrepro, tmp_path):
 
 
 def test_blame_follows_a_dependency(quantrepro, tmp_path):
-    script = write_script(tmp_path, "import onnx\nassert onnx.defs.onnx_opset_version() > 16")
+    script = write_script(
+        tmp_path, "import onnx, onnxruntime\nassert onnx.defs.onnx_opset_version() > 16"
+    )
     _, said, lines = triage(quantrepro, script, "--ort", f"{BROKEN},{FIXED}")
     assert lines[FIXED]["blame"] == ["onnx"]
     assert "the change follows onnx." in said
@@ -79,7 +81,7 @@ def test_a_missing_package_or_file_stops_it_at_once(quantrepro, tmp_path, text, 
 
 def test_with_and_metadata_add_packages_as_of_the_releases_day(quantrepro, tmp_path):
     metadata = '# /// script\n# dependencies = ["onnxruntime==1.8.0", "idna"]\n# ///\n'
-    script = write_script(tmp_path, f"{metadata}import idna, toolz")
+    script = write_script(tmp_path, f"{metadata}import idna, onnxruntime, toolz")
     _, _, lines = triage(quantrepro, script, "--ort", BROKEN, "--with", "toolz")
     packages = lines[BROKEN]["packages"]
     assert lines[BROKEN]["verdict"] == "clean"
@@ -130,9 +132,8 @@ def test_a_timeout_is_no_answer(quantrepro, tmp_path):
 
 def test_an_outcome_that_varies_is_not_called_fixed(quantrepro, tmp_path):
     once = tmp_path / "once"
-    script = write_script(
-        tmp_path, f"import os\nif not os.path.exists('{once}'):\n  os.mkdir('{once}')\n  assert 0"
-    )
+    text = f"import os, onnxruntime\nif not os.path.exists('{once}'):\n  os.mkdir('{once}'); 1 / 0"
+    script = write_script(tmp_path, text)
     _, said, _ = triage(quantrepro, script, "--reported", BROKEN, "--ort", LATEST, "--jobs", "1")
     assert "varies between runs" in said
     assert "is fixed" not in said
@@ -183,7 +184,7 @@ def test_exits_are_told_apart_by_what_caused_them(run):
     assert "KeyError" in run(caught.format("raise KeyError('k')")).detail
     printed = "import sys\nprint('{}')\nsys.exit(1)"
     assert not run(printed.format("ValueError: one")).same_as(run(printed.format("KeyError: two")))
-    assert run("import os; os._exit(0)").passed
+    assert run("import os, onnxruntime; os._exit(0)").passed
 
 
 @pytest.mark.parametrize("sandboxed", [False, pytest.param(True, marks=needs("bwrap"))])

@@ -1,12 +1,10 @@
 """The harness can fail: each way of being wrong gives its verdict and exit status."""
 
 import json
-import zipfile
 
 import pytest
 from casework import BROKEN, DAG, FIXED, LATEST, needs, write_case, write_dag
-
-from quantrepro.stacks.declared import stack_named
+from stackwork import repack
 
 
 def test_a_right_history_passes(quantrepro, tmp_path):
@@ -124,24 +122,6 @@ def test_another_cases_symptom_blocks(quantrepro, tmp_path):
     case = write_case(tmp_path, body + scenario, header=DAG)
     [result] = quantrepro("run", f"{case}::it", "--ort", FIXED).results
     assert (result["verdict"], result["symptom"]) == ("blocked", "neighbour.BOOM")
-
-
-def repack(engine, folder, edit):
-    """A wheel of the latest release, with its quantizer's source passed through `edit`."""
-    site = next(
-        engine.stacks.get(stack_named(LATEST)).python.parents[1].glob("lib/*/site-packages")
-    )
-    tag = (site / f"onnxruntime-{LATEST}.dist-info/WHEEL").read_text().split("Tag: ")[1].split()[0]
-    folder.mkdir()
-    wheel = folder / f"onnxruntime-{LATEST}-{tag}.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        for path in sorted(site.glob("onnxruntime*/**/*")):
-            if path.is_file() and path.suffix != ".pyc":
-                data = (
-                    edit(path.read_bytes()) if path.name == "onnx_model.py" else path.read_bytes()
-                )
-                archive.writestr(zipfile.ZipInfo(path.relative_to(site).as_posix()), data)
-    return wheel
 
 
 def test_a_wheel_is_gated_against_the_newest_history(quantrepro, engine, tmp_path):

@@ -9,10 +9,10 @@ import pytest
 
 from quantrepro.cases.catalog import looks_like_a_case
 from quantrepro.cases.module import load_case
-from quantrepro.core.errors import BadInput
+from quantrepro.core.errors import BadInput, NoWheel
 from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
-from quantrepro.reports.accounts import account
+from quantrepro.reports.accounts import account, remarks_on
 from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.stacks.stack import HOST, Stack
 from quantrepro.trials.plan import Planned, plan
@@ -40,6 +40,10 @@ def pytest_configure(config: pytest.Config) -> None:
         config.stash[_SPEC] = parse_spec(config.option.ort)
     except BadInput as error:
         raise pytest.UsageError(str(error)) from error
+    except NoWheel as error:
+        pytest.exit(str(error), returncode=3)
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Gate(config))
     config.stash[_TRIALS] = _Trials(config)
     # requests silences this as it is imported, but that can happen in one of the engine's threads
     # just as pytest resets the warning filters between two tests.
@@ -138,6 +142,10 @@ class TrialItem(pytest.Item):
         for name in ("verdict", "expected", "stack", "symptom", "cpu"):
             self.user_properties.append((name, str(getattr(result, name) or "")))
         self.user_properties += result.measured.items()
+        self.user_properties += [("no_wheel", "yes")] if result.no_wheel else []
+        self.user_properties += [
+            ("remark", r) for r in (*self.trial.module.remarks, *remarks_on([result]))
+        ]
         if result.status == "skipped":
             raise pytest.skip.Exception(one_line(result.detail), _use_item_location=True)
         if result.status != "as recorded":
@@ -146,6 +154,32 @@ class TrialItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         line = self.trial.scenario.body.__code__.co_firstlineno - 1
         return self.path, line, f"{self.path.stem}::{self.name}"
+
+
+class _Gate:
+    """Fails a session in which no trial ran, and shows remarks. It sees xdist's reports too."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        spec, option = config.stash[_SPEC], config.option
+        self._wanted = any(stack.wheel for stack in spec.stacks) and not option.collectonly
+        self._ran = False
+        self._remarks: dict[str, str] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        said = dict(report.user_properties)
+        if "verdict" in said and "stack" in said:
+            self._wanted, self._ran = True, self._ran or "no_wheel" not in said
+            remarks = (str(value) for name, value in report.user_properties if name == "remark")
+            self._remarks |= {remark.partition(" on ")[0]: remark for remark in remarks}
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._wanted and not self._ran:
+            self._remarks[""] = "No trial ran, so nothing is known of the release."
+            session.exitstatus = session.exitstatus or 3
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for remark in self._remarks.values():
+            terminalreporter.write_line(plain(f"quantrepro: {remark}"), yellow=True)
 
 
 class _Trials:

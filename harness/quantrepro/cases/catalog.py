@@ -12,19 +12,20 @@ from quantrepro.core.errors import BadInput, unknown
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.symptoms import Symptom
 
-_DECLARES_A_CASE = re.compile(rb"(?m)^(\xef\xbb\xbf)?case\b.*=.*\bCase\b")
+_DECLARES_A_CASE = re.compile(rb"(?m)^(\xef\xbb\xbf|\xff\xfe)?case\b.*=.*\bCase\b")
 
 
 def looks_like_a_case(path: Path) -> bool:
     """Told from the text, so that a case that does not import is still found."""
     return (
-        path.suffix == ".py"
+        path.suffix.lower() == ".py"
         and not path.name.startswith(("_", ".", "test_"))
         and (path.with_suffix(".history.toml").exists() or _declares_a_case(path.read_bytes()))
     )
 
 
 def _declares_a_case(source: bytes) -> bool:
+    source = re.sub(rb"\r\n?", b"\n", source.replace(b"\0", b""))  # loading it says if it is UTF-16
     if not (found := list(_DECLARES_A_CASE.finditer(source))):
         return False
     try:
@@ -36,7 +37,7 @@ def _declares_a_case(source: bytes) -> bool:
 
 
 def case_files(folder: Path) -> list[Path]:
-    return sorted(filter(looks_like_a_case, folder.glob("*.py")))
+    return sorted(filter(looks_like_a_case, folder.glob("*.[pP][yY]")))
 
 
 @dataclass
@@ -48,6 +49,10 @@ class Selection:
     @property
     def cases(self) -> list[CaseModule]:
         return list(self.scenarios)
+
+    @property
+    def remarks(self) -> list[str]:
+        return [remark for module in self.scenarios for remark in module.remarks]
 
 
 def select(
@@ -86,21 +91,26 @@ def select(
 
 
 def known_symptoms(module: CaseModule) -> Iterator[tuple[str, Symptom]]:
-    """What a case names, and then what its neighbours and the shipped cases do."""
+    """Yield what a case names, and then the specific symptoms of its neighbours and of ours."""
     yield from module.symptoms.items()
     for folder in dict.fromkeys([module.path.parent, SHIPPED]):
-        yield from _symptoms_in(folder)
+        for case in _cases_in(folder).cases:
+            yield from (pair for pair in case.symptoms.items() if pair[1].specific)
+
+
+def broken_neighbours(module: CaseModule) -> list[str]:
+    """Return what is wrong with the cases whose symptoms `known_symptoms` had to leave out."""
+    return [problem for f in {module.path.parent, SHIPPED} for problem in _cases_in(f).broken]
 
 
 @cache
-def _symptoms_in(folder: Path) -> list[tuple[str, Symptom]]:
-    cases = select([], folder).cases if case_files(folder) else []
-    return [pair for case in cases for pair in case.symptoms.items()]
+def _cases_in(folder: Path) -> Selection:
+    return select([], folder) if case_files(folder) else Selection()
 
 
 def _paths(case: str, folder: Path) -> Iterable[Path]:
-    if case and case.isidentifier() and (folder / f"{case}.py").is_file():
-        return [folder / f"{case}.py"]
+    if case.isidentifier() and (named := sorted(folder.glob(f"{case}.[pP][yY]"))):
+        return named[-1:]
     path = Path(case).expanduser() if case else folder
     if path.is_file():
         return [path]
@@ -108,6 +118,6 @@ def _paths(case: str, folder: Path) -> Iterable[Path]:
         if not (files := case_files(path)):
             raise BadInput(f"No module in {path} has a line `case = Case(...)`.")
         return files
-    if not case or path.suffix == ".py" or len(path.parts) > 1:
+    if not case or path.suffix.lower() == ".py" or len(path.parts) > 1:
         raise BadInput(f"There is no case module or folder at {path}.")
     raise unknown("case", case, (file.stem for file in case_files(folder)))

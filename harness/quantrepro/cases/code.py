@@ -31,12 +31,13 @@ def siblings(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def data_files(statements: Iterable[ast.AST], folder: Path) -> list[Path]:
-    """Return the other files in or under `folder` that these statements name in a string."""
+def data_files(statements: Iterable[ast.AST], folder: Path, *, outside: bool = False) -> list[Path]:
+    """Return the other files under `folder`, or `outside` it too, that are named in a string."""
     nodes = (node for statement in statements for node in ast.walk(statement))
     names = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
     paths = {Path(os.path.normpath(folder / name)) for name in names if not name.endswith(".py")}
-    return sorted(path for path in paths if path.is_relative_to(folder) and os.path.isfile(path))
+    places = (p for p in paths if p.is_relative_to(folder) or (outside and p.suffix))
+    return sorted(filter(os.path.isfile, places))
 
 
 def bound_names(statement: ast.stmt) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from packaging.version import Version
 from quantrepro.core.columns import Column, grouped, in_order, is_release
 from quantrepro.core.errors import BadInput
 from quantrepro.judge.verdict import Verdict
+from quantrepro.stacks.declared import declared
 
 FORMAT = 1
 
@@ -33,18 +35,24 @@ class History:
         return grouped(self.scenarios.get(scenario, {}))
 
     def expected(self, scenario: str, column: Column | None) -> Verdict | None:
-        """The verdict that a release, a tool's stack or (for `None`) a candidate is held to."""
+        entry = self.held_to(scenario, column)
+        return entry.verdict if entry else None
+
+    def held_to(self, scenario: str, column: Column | None) -> Entry | None:
+        """Return what a release, a tool's stack or (for `None`) a candidate is held to."""
         entries = self.scenarios.get(scenario, {})
         if column in entries:
-            return entries[column].verdict
+            return entries[column]
         ran = in_order(filter(is_release, entries))
         if not ran or (column and not is_release(column)):
             return None
         later = [release for release in ran if column and Version(release) > Version(column)]
         if not later:
-            return entries[ran[-1]].verdict
-        around = {entries[r].verdict for r in (later[0], ran[-len(later) - 1 :][0])}
-        return around.pop() if len(around) == 1 and later != ran else None
+            return entries[ran[-1]]
+        after, before = entries[later[0]], entries[ran[-len(later) - 1 :][0]]
+        if later == ran or after.verdict != before.verdict:
+            return None
+        return after if after == before else Entry(after.verdict)
 
 
 class _StoredSpan(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -68,7 +76,7 @@ def read_history(path: Path) -> History:
         if isinstance(table.get("format"), int) and table["format"] > FORMAT:
             raise ValueError(f"it has format {table['format']}; upgrade quantrepro to read it")
         stored = msgspec.convert(table, _Stored)
-        known = list(map(Column, stored.releases.split()))
+        known = in_order({_release(name) for name in stored.releases.replace(",", " ").split()})
         return History({name: _entries(spans, known) for name, spans in stored.scenarios.items()})
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"The history {path} cannot be read: {error}") from error
@@ -108,18 +116,30 @@ def _entries(spans: list[_StoredSpan], known: list[Column]) -> dict[Column, Entr
     for span in spans:
         if span.verdict == Verdict.ERROR:
             raise ValueError(f"`error` on {span.on} is no answer, and cannot be recorded")
-        unrun = span.unrun.split()
-        for column in (c for c in _covered(span.on, known) if c not in unrun):
+        covered, unrun = (
+            _covered(span.on, known),
+            [*map(_release, span.unrun.replace(",", " ").split())],
+        )
+        for release in set(unrun).difference(covered):
+            raise ValueError(f"{release} is among the `unrun` of {span.on!r}, but not in that span")
+        for column in (c for c in covered if c not in unrun):
             if column in entries:
                 raise ValueError(f"two spans cover {column}")
             entries[column] = Entry(span.verdict, span.symptom)
     return entries
 
 
+def _release(typed: str) -> Column:
+    """Return the release meant by `1.11.0`, `1.11`, `v1.11.0` or `ort-1.11.0`."""
+    if not (found := re.fullmatch(r"(?i)(?:ort-|v)?(\d+\.\d+)(\.\d+(?:\.post\d+)?)?", typed)):
+        raise ValueError(f"{typed!r} is not a release, a tool's stack, or `OLDER to NEWER`")
+    return Column(found[1] + (found[2] or ".0"))
+
+
 def _covered(on: str, known: list[Column]) -> list[Column]:
-    ends = list(map(Column, on.split(" to ")))
-    if on[:1].isalpha():
+    if on in declared() and not declared()[on].release:
         return [Column(on)]
+    ends = [_release(end) for end in re.split(r"(?i)\s+to\s+|\s*–\s*", on.strip())]
     if len(ends) > 2 or not set(ends) <= set(known) or known.index(ends[0]) > known.index(ends[-1]):
         raise ValueError(f"{on!r} is not one of its `releases`, or `OLDER to NEWER` of two")
     return known[known.index(ends[0]) : known.index(ends[-1]) + 1]

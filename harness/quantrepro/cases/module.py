@@ -1,8 +1,10 @@
 """One case module, imported on the host."""
 
 import inspect
+import os
 import traceback
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -42,6 +44,16 @@ class CaseModule:
         """What selects it on the command line."""
         return self.name if self.shipped else str(self.path)
 
+    @property
+    def remarks(self) -> list[str]:
+        """What its history holds that nothing shows: the entries of scenarios that have gone."""
+        return [
+            f"{history_path(self.path)} has verdicts for {name!r}, which is no scenario of the "
+            "case. They are kept, but not shown. Rename or remove them."
+            for name in self.history.scenarios
+            if name not in self.case.scenarios
+        ]
+
     @cached_property
     def source(self) -> bytes:
         return self.path.read_bytes()
@@ -74,14 +86,21 @@ def load_case(path: Path) -> CaseModule:
             f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
         ]
         where = f"{path}, line {lines[-1]}" if lines else path
-        raise BadInput(
-            f"The case {path.stem} does not import ({where}): {type(error).__name__}: {error}"
-        ) from error
+        wide = path.is_file() and os.access(path, os.R_OK) and b"\0" in path.read_bytes()
+        why = "it is not UTF-8. Save it so." if wide else f"{type(error).__name__}: {error}"
+        raise BadInput(f"The case {path.stem} does not import ({where}): {why}") from error
     title, _, cause = inspect.cleandoc(module.__doc__ or path.stem).partition("\n\n")
     named = {name: value for name, value in vars(module).items() if isinstance(value, Symptom)}
     named |= {s.name: s.symptom for s in case.scenarios.values()}
     symptoms = _single_symptoms(path.stem, named)
     history = read_history(history_path(path))
+    unrecorded = [name for name in case.scenarios if name not in history.scenarios]
+    for name in (name for name in history.scenarios if name not in case.scenarios):
+        for meant in get_close_matches(name, unrecorded, n=1, cutoff=0.8):
+            raise BadInput(
+                f"The history {history_path(path)} has verdicts for {name!r}, which is no scenario "
+                f"of the case, and none for {meant!r}. Correct the name there, or remove them."
+            )
     return CaseModule(path, case, " ".join(title.split()), cause, symptoms, history)
 
 

@@ -3,10 +3,10 @@
 import signal
 import sys
 from importlib import import_module
-from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
+from quantrepro.commands.pipes import outlive_readers, reader_left
 from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
 from quantrepro.core.text import plain
 
@@ -39,13 +39,11 @@ def build_app() -> App:
 
 
 def run_command(arguments: list[str]) -> int:
-    """The exit status. Each failure that has an explanation is worded here, once."""
+    """Return the exit status. Each failure that has an explanation is worded here, once."""
     try:
         return build_app()(arguments, exit_on_error=False, result_action="return_value") or 0
     except CycloptsError:
         return 2  # cyclopts has printed it
-    except BrokenPipeError:
-        return 141  # the reader has what it wants, as with `| head`
     except (BadInput, NoAnswer, NotInstallable, OSError) as error:
         print(f"quantrepro: {plain(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, BadInput) else 3
@@ -56,6 +54,6 @@ def run_command(arguments: list[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job is a Ctrl-C
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal has no dash for a span
-    sys.exit(run_command(sys.argv[1:]))
+    outlive_readers()
+    status = run_command(sys.argv[1:])
+    sys.exit(141 if reader_left() else status)

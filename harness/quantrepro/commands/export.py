@@ -66,7 +66,7 @@ def _default_column(module: CaseModule, scenario: Scenario) -> str:
         return shown[-1]
     if scenario.stacks:
         return scenario.stacks[0]
-    return stack_named(module.case.reported_on).ort or "latest"
+    return (module.case.reported_on and stack_named(module.case.reported_on).ort) or "latest"
 
 
 def _stack(name: str, scenario: Scenario) -> Stack:

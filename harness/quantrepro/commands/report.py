@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from quantrepro.cases.catalog import Selection, looks_like_a_case, select
+from quantrepro.cases.catalog import Selection, case_files, looks_like_a_case, select
 from quantrepro.cases.module import SHIPPED
 from quantrepro.commands import options
 from quantrepro.commands.display import complain, say
@@ -38,7 +38,7 @@ def command(
         files = (out / RESULTS,)
     results = _read_all(files)
     selection = _cases_of(results, cases) if files else select([], cases)
-    complain(selection.broken)
+    complain([*selection.broken, *selection.remarks])
     modules = selection.cases
     report = contents.measured(modules, results) if files else contents.recorded(modules)
     with writing(out):
@@ -47,7 +47,7 @@ def command(
     for sentence in report.missing:
         say(sentence, "red")
     say(f"Wrote {', '.join(map(str, written))}.")
-    status = exit_status(result.status for result in report.results)
+    status = exit_status(report.results) if files else 0
     return status or (3 if report.missing else 2 if selection.broken else 0)
 
 
@@ -77,7 +77,7 @@ def _cases_of(results: Sequence[Result], folder: Path | None) -> Selection:
 
 
 def _find(name: str, module: str | None, folder: Path | None) -> Path | None:
-    places = [folder / f"{name}.py"] if folder else []
+    places = [path for path in case_files(folder) if path.stem == name] if folder else []
     places.append(Path(module) if module else SHIPPED / f"{name}.py")
     return next(
         (p for p in places if p.stem == name and os.path.isfile(p) and looks_like_a_case(p)), None

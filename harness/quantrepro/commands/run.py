@@ -31,6 +31,8 @@ def command(
     began = time.monotonic()
     selection = chosen.select(targets)
     trials, part = plan.shard(running.planned(selection, ort), *_parse_shard(shard or "1/1"))
+    if not trials:
+        raise BadInput(f"Shard {shard} has no trials: there are more shards than stacks to share.")
     with ExitStack() as stack:
         files = _open_all([out / "results.jsonl", *([json] if json else [])], stack)
 
@@ -43,15 +45,19 @@ def command(
 
         done, interrupted = running.perform(trials, chosen, keep)
     results = list(done.values())
+    written = write_pages(out, measured(selection.cases, results))
     running.show_picture(results)
     wrong = [result for result in results if result.status in ("differs", "no answer")]
     running.show_accounts(wrong)
+    running.show_remarks(results)
     summary = f"{len(wrong)} not as recorded" if wrong else "All as recorded"
+    if all(result.no_wheel for result in results):
+        summary = "No trial ran"
     say(f"\n{running.tally(results)} {summary}, in {time.monotonic() - began:.1f} s.")
-    say(f"Report: {', '.join(map(str, write_pages(out, measured(selection.cases, results))))}")
+    say(f"Report: {', '.join(map(str, written))}")
     if interrupted:
         return 130
-    return exit_status(result.status for result in results) or (2 if selection.broken else 0)
+    return exit_status(results) or (2 if selection.broken else 0)
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.engine.engine import Engine
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports.accounts import account
+from quantrepro.reports.accounts import account, remarks_on
 from quantrepro.reports.picture import picture
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.trials.plan import Planned, plan
@@ -47,7 +47,7 @@ class Choice:
 def planned(selection: Selection, ort: str) -> list[Planned]:
     """The trials to run, after naming the cases that do not load."""
     trials = plan(selection.scenarios, parse_spec(ort))
-    complain(selection.broken)
+    complain([*selection.broken, *selection.remarks])
     if not trials:
         why = (
             f" --ort {ort} or --quick leaves out every scenario chosen; one that is tied to a"
@@ -105,6 +105,11 @@ def show_accounts(results: Sequence[Result]) -> None:
         say(indent(account(result), "  "))
     if len(results) > _MOST_ACCOUNTS:
         say(f"\n… and {len(results) - _MOST_ACCOUNTS} more.")
+
+
+def show_remarks(results: Sequence[Result]) -> None:
+    for remark in remarks_on(results):
+        say(f"\n{remark}", "yellow")
 
 
 def tally(results: Sequence[Result]) -> str:

@@ -11,20 +11,29 @@ import msgspec
 from quantrepro.engine.processes import Exit
 from quantrepro.engine.watchdog import Watch
 from quantrepro.guest.files import OUTBOX
+from quantrepro.guest.import_log import IMPORTS_FILE
 from quantrepro.judge.observation import Observation, Stage
+from quantrepro.stacks.stack import Environment
 
 _KEPT_AT_EACH_END = 16_384
 _LEAST_FREE_DISK = 2**20
 
 
-def collect(watch: Watch, ended: Exit) -> Observation:
+def collect(environment: Environment, watch: Watch, ended: Exit) -> Observation:
     """Return the job's observation, and move what it handed back to where the job says."""
     seconds, folder, job = watch.seconds, watch.folder, watch.job
     seen = _read(folder / "observation.json") or _cut_short(folder, ended.status)
     watch.saw(max(ended.peak_bytes, seen.peak_bytes))
     # On a full disk a warning is lost without a trace, and any write may fail in any words.
     full = "the disk is full" if shutil.disk_usage(folder).free < _LEAST_FREE_DISK else None
-    seen.limit = watch.limit or full or seen.limit
+    log = folder / IMPORTS_FILE
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.exists() else []
+    imports = [line.partition("\t")[::2] for line in dict.fromkeys(lines)]
+    seen.imported = bool(imports)
+    seen.limit = watch.limit or full or seen.limit or _wrong_release(environment, imports)
+    if seen.failure and seen.failure.functions[-1:] == ("_compile_bytecode",):
+        name = environment.stack.name
+        seen.limit = f"the bytecode of {name} is damaged. Run `quantrepro cache prune {name}`"
     seen.signal = None if watch.limit else seen.signal
     seen.seconds, seen.peak_bytes = seconds, watch.peak_bytes
     seen.stdout = excerpt(folder / "stdout")
@@ -55,6 +64,18 @@ def excerpt(path: Path, watch: str = "", start: int = 0, end: int | None = None)
         file.seek(end - _KEPT_AT_EACH_END)
         tail = file.read(_KEPT_AT_EACH_END).decode(errors="replace")
     return "\n".join([head, f"[… {end - start:,} bytes in all …]", *found[:5], tail])
+
+
+def _wrong_release(environment: Environment, imports: list[tuple[str, str]]) -> str | None:
+    """Return why the job did not try its stack's ORT, given each version and file imported."""
+    stack = environment.stack
+    for version, file in imports if stack.ort and environment.site else ():
+        if file and Path(file).resolve().parent.parent != environment.site:
+            return f"it imported {file} in place of ORT {stack.ort}"
+        # A candidate's name need not agree with what it calls itself.
+        if file and version and version != stack.ort and not stack.wheel:
+            return f"it imported ORT {version} in place of {stack.ort}"
+    return None
 
 
 def _matching_lines(text: str, pattern: re.Pattern[str]) -> list[str]:

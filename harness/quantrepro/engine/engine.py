@@ -10,13 +10,17 @@ from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer
 from quantrepro.core.progress import Progress, silent
 from quantrepro.engine.collecting import collect
-from quantrepro.engine.job import Job
+from quantrepro.engine.job import Job, slowdown
 from quantrepro.engine.memory import reserved
 from quantrepro.engine.processes import ForkServer, ServerDied, run_fresh
 from quantrepro.engine.watchdog import Watchdog
-from quantrepro.judge.observation import Observation
+from quantrepro.judge.observation import Observation, Stage
 from quantrepro.stacks.making import Stacks
 from quantrepro.stacks.stack import Environment, Stack
+
+_MISSING_FILE = ("ImportError", "ModuleNotFoundError", "FileNotFoundError", "SyntaxError")
+LEAST_IMPORT_SECONDS = 30
+"""A stack's first import compiles its bytecode, which takes longer than some trials are given."""
 
 
 class Engine(AbstractContextManager["Engine"]):
@@ -44,7 +48,7 @@ class Engine(AbstractContextManager["Engine"]):
         self.cache.close()
 
     def observe(self, stack: Stack, job: Job) -> Observation:
-        """Raises `NotInstallable` or `NoAnswer` if the job could not be started."""
+        """Raises `NotInstallable` or `NoAnswer` if the stack could not be made, or is damaged."""
         environment = self.stacks.get(stack)
         try:
             with reserved(self.cache, job.memory_gib):
@@ -57,6 +61,9 @@ class Engine(AbstractContextManager["Engine"]):
             raise NoAnswer(f"the trial could not be started: {error}") from error
         self.cache.raise_if_cancelled()  # a job that closing killed is no observation
         assert seen
+        missing = seen.failure and seen.failure.type in _MISSING_FILE
+        if not fork or missing or (seen.ending and seen.stage in (Stage.SET_UP, Stage.IMPORT)):
+            self.stacks.check(stack)
         return seen
 
     def warm(self, stack: Stack) -> None:
@@ -76,9 +83,14 @@ class Engine(AbstractContextManager["Engine"]):
         with self.cache.folder() as folder, self._watchdog.watching(job, folder) as watch:
             _write_job(job, folder)
             if not fork:
-                return collect(watch, run_fresh(environment, job, folder, watch.started))
+                ended = run_fresh(environment, job, folder, watch.started)
+                return collect(environment, watch, ended)
+            server, seconds = self._server(environment), max(job.seconds, LEAST_IMPORT_SECONDS)
+            if not server.wait_until_ready(seconds * slowdown()):
+                name = environment.stack.name
+                return Observation(limit=f"importing {name} passed its limit of {seconds:g} s")
             try:
-                return collect(watch, self._server(environment).run(folder, watch.started))
+                return collect(environment, watch, server.run(folder, watch.started))
             except ServerDied:
                 return None
 

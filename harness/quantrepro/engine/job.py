@@ -62,6 +62,15 @@ def worker_command(environment: Environment, *arguments: str) -> list[str]:
     return [*(emulator() if environment.stack.ort else ()), str(environment.python), "-I", *boot]
 
 
-def worker_variables(*, downloads: bool = False) -> dict[str, str]:
+def worker_variables(python: Path | None = None, *, downloads: bool = False) -> dict[str, str]:
+    """With a stack's `python`, that is the one that a job gets when it starts `python` itself."""
     names = [*_ALLOWED, *(_ALLOWED_FOR_DOWNLOADS if downloads else ())]
-    return {**{name: os.environ[name] for name in names if name in os.environ}, **_ALWAYS}
+    variables = {name: os.environ[name] for name in names if name in os.environ}
+    if python:
+        variables["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
+    return {**variables, **_ALWAYS}
+
+
+def slowdown() -> int:
+    """Return the factor by which limits of time grow."""
+    return 20 if emulator() else 1

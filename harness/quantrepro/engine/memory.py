@@ -4,13 +4,14 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from quantrepro.cache import Cache
 from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.engine.container import memory_limits
 from quantrepro.engine.watchdog import GIB
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
 
@@ -19,28 +20,14 @@ _HEADROOM_GIB = 0.5
 
 
 def capacity_gib() -> float:
-    """What heavy jobs may use together."""
+    """Return what heavy jobs may use together."""
     if chosen := os.environ.get("QUANTREPRO_MEMORY_GIB"):
         try:
             return float(chosen)
         except ValueError:
             raise BadInput(f"QUANTREPRO_MEMORY_GIB must be a number, not {chosen!r}.") from None
-    total = min([psutil.virtual_memory().total, *container_limits()])
+    total = min([psutil.virtual_memory().total, *memory_limits()])
     return total / GIB - _HEADROOM_GIB
-
-
-def container_limits(root: Path = Path("/")) -> Iterator[int]:
-    """The memory limits of this process's control group and of those above it, in bytes."""
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controllers in ("", "memory"):
-                name = "memory.limit_in_bytes" if controllers else "memory.max"
-                for folder in (own := Path(group.lstrip("/")), *own.parents):
-                    with suppress(OSError, ValueError):  # not mounted, or "max"
-                        yield int(
-                            (root / "sys/fs/cgroup" / controllers / folder / name).read_text()
-                        )
 
 
 @contextmanager

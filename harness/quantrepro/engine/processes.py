@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +37,10 @@ def run_fresh(
     with (folder / "stderr").open("ab") as stderr:
         process = subprocess.Popen(
             [*wrapper, *worker_command(environment, "work", str(folder))],
-            env={**worker_variables(downloads=job.downloads), _MARK: str(folder)},
+            env={
+                **worker_variables(environment.python, downloads=job.downloads),
+                _MARK: str(folder),
+            },
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=stderr,
@@ -58,7 +62,7 @@ class ForkServer:
         self._mark = f"{folder}:{os.urandom(8).hex()}"
         self._process = subprocess.Popen(
             worker_command(environment, "serve", *preload),
-            env={**worker_variables(), _MARK: self._mark},
+            env={**worker_variables(environment.python), _MARK: self._mark},
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -68,10 +72,15 @@ class ForkServer:
         self.was_ready = False
         self.alive = True
         self._closing = False
+        self._began, self._settled = time.monotonic(), threading.Event()
         self._waiting: dict[str, SimpleQueue[dict[str, Any] | None]] = {}
         self._lock = threading.Lock()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
+
+    def wait_until_ready(self, seconds: float) -> bool:
+        """Return whether its imports ended, well or not, within this long of its start."""
+        return self._settled.wait(max(self._began + seconds - time.monotonic(), 0))
 
     def run(self, folder: Path, started: Callable[[int], None]) -> Exit:
         replies: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
@@ -104,18 +113,20 @@ class ForkServer:
         with self._process.stdout as lines:
             for reply in map(json.loads, lines):
                 self.was_ready = True
+                self._settled.set()
                 if "folder" in reply:
                     self._waiting[reply["folder"]].put(reply)
         if self._process.wait() and self.was_ready:
             _kill_marked(self._mark)
         with self._lock:
             self.alive = False
+            self._settled.set()
             for replies in list(self._waiting.values()):
                 replies.put(None)
 
 
 def family(pid: int) -> list[psutil.Process]:
-    """A process and its descendants, or nothing if it has gone."""
+    """Return a process and its descendants, or nothing if it has gone."""
     try:
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]

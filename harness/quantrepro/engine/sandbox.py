@@ -18,7 +18,7 @@ _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store"),
     *("/etc/ld.so.cache", "/etc/alternatives", "/etc/localtime"),
 )
-_READ_BY_THE_HOST = ("stdout", "stderr", "progress.json", "observation.json")
+_READ_BY_THE_HOST = ("stdout", "stderr", "progress.json", "observation.json", "imports")
 
 
 def require_sandbox() -> None:

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 from quantrepro.core.errors import NoAnswer, NotInstallable, Stopped
+from quantrepro.engine.container import core_limits
 from quantrepro.engine.engine import Engine
 from quantrepro.stacks.stack import Stack
 
@@ -22,7 +23,8 @@ _MOST_UNREAD = 64
 
 
 def default_jobs() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *core_limits()])
 
 
 def by_stack(tasks: Iterable[tuple[Stack, Callable[[], T]]]) -> Tasks[T]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from quantrepro.engine.job import Job, emulator
+from quantrepro.engine.job import Job, slowdown
 from quantrepro.engine.processes import family, kill
 
 GIB = 2**30
@@ -48,7 +48,7 @@ class Watchdog:
     def __init__(self, stopping: threading.Event) -> None:
         self._stopping = stopping
         self._watches: set[Watch] = set()
-        self._slowdown = 20 if emulator() else 1
+        self._slowdown = slowdown()
         threading.Thread(target=self._patrol, daemon=True).start()
 
     @contextmanager

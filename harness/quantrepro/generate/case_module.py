@@ -88,7 +88,7 @@ class Draft:
             beside = {self._stored(name, content): content for name, content in model.items()}
             build = _copies(dict(zip(beside, model, strict=True)))
         if self._arrays:
-            np.savez(buffer := io.BytesIO(), allow_pickle=False, **self._arrays)
+            np.savez(buffer := io.BytesIO(), **self._arrays)
             beside[file := self._stored(".npz", buffer.getvalue())] = buffer.getvalue()
             constants.insert(1, f'SAVED = dict(np.load(Path(__file__).with_name("{file}")))')
         module = _MODULE.format(

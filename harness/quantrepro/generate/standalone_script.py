@@ -21,6 +21,11 @@ _SCRIPT = '''"""{docstring}
 
 from __future__ import annotations
 
+import sys
+
+# A failure to start, such as a missing package, is not the bug.
+sys.excepthook = lambda *error: sys.__excepthook__(*error) or sys.exit({statuses.fails_otherwise})
+
 from pathlib import Path
 {code}
 

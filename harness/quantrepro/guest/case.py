@@ -65,7 +65,12 @@ class Scenario(NamedTuple):
 class Case:
     """One report. The module's docstring gives its title and then its cause."""
 
-    def __init__(self, *, url: str | None, reported_on: str, claims: Sequence[Claim] = ()) -> None:
+    def __init__(
+        self, *, url: str | None, reported_on: str | None, claims: Sequence[Claim] = ()
+    ) -> None:
+        for name, value in (("url", url), ("reported_on", reported_on)):
+            if not (value is None or isinstance(value, str)):
+                raise TypeError(f"`{name}` takes a string or None, not {value!r}")
         self.url, self.reported_on, self.claims = url, reported_on, tuple(claims)
         self.models: dict[str, Model] = {}
         self.scenarios: dict[str, Scenario] = {}
@@ -101,7 +106,7 @@ class Case:
             scenario = Scenario(body.__name__, body, model, symptom, **options)
             if scenario.name.startswith("workaround_") and not scenario.cures:
                 scenario = scenario._replace(cures=self._showing(symptom, model))
-            if not self.scenarios:
+            if not self.scenarios and self.reported_on:
                 documents = {self.reported_on: "reproduced", **scenario.documents}
                 scenario = scenario._replace(documents=documents)
             _add(self.scenarios, scenario)

@@ -10,6 +10,7 @@ from quantrepro.guest.divergence import exposing, first_diverging, rounding_erro
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, outbox, read_batches, save_batches
 from quantrepro.guest.observing import SEEN, Mismatch
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import Options
 from quantrepro.guest.trial import Trial, observed_trial
 from quantrepro.judge.comparison import flattened
 from quantrepro.judge.symptoms import WrongNumbers
@@ -43,6 +44,10 @@ def check_model(recipe: dict[str, Any], other_shape: bool, locate: bool, weigh: 
                 if weigh and chosen.quantizes:
                     found.rounding = rounding_error(trial, given)
             raise
+
+
+def default_options(mode: str) -> Options:
+    return Recipe(mode).transform.defaults()
 
 
 def trace(names: list[str]) -> None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import mmap
 import re
 from pathlib import Path
-from typing import Any, Callable, Iterable, Mapping
+from typing import Any, Callable, Iterable, Iterator, Mapping
 
 from quantrepro.guest.observing import Unsupported, stage
 from quantrepro.judge.observation import Stage
@@ -17,6 +16,7 @@ QUANTIZATION = "onnxruntime.quantization"
 ENUMS = {
     "activation_type": "QuantType",
     "weight_type": "QuantType",
+    "quant_type": "QuantType",  # of a tensor, in TensorQuantOverrides
     "quant_format": "QuantFormat",
     "calibrate_method": "CalibrationMethod",
 }
@@ -52,7 +52,7 @@ def call_quantizer(function: Callable[..., Any], *arguments: Any, **options: Any
     passed = {}
     for name, value in options.items():
         if name in parameters:
-            passed[name] = _member(name, value)
+            passed[name] = _with_members(name, value)
         elif name not in WHEN_ABSENT or WHEN_ABSENT[name] != value:
             raise Unsupported(f"this release's {function.__name__} has no {name}")
     _check_extra_options(passed.get("extra_options") or {})
@@ -65,26 +65,40 @@ def call_quantizer(function: Callable[..., Any], *arguments: Any, **options: Any
         raise
 
 
-def check_config(config: Mapping[str, str]) -> None:
-    """Raise `Unsupported` for a session's config entry that this release would ignore."""
-    for key in config:
-        # As with an extra option, a key that ORT knows is spelt out, here in its native code.
-        native = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
-        with open(inspect.getfile(native), "rb") as file:
-            code = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        with code:
-            if code.find(f"{key}\0".encode()) < 0:
-                raise Unsupported(f"this release ignores the config entry {key}")
-
-
 def calibration_reader(batches: Iterable[Mapping[str, Any]]) -> Any:
     """Return a data reader that asks for each batch only when the calibrator does."""
-    remaining = iter(batches)
-    methods = {"get_next": lambda self: next(remaining, None)}
-    return type("Reader", (require(QUANTIZATION, "CalibrationDataReader"),), methods)()
+    source = iter(batches)
+
+    class Reader(require(QUANTIZATION, "CalibrationDataReader")):  # type: ignore[misc]
+        remaining: Iterator[Mapping[str, Any]] = source
+        held: list[Mapping[str, Any]] | None = None
+
+        def get_next(self) -> Mapping[str, Any] | None:
+            return next(self.remaining, None)
+
+        def __bool__(self) -> bool:
+            return True  # or `if reader:` would ask for the length
+
+        def __len__(self) -> int:
+            """Strided calibration asks for this and then for ranges, so all are read at once."""
+            if self.held is None:
+                self.held = list(self.remaining)
+                self.remaining = iter(self.held)
+            return len(self.held)
+
+        def set_range(self, start_index: int, end_index: int) -> None:
+            end_index = min(end_index, len(self))
+            self.remaining = iter((self.held or [])[start_index:end_index])
+
+    return Reader()
 
 
-def _member(option: str, value: Any) -> Any:
+def _with_members(option: str, value: Any) -> Any:
+    """Turn names into the members of ORT's enums, at any depth of `extra_options` too."""
+    if isinstance(value, dict):
+        return {key: _with_members(key, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_members("", item) for item in value]
     if option not in ENUMS or not isinstance(value, str):
         return value
     enum = require(QUANTIZATION, ENUMS[option])

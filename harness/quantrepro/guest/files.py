@@ -28,7 +28,7 @@ def save_batches(path: Path, batches: Sequence[Mapping[str, Array]]) -> None:
         for name, value in batch.items()
     }
     with path.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)
 
 
 def read_batches(path: Path) -> list[dict[str, Array]]:

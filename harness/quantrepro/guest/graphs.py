@@ -52,10 +52,16 @@ def save_graph(
     save(helper.make_model(graph, opset_imports=opsets, ir_version=ir_version), path)
 
 
-def nodes_of(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """Every node, those of subgraphs included."""
+def weight_names(graph: onnx.GraphProto) -> set[str]:
+    """Return the names of the initializers, which need no feeding even if listed as inputs."""
+    sparse = (tensor.values for tensor in graph.sparse_initializer)
+    return {tensor.name for tensor in [*graph.initializer, *sparse]}
+
+
+def nodes_of(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+    """Yield every node, those of subgraphs included."""
     for node in graph.node:
         yield node
         for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from nodes_of(attribute.g)
+            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield from nodes_of(inner)

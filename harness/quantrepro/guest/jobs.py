@@ -8,15 +8,20 @@ from quantrepro.guest.case import Model
 from quantrepro.guest.files import MODEL_FILE, outbox
 from quantrepro.guest.loading import load_module
 from quantrepro.guest.observing import stage
+from quantrepro.guest.reads import files_read_by
 from quantrepro.guest.trial import run_observed
 from quantrepro.judge.observation import Stage
 
 
-def build_model(module: str, model: str) -> None:
-    """Hand back the model's file, and whatever its function writes beside it."""
+def build_model(module: str, model: str) -> list[str]:
+    """Hand back the model's file and any beside it, and return the user's files that were read."""
     path = outbox() / MODEL_FILE
-    with stage(Stage.BUILD):
-        load_module(Path(module)).case.models[model].build(path)
+
+    def build() -> None:
+        with stage(Stage.BUILD):
+            load_module(Path(module)).case.models[model].build(path)
+
+    return files_read_by(build, path.parents[1])
 
 
 def run_scenario(module: str, scenario: str, control: bool) -> None:

@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of
+from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of, weight_names
 
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
-_CONTRIB = "com.microsoft"
+_CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
 _CHOOSING = {"NonMaxSuppression", "NonZero", "Compress", "Unique", "TopK", "Loop"}
 
 
@@ -17,6 +17,8 @@ class Summary(NamedTuple):
     inputs: dict[str, list[int]]
     """Those that must be fed, each with the places of its axes of any size."""
     opset: int
+    """That of the default domain. A model that does without the domain has the oldest."""
+    ml_opset: int
     ir_version: int
     quantized_nodes: int
     lengths_vary: bool
@@ -29,13 +31,17 @@ def summarize(path: Path) -> Summary:
     import onnx
 
     model = onnx.load(str(path), load_external_data=False)
-    nodes = list(nodes_of(model.graph))
-    constants = {tensor.name for tensor in model.graph.initializer}
+    nodes = [
+        node for body in [model.graph, *getattr(model, "functions", ())] for node in nodes_of(body)
+    ]
+    constants = weight_names(model.graph)
     axes = {v.name: v.type.tensor_type.shape.dim for v in model.graph.input}
     free = {name: [n for n, axis in enumerate(axes[name]) if axis.dim_value <= 0] for name in axes}
+    opsets = {opset.domain: opset.version for opset in model.opset_import}
     return Summary(
         {name: places for name, places in free.items() if name not in constants},
-        max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0),
+        opsets.get("", opsets.get("ai.onnx", OLDEST_OPSET)),
+        opsets.get(_ML, 1),
         model.ir_version,
         sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes),
         any(node.op_type in _CHOOSING for node in nodes),
@@ -52,6 +58,8 @@ def too_new(model: Summary) -> str | None:
     for operator in model.contrib_operators:
         if "is not a registered" in (_refusal(operator=operator) or ""):
             return f"this release lacks the operator {operator}"
+    if model.ml_opset > 1 and _refusal(ml_opset=model.ml_opset) and not _refusal():
+        return f"this release lacks opset {model.ml_opset} of {_ML}"
     # A build that loads nothing at all is broken, which is another matter.
     if (model.opset <= OLDEST_OPSET and model.ir_version <= OLDEST_IR) or _refusal():
         return None
@@ -62,14 +70,16 @@ def too_new(model: Summary) -> str | None:
     return None
 
 
-def _refusal(opset: int = OLDEST_OPSET, ir: int = OLDEST_IR, operator: str = "") -> str | None:
+def _refusal(
+    opset: int = OLDEST_OPSET, ir: int = OLDEST_IR, operator: str = "", ml_opset: int = 1
+) -> str | None:
     """Return what ORT says against a model of one node: Identity, or one of its own operators."""
     from onnx import TensorProto, helper
 
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
     domain = _CONTRIB if operator else ""
     node = helper.make_node(operator or "Identity", ["x"], ["y"], domain=domain)
-    opsets = [helper.make_opsetid(*pair) for pair in {domain: 1, "": opset}.items()]
+    opsets = [helper.make_opsetid(*pair) for pair in {domain: 1, "": opset, _ML: ml_opset}.items()]
     model = helper.make_model(helper.make_graph([node], "probe", [x], [y]), opset_imports=opsets)
     model.ir_version = ir
     try:

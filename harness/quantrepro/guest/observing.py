@@ -92,10 +92,9 @@ def note_failure(
         _shortened("".join(traceback.format_exception(type(error), error, frames))),
         error.symptom if isinstance(error, Mismatch) else None,
         origin or Origin(),
+        out_of_memory=isinstance(error, MemoryError) or "bad_alloc" in str(error),
     )
-    if isinstance(error, MemoryError) or "bad_alloc" in str(error):
-        SEEN.limit = "it ran out of memory"
-    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         SEEN.limit = "the disk is full"
 
 

@@ -13,6 +13,7 @@ import traceback
 from pathlib import Path
 from types import FrameType, ModuleType
 
+from quantrepro.guest.import_log import watch_children
 from quantrepro.guest.observing import SEEN, note_failure, stage
 from quantrepro.judge.observation import Origin, Stage
 
@@ -28,9 +29,10 @@ _OTHER_ARGUMENTS = re.compile(r"unexpected keyword argument|takes .* positional 
 _NEWER_TYPING = re.compile(r"'(type|ABCMeta)' object is not subscriptable|for \|: '(type|_Gen)")
 
 
-def run_script(script: str, downloads: str | None) -> bool:
-    """Return whether the script imported ORT. Model hubs keep their caches in `downloads`."""
+def run_script(script: str, downloads: str | None) -> None:
+    """Model hubs keep their caches in `downloads`."""
     path = Path(script).resolve()
+    watch_children(str(Path.cwd().parent))
     if downloads:
         os.environ["XDG_CACHE_HOME"] = downloads
     try:
@@ -45,7 +47,6 @@ def run_script(script: str, downloads: str | None) -> bool:
             note_failure(cause, _origin(cause, path), Stage.SCENARIO)
     except BaseException as error:
         note_failure(error, _origin(error, path), Stage.SCENARIO)
-    return "onnxruntime" in sys.modules
 
 
 def _run_as_main(path: Path) -> None:

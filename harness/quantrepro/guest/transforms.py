@@ -6,10 +6,17 @@ To add one, write its class here and list it in `TRANSFORMS`. It then has a flag
 
 from __future__ import annotations
 
+import inspect
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping
 
-from quantrepro.guest.drift import QUANTIZATION, calibration_reader, call_quantizer, require
+from quantrepro.guest.drift import (
+    QUANTIZATION,
+    WHEN_ABSENT,
+    calibration_reader,
+    call_quantizer,
+    require,
+)
 from quantrepro.guest.models import Summary
 from quantrepro.judge.symptoms import AGAINST_FLOAT, AGAINST_UNOPTIMIZED
 
@@ -32,11 +39,23 @@ class Transform:
     tolerance = 0.5
     """Far above the ordinary error of a deep model at 8 bits, and below unrelated outputs'."""
     wrong_numbers = AGAINST_FLOAT
+    pinned: tuple[str, ...] = ()
+    """The options whose defaults differ between releases."""
+    portable: tuple[Options, ...] = ()
+    """Values for some of those, which every release takes and every CPU computes alike."""
 
     def apply(self, model: Path, output: Path, batches: Iterable[Any], options: Options) -> None:
         function = require(QUANTIZATION, self.function)
         readers = [calibration_reader(batches)] if self.calibrates else []
         call_quantizer(function, str(model), str(output), *readers, **options)
+
+    def defaults(self) -> Options:
+        """Return what this release does for each of the `pinned` options when it is not given."""
+        parameters = inspect.signature(require(QUANTIZATION, self.function)).parameters
+        values = {
+            k: parameters[k].default if k in parameters else WHEN_ABSENT[k] for k in self.pinned
+        }
+        return {key: getattr(value, "name", value) for key, value in values.items()}
 
     def took_effect(self, before: Summary, after: Summary) -> bool:
         return after.quantized_nodes > before.quantized_nodes
@@ -59,6 +78,8 @@ class Transform:
 
 class Static(Transform):
     name, function, calibrates = "static", "quantize_static", True
+    pinned = ("quant_format", "activation_type", "weight_type", "optimize_model")
+    portable = ({"optimize_model": False}, _UINT8)
 
     def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
         yield from ({"quant_format": form, **_UINT8} for form in ("QOperator", "QDQ"))
@@ -80,6 +101,8 @@ class Static(Transform):
 
 class Dynamic(Transform):
     name, function = "dynamic", "quantize_dynamic"
+    pinned = ("weight_type", "optimize_model")
+    portable = ({"optimize_model": False}, {"weight_type": "QUInt8"})
 
     def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
         yield from [*_USUAL_DYNAMIC, {"weight_type": "QInt8"}]

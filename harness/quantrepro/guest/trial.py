@@ -9,7 +9,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
 
-from quantrepro.guest.drift import QUANTIZATION, call_quantizer, check_config, require
+from quantrepro.guest.config_keys import check_config
+from quantrepro.guest.drift import QUANTIZATION, call_quantizer, require
 from quantrepro.guest.files import other_shapes, shapes_of
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.models import Summary, summarize, too_new

@@ -1,7 +1,7 @@
 """One job, in a process and a folder of its own.
 
 The host puts `job.json` in the folder. The worker adds `stdout`, `stderr`, the working folder
-`work`, `progress.json` and, if it lives to the end, `observation.json`.
+`work`, `progress.json`, `imports` and, if it lives to the end, `observation.json`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from quantrepro.guest import system
+from quantrepro.guest.import_log import IMPORTS_FILE, watch_imports
 from quantrepro.guest.observing import SEEN, note_failure, save_progress_in
 
 
@@ -30,7 +31,9 @@ def work(folder: Path) -> NoReturn:
         _isolate(folder)
         save_progress_in(folder / "progress.json")
         me = os.getpid()
+        imports = watch_imports(str(folder / IMPORTS_FILE))
         _perform(job)
+        imports.note()
         if os.getpid() == me:  # and not a fork of the job's own, falling off its end
             for stream in (sys.stdout, sys.stderr):
                 with suppress(ValueError):  # the job closed it

@@ -14,6 +14,7 @@ _TYPES = ("QInt8", "QUInt8", "QInt16", "QUInt16", "QInt4", "QUInt4", "QFLOAT8E4M
 _ENUMS = {
     "activation_type": _TYPES,
     "weight_type": _TYPES,
+    "quant_type": _TYPES,
     "quant_format": ("QDQ", "QOperator"),
     "calibrate_method": ("MinMax", "Entropy", "Percentile", "Distribution"),
 }
@@ -61,7 +62,8 @@ def parse_match(pattern: str) -> Matches:
 def _value(key: str, typed: str) -> Any:
     if key in _ENUMS:
         return _member(key, typed.strip("'\"").rpartition(".")[2])
-    value = _literal(typed)
+    # {"x": [{"quant_type": QuantType.QUInt16}]}, as it stands in the reporter's code
+    value = _with_types(_literal(re.sub(r"(?<=[:\s])[\w.]*QuantType\.(\w+)", r'"\1"', typed)))
     if key in _LISTS:
         if isinstance(value, list) or typed == "None":
             return value and list(map(str, value))
@@ -74,6 +76,17 @@ def _value(key: str, typed: str) -> Any:
     if value is ...:  # as a string, a mistyped False would be true
         raise BadInput(f"{key}={typed} is not a Python or JSON value. Put a string in quotes.")
     return value
+
+
+def _with_types(value: Any) -> Any:
+    """Check the types that TensorQuantOverrides names, and spell them as ORT does."""
+    if isinstance(value, list):
+        return list(map(_with_types, value))
+    if not isinstance(value, dict):
+        return value
+    named = isinstance(value.get("quant_type"), str)
+    own = {"quant_type": _value("quant_type", value["quant_type"])} if named else {}
+    return {key: _with_types(item) for key, item in value.items()} | own
 
 
 def _member(key: str, typed: str) -> str:

@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from quantrepro.core.errors import BadInput
+from quantrepro.guest.graphs import weight_names
 
 Batch = dict[str, NDArray[Any]]
 """One call's values, by input name."""
@@ -32,8 +33,8 @@ class Input:
 
 
 def inputs_of(model: onnx.ModelProto) -> list[Input]:
-    """Those that must be fed: an old model also lists its weights as inputs."""
-    weights = {tensor.name for tensor in model.graph.initializer}
+    """Return those that must be fed: an old model also lists its weights as inputs."""
+    weights = weight_names(model.graph)
     return [_input(value) for value in model.graph.input if value.name not in weights]
 
 

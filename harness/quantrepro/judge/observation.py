@@ -49,6 +49,8 @@ class Failure:
     wrong_numbers: str | None = None
     """The description of the symptom that a failed comparison named."""
     origin: Origin = Origin()
+    out_of_memory: bool = False
+    """Whether it is a failed allocation, which is no answer unless a symptom names it."""
 
     def __str__(self) -> str:
         if self.wrong_numbers or self.origin.needs:
@@ -107,6 +109,8 @@ class Observation:
     """How much had been written to file descriptor 2 by then."""
     reference_stderr: str = ""
     """That part of `stderr`."""
+    imported: bool = False
+    """Whether any process of the job imported the stack's ORT."""
     returned: Any = None
     """What the job's function returned, as JSON."""
     seconds: float = 0
@@ -133,7 +137,8 @@ class Observation:
         ours = self.stage == Stage.SET_UP or (self.stage == Stage.COMPARE and not mismatch)
         if ours and self.ending and not self.limit:
             return f"quantrepro itself failed, in its {self.stage.value} stage: {self.ending}"
-        return self.limit
+        exhausted = self.failure and self.failure.out_of_memory
+        return self.limit or ("it ran out of memory" if exhausted else None)
 
     @property
     def later_stderr(self) -> str:

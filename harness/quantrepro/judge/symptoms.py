@@ -31,6 +31,11 @@ class Symptom:
         """Return the regular expression that finds this in a log without its white space."""
         return None
 
+    @property
+    def specific(self) -> bool:
+        """Whether it tells its own bug from others, and so may explain another case's failure."""
+        return False
+
     def parts(self) -> tuple[Symptom, ...]:
         return (self,)
 
@@ -72,6 +77,10 @@ class Raises(Symptom):
             return str(failure) if re.search(pattern_of(self.texts), failure.message) else None
         return None
 
+    @property
+    def specific(self) -> bool:
+        return bool(self.inside) or all(re.search(r"\w", text) for text in self.texts)
+
     def fits(self, type: str, functions: Sequence[str], *, whole: bool = True) -> bool | None:
         """Whether the class and the traceback are right, or `None` if too little of it is there."""
         if type not in self.types:
@@ -111,6 +120,10 @@ class Warns(Symptom):
     def pasted_pattern(self) -> str | None:
         return pasted_pattern_of(self.texts)
 
+    @property
+    def specific(self) -> bool:
+        return all(re.search(r"\w", text) for text in self.texts)
+
     def __str__(self) -> str:
         return " / ".join(self.texts)
 
@@ -144,6 +157,11 @@ class WrongNumbers(Symptom):
 
     def pasted_pattern(self) -> str | None:
         return pasted_pattern_of([self.description])
+
+    @property
+    def specific(self) -> bool:
+        """`quantrepro new` gives all wrong numbers one of two descriptions."""
+        return self.description not in (AGAINST_FLOAT, AGAINST_UNOPTIMIZED)
 
     def __str__(self) -> str:
         return self.description

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from enum import Enum
 from typing import Callable, Iterable, NamedTuple, Tuple
 
@@ -44,6 +45,8 @@ def judge(
     `known` gives the symptoms of other bugs, and is called only to explain another failure.
     """
     sought = list(sought)
+    seen = with_allocation_named(seen, lambda: [*sought, *known()])
+    control = control and with_allocation_named(control, lambda: [*sought, *known()])
     if seen.no_answer:
         return Judgement(Verdict.ERROR, seen.no_answer)
     shown = None if seen.in_reference else first_showing(sought, seen)
@@ -66,6 +69,17 @@ def judge(
 def first_showing(symptoms: Named, seen: Observation) -> tuple[str, str] | None:
     """Return the name of the first symptom that shows, and the text in which it does."""
     return next(((n, text) for n, s in symptoms if (text := s.evidence(seen)) is not None), None)
+
+
+def with_allocation_named(seen: Observation, symptoms: Callable[[], Named]) -> Observation:
+    """Take a failed allocation as any other exception if a symptom names it.
+
+    Some bugs ask for an absurd amount of memory, and then `bad_alloc` is what they look like.
+    """
+    failure = seen.failure
+    if failure and failure.out_of_memory and first_showing(symptoms(), Observation(failure)):
+        return replace(seen, failure=replace(failure, out_of_memory=False))
+    return seen
 
 
 def _failed(seen: Observation, known: Callable[[], Named]) -> Judgement | None:

@@ -65,8 +65,11 @@ def drop_options(current: Reproducer, trace: Trace) -> Iterator[Step]:
     """Drop an option, a key of `extra_options`, or entries of a list of nodes or operators."""
     if current.recipe.pre_process is not None:
         yield partial(replace, current, recipe=replace(current.recipe, pre_process=None))
+    pinned = current.recipe.options.keys() & current.recipe.transform.pinned
     for fewer in _fewer(current.recipe.options):
-        yield partial(replace, current, recipe=replace(current.recipe, options=fewer))
+        # Without a pinned option, another release would do something else.
+        if pinned <= fewer.keys():
+            yield partial(replace, current, recipe=replace(current.recipe, options=fewer))
 
 
 def _fewer(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

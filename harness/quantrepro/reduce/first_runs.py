@@ -11,6 +11,7 @@ from quantrepro.inputs.model import UserModel
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import Matches, pattern_of
 from quantrepro.reduce.observer import Observer
+from quantrepro.reduce.pinning import pinned
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.search import LEAST_ROOM
 from quantrepro.reduce.storage import reproducer_of
@@ -29,7 +30,8 @@ def find_target(
         return observer.original(given, fresh=number > 0)
 
     def resaved() -> tuple[Reproducer, Observation]:
-        start = reproducer_of(model.proto, model.path.parent, given.batches, given.recipe)
+        recipe = pinned(observer.engine, observer.stack, given.recipe)
+        start = reproducer_of(model.proto, model.path.parent, given.batches, recipe)
         return start, observer.candidate(start)
 
     count, runs = runs_for(model), []

@@ -17,10 +17,12 @@ from quantrepro.engine.engine import Engine
 from quantrepro.generate.case_module import Draft, Graph
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.observing import NothingQuantized
+from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.model import UserModel, read_model
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reduce.outputs import read_description
+from quantrepro.reduce.pinning import pinned, portable
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.storage import reproducer_of
 from quantrepro.reduce.text import graph_text, weights_of
@@ -50,6 +52,14 @@ def write_case(
     reproducer = reproducer_of(model.proto, source.parent, samples, saved.recipe)
     operators = list(dict.fromkeys(node.op_type for node in reproducer.model.graph.all_nodes()))
     draft = Draft(name, url, release, saved.recipe, saved.symptom, samples, operators)
+
+    def reproduces(recipe: Recipe) -> bool:
+        forms = _forms(replace(draft, recipe=recipe), reproducer, model)
+        return any(_run(engine, form, release).verdict == Verdict.REPRODUCED for form in forms)
+
+    # A description may leave options to the release, as those of earlier versions do.
+    if (recipe := pinned(engine, stack_named(release), saved.recipe)) != saved.recipe:
+        draft.recipe = portable(recipe, saved.options, reproduces)
     files = _reproducing(engine, _forms(draft, reproducer, model), release, source)
     idle = _run(engine, files, newest).detail.startswith(NothingQuantized.__name__)
     if idle and _fits_text(model):

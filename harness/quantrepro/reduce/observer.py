@@ -16,6 +16,8 @@ from quantrepro.guest.checking import trace
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.observation import Observation
+from quantrepro.judge.symptoms import Matches
+from quantrepro.judge.verdict import with_allocation_named
 from quantrepro.reduce.reproducer import Array, Reproducer, Trace
 from quantrepro.reduce.storage import save_model
 from quantrepro.stacks.stack import Stack
@@ -23,9 +25,10 @@ from quantrepro.trials.recipes import ModelInput, recipe_job, sized_job
 
 
 class Observer:
-    def __init__(self, engine: Engine, stack: Stack, watch: str = "") -> None:
+    def __init__(self, engine: Engine, stack: Stack, match: Matches | None) -> None:
         self.engine, self.stack = engine, stack
-        self.watch = watch
+        self._named = [("match", match)] if match else []
+        self.watch = match.regex.pattern if match else ""
         """A regular expression for the lines to keep from a flood of warnings."""
         self.diagnose = True
         """Whether wrong numbers are looked into, which takes several more runs."""
@@ -40,7 +43,7 @@ class Observer:
         """Run the user's own file, as `triage` does."""
         with self.engine.cache.folder() as folder:
             job = self._job(given.recipe, folder, given.link_into(folder))
-            return self.engine.observe(self.stack, replace(job, fresh=fresh))
+            return self._observe(replace(job, fresh=fresh))
 
     def candidate(self, reproducer: Reproducer) -> Observation:
         """Different steps often lead to the same files, which are run only once."""
@@ -49,7 +52,7 @@ class Observer:
             key = repr([reproducer.recipe, *map(digest, sorted(folder.iterdir()))])
             if key not in self._seen:
                 job = self._job(reproducer.recipe, folder, reproducer.nbytes)
-                self._seen[key] = self.engine.observe(self.stack, job)
+                self._seen[key] = self._observe(job)
                 self.unanswered = self.unanswered or self._seen[key].no_answer
         return self._seen[key]
 
@@ -65,6 +68,9 @@ class Observer:
         self.unanswered = self.unanswered or seen.trouble
         files = [self._traces / f"{number}.npz" for number in range(len(reproducer.samples))]
         return _reader([] if seen.trouble else names, files)
+
+    def _observe(self, job: Job) -> Observation:
+        return with_allocation_named(self.engine.observe(self.stack, job), lambda: self._named)
 
     def _job(self, recipe: Recipe, folder: Path, size: int) -> Job:
         diagnose = self.diagnose and recipe.quantizes

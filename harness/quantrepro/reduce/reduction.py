@@ -1,18 +1,20 @@
 """Reduction as a library call."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from quantrepro.core.progress import Progress
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
+from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.reduce import anonymizing
 from quantrepro.reduce.first_runs import find_target
 from quantrepro.reduce.observer import Observer
+from quantrepro.reduce.pinning import portable
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.search import Search
 from quantrepro.reduce.target import Target
@@ -66,7 +68,7 @@ def reduce_model(
     check_limits(timeout=options.timeout, jobs=options.jobs)
     match = parse_match(options.match) if options.match else None
     environment, jobs = engine.stacks.get(stack), options.jobs or default_jobs()
-    observer = Observer(engine, stack, options.match or "")
+    observer = Observer(engine, stack, match)
     target, start = find_target(observer, given, match, jobs)
     announce(target)
 
@@ -78,18 +80,30 @@ def reduce_model(
         Search(start, keeps_symptom, observer.trace, jobs=jobs, report=status.show) as search,
     ):
         status.show(start)
-        stopped_by, kept = _shrink(search, options)
+        stopped_by, kept = _shrink(search, options, given.recipe.options)
     best, tried = search.best, search.tried
     return Reduction(environment, target, start, best, tried, stopped_by, kept, observer.unanswered)
 
 
-def _shrink(search: Search, options: Options) -> tuple[Stop | None, list[str] | None]:
-    """Return what stopped the search, and what anonymizing had to keep."""
+def _shrink(
+    search: Search, options: Options, chosen: Container[str]
+) -> tuple[Stop | None, list[str] | None]:
+    """Return what stopped the search, and what anonymizing had to keep. `chosen` are options."""
     search.deadline = time.monotonic() + options.timeout if options.timeout else None
     stopped_by: Stop | None = None
     kept = None
+
+    def make_portable() -> bool:
+        def attempt(recipe: Recipe) -> bool:
+            return search.attempt(replace(search.best, recipe=recipe))
+
+        before = search.best.recipe
+        return portable(before, chosen, attempt) != before
+
     try:
         search.run()
+        if make_portable():
+            search.run()
         while options.anonymize and kept is None:
             left = anonymizing.anonymize(search)
             # Other numbers may allow further steps, whose new tensors need replacing in turn.
@@ -97,6 +111,9 @@ def _shrink(search: Search, options: Options) -> tuple[Stop | None, list[str] | 
     except (TimeoutError, KeyboardInterrupt) as stop:
         stopped_by = "timeout" if isinstance(stop, TimeoutError) else "interrupt"
     search.deadline = None
+    if stopped_by == "timeout":
+        with suppress(KeyboardInterrupt):
+            make_portable()
     if options.anonymize and kept is None:
         with suppress(KeyboardInterrupt):
             kept = anonymizing.anonymize(search)

@@ -1,8 +1,9 @@
 """One trial in words: its account, for pytest and the command line alike, and its stack."""
 
+from collections.abc import Iterable
 from textwrap import indent
 
-from quantrepro.core.text import plain
+from quantrepro.core.text import one_line, plain
 from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.derived import overridden
@@ -18,6 +19,7 @@ def account(result: Result) -> str:
         f"observed: {result.verdict}{symptom}",
         result.detail,
         result.problem,
+        *result.remarks,
         _section(f"traceback in {result.stack}", result.traceback),
         _section("end of file descriptor 2", "\n".join(result.stderr[-3000:].splitlines()[-15:])),
         f"rerun: {result.rerun}",
@@ -25,12 +27,25 @@ def account(result: Result) -> str:
     return plain("\n".join(filter(None, lines)))
 
 
+def remarks_on(results: Iterable[Result]) -> list[str]:
+    """Return a sentence for each scenario with remarks that no account of a failure gives."""
+    found: dict[str, list[Result]] = {}
+    for result in results:
+        if result.remarks and result.status in ("as recorded", "skipped"):
+            found.setdefault(f"{result.case}::{result.scenario}", []).append(result)
+    return [
+        f"{name} on {alike[-1].column}{f' and {len(alike) - 1} more' if alike[1:] else ''}: "
+        + one_line(" ".join(alike[-1].remarks), 400)
+        for name, alike in found.items()
+    ]
+
+
 def _section(title: str, text: str) -> str:
     return f"{title}:\n{indent(text.rstrip(), '  ')}" if text.strip() else ""
 
 
 def measured_stack(result: Result, *, every: bool = False) -> str:
-    """What was installed: every package, or the few that usually decide a verdict."""
+    """Return what was installed: every package, or the few that usually decide a verdict."""
     names = sorted(result.packages) if every else [n for n in _DECISIVE if n in result.packages]
     return ", ".join([f"Python {result.python}", *(f"{n} {result.packages[n]}" for n in names)])
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from quantrepro.core.columns import Column, find_fix, is_release, spans
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
+from quantrepro.trials.result import falls_short
 
 
 def timeline(row: Row, releases: Sequence[Column]) -> list[tuple[str, str]]:
@@ -118,7 +119,8 @@ def origin(report: Report) -> str:
     ]
     count = len(report.results)
     trials = f"{count:,} trial{'' if count == 1 else 's'}"
-    rest = "as recorded, of an incomplete run" if report.missing else "all as recorded"
+    partial = report.missing or (report.results and falls_short(report.results))
+    rest = "as recorded, of an incomplete run" if partial else "all as recorded"
     return f"This shows measured results: {trials}, {' and '.join(wrong) or rest}."
 
 

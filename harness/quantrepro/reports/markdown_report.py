@@ -6,9 +6,10 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import one_line
 from quantrepro.reports import answers
-from quantrepro.reports.accounts import account, declared_stack, measured_stack
+from quantrepro.reports.accounts import account, declared_stack, measured_stack, remarks_on
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.document import (
+    Bullets,
     Heading,
     Link,
     Paragraph,
@@ -45,6 +46,8 @@ def _parts(report: Report) -> Iterator[Part]:
     for section in report.sections:
         yield from _case(section, report)
     yield from _not_as_recorded(wrong)
+    if remarks := remarks_on(report.results):
+        yield from (Heading("Remarks", 2), Bullets(remarks))
     yield from _stacks(report.results)
 
 
@@ -91,7 +94,8 @@ def _case(section: Section, report: Report) -> Iterator[Part]:
 
 def _story(module: CaseModule) -> Iterator[Part]:
     url, stack = module.case.url, module.case.reported_on
-    yield Paragraph(f"Reported on {stack}:" if url else f"Found on {stack}, with no report.", url)
+    on = f" on {stack}" if stack else ""
+    yield Paragraph(f"Reported{on}:" if url else f"Found{on}, with no report.", url)
     if module.cause:
         yield Heading("Cause")
         yield from map(Paragraph, module.cause.split("\n\n"))

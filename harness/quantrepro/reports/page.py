@@ -72,7 +72,9 @@ def _case(section: Section, report: Report, texts: _Texts) -> dict[str, Any]:
         "claims": module.case.claims if module else [],
         "kinds": sorted({symptom.kind for symptom in own}),
         "symptoms": [str(symptom) for symptom in named],
-        "patterns": list(filter(None, (symptom.pasted_pattern() for symptom in named))),
+        "patterns": list(
+            filter(None, (symptom.pasted_pattern() for symptom in named if symptom.specific))
+        ),
         "alive": [row.name for row in section.alive_on(report.latest)],
         "deciding": _deciding(section),
         "rerun": f"{section.command('run')} --ort all",
@@ -144,6 +146,7 @@ def _observed(result: Result) -> dict[str, str]:
         "expected": str(result.expected or "nothing recorded"),
         "differs": "yes" if result.status == "differs" else "",
         "problem": result.problem,
+        "remarks": " ".join(result.remarks),
         "detail": result.detail,
         "figures": "; ".join(figures),
         "traceback": result.traceback,

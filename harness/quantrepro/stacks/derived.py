@@ -4,12 +4,14 @@ import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+from packaging.tags import Tag, compatible_tags, cpython_tags, platform_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from quantrepro.cache import digest
-from quantrepro.core.errors import BadInput
+from quantrepro.core.errors import BadInput, NoWheel
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack, package_of
 
@@ -40,7 +42,7 @@ def overridden(base: Stack, versions: Mapping[str, str | None]) -> Stack:
 
 
 def candidate(wheel: Path) -> Stack:
-    """The newest release's stack, with a wheel in place of that release."""
+    """Return the newest release's stack, with a wheel in place of that release."""
     if not wheel.is_file():
         raise BadInput(f"There is no wheel at {wheel}.")
     try:
@@ -54,13 +56,28 @@ def candidate(wheel: Path) -> Stack:
     except zipfile.BadZipFile as error:
         raise BadInput(f"{wheel} is truncated, or is not a wheel: {error}.") from error
     newest = stack_named(releases()[-1])
-    built_for = re.fullmatch(r"cp3(\d+)", min(tag.abi for tag in tags))
     others = [line for line in newest.requires if package_of(line) != "onnxruntime"]
     return Stack(
         name=f"wheel-{version}-{digest(wheel)[:8]}",
-        python=f"3.{built_for[1]}" if built_for else newest.python,
+        python=_python_for(wheel, tags, newest.python),
         requires=(f"{package} @ {wheel.resolve().as_uri()}", *others),
         ort=str(version),
         like=newest,
         wheel=wheel.resolve(),
+    )
+
+
+def _python_for(wheel: Path, tags: frozenset[Tag], usual: str) -> str:
+    """Return the `usual` Python if the wheel runs on it, and else the one that it was built for."""
+    platforms = list(platform_tags())
+    named = (re.fullmatch(r"(?:cp|py)3(\d+)", tag.interpreter) for tag in tags)
+    minors = sorted(int(found[1]) for found in named if found and int(found[1]) >= 8)
+    for minor, threads in product([int(usual.partition(".")[2]), *minors], ("", "t")):
+        native = cpython_tags((3, minor), [f"cp3{minor}{threads}"], platforms)
+        if not tags.isdisjoint([*native, *compatible_tags((3, minor), f"cp3{minor}", platforms)]):
+            return f"3.{minor}{threads}"
+    raise NoWheel(
+        f"{wheel.name} cannot run here, so nothing was tried. It is built for "
+        f"{', '.join(sorted(map(str, tags)))}, and trials run on CPython 3.8 or later on "
+        f"{platforms[0]}. Gate it on the platform that it is built for."
     )

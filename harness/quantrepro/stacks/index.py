@@ -1,31 +1,50 @@
-"""Upload days, from the package index."""
+"""Upload days, from the package indexes that uv would ask."""
 
-import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from quantrepro.core.errors import NoAnswer
+from quantrepro.stacks.settings import redacted, uv_environment
 
 
 def upload_days(package: str) -> dict[Version, date]:
-    """The day of each release's first file, leaving out yanked ones."""
+    """Return the day of each release's first wheel, from the first index that has the package."""
     import pypi_simple  # slow to import, and seldom needed
 
-    index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
-    try:
-        with pypi_simple.PyPISimple(index or pypi_simple.PYPI_SIMPLE_ENDPOINT) as client:
-            files = client.get_project_page(package, timeout=60).packages
-    except (OSError, pypi_simple.NoSuchProjectError) as error:
-        raise NoAnswer(f"The package index did not answer for {package}: {error}") from error
-    days: dict[Version, date] = {}
-    for file in files:
-        if (
-            file.package_type == "wheel"
-            and file.version
-            and file.upload_time
-            and not file.is_yanked
-        ):
-            version, day = Version(file.version), file.upload_time.date()
-            days[version] = min(day, days.get(version, day))
-    return days
+    settings = uv_environment()
+    for url, credentials in _indexes(settings, pypi_simple.PYPI_SIMPLE_ENDPOINT):
+        try:
+            with pypi_simple.PyPISimple(url, credentials) as client:
+                files = client.get_project_page(package, timeout=60).packages
+        except pypi_simple.NoSuchProjectError:
+            continue
+        except Exception as error:  # an odd reply fails in any of three libraries
+            said = redacted(f"{type(error).__name__}: {error}", settings)[:600]
+            raise NoAnswer(f"The package index did not answer for {package}. {said}") from None
+        days: dict[Version, date] = {}
+        for file in files:
+            if file.package_type == "wheel" and file.upload_time and not file.is_yanked:
+                with suppress(InvalidVersion):
+                    version, day = Version(file.version or ""), file.upload_time.date()
+                    days[version] = min(day, days.get(version, day))
+        if not days:
+            raise NoAnswer(f"The package index lists no wheel of {package} with an upload time.")
+        return days
+    raise NoAnswer(f"The package index does not have {package}.")
+
+
+def _indexes(settings: dict[str, str], usual: str) -> Iterator[tuple[str, tuple[str, str] | None]]:
+    """Yield each index's URL, with the user name and password that are set for its name."""
+    first = f"{settings.get('UV_INDEX', '')} {settings.get('UV_EXTRA_INDEX_URL', '')}".split()
+    for index in [
+        *first,
+        settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL") or usual,
+    ]:
+        named = re.fullmatch(r"([\w.-]+)=(.+)", index)  # mirror=https://host/simple
+        start = f"UV_INDEX_{re.sub('[.-]', '_', named[1]).upper()}" if named else ""
+        user, password = (settings.get(f"{start}_{part}", "") for part in ("USERNAME", "PASSWORD"))
+        yield named[2] if named else index, (user, password) if user or password else None

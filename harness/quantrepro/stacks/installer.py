@@ -1,6 +1,5 @@
 """Running uv, and telling a stack that cannot exist from one that cannot be fetched."""
 
-import os
 import re
 import subprocess
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from uv import find_uv_bin
 from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel, Stopped
 from quantrepro.core.progress import Update
+from quantrepro.stacks.settings import redacted, uv_environment
 from quantrepro.stacks.stack import Stack
 
 _DOWNLOAD = re.compile(r"Download(?:ing (\S+) \(([\d.]+)([KMG])iB\)|ed (\S+))")
@@ -25,6 +25,7 @@ _OTHER_PLATFORM = re.compile(r"matching platform tag|incompatible with the curre
 class Uv:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
+        self._program = find_uv_bin()  # now: sysconfig, which it asks, is not safe from threads
         self._running: set[subprocess.Popen[str]] = set()
 
     def run(
@@ -33,8 +34,8 @@ class Uv:
         """Run uv in `folder` and return what it printed. Raises `CalledProcessError`."""
         # On the cache's own file system, uv links files into stacks instead of copying them.
         downloads = self._cache.entry("downloads", "uv", Path.mkdir)
-        environment = {"UV_CACHE_DIR": str(downloads), **os.environ}
-        command = [find_uv_bin(), "--color=never", "--no-progress", *map(str, arguments)]
+        environment = {"UV_CACHE_DIR": str(downloads), **uv_environment(), **_no_config(folder)}
+        command = [self._program, "--color=never", "--no-progress", *map(str, arguments)]
         with subprocess.Popen(
             command,
             cwd=folder,
@@ -48,7 +49,7 @@ class Uv:
             self._running.add(process)
             try:
                 self._cache.raise_if_cancelled()
-                output = _follow(process, update)
+                output = redacted(_follow(process, update), environment)
             except BaseException:
                 process.kill()
                 raise
@@ -66,12 +67,12 @@ class Uv:
 
 
 def wheels_only(stack: Stack) -> list[str]:
-    """The options that keep uv from needing a compiler."""
+    """Return the options that keep uv from needing a compiler."""
     return ["--only-binary=:all:", *(f"--no-binary={package}" for package in stack.sdists)]
 
 
 def explain(stack: Stack, output: str, *, resolving: bool) -> Exception:
-    """The exception that uv's failure amounts to."""
+    """Return the exception that uv's failure amounts to."""
     said = " ".join(re.sub(r"[×╰─▶├│]", " ", output).split())
     said = said[max(said.find("error:"), 0) :][:1200]
     if not _UNREACHABLE.search(said):
@@ -84,6 +85,16 @@ def explain(stack: Stack, output: str, *, resolving: bool) -> Exception:
         f"{stack.name} could not be made. Check that the package index is reachable and that the "
         f"disk has room. uv: {said}"
     )
+
+
+def _no_config(folder: Path) -> dict[str, str]:
+    """Return the variables that hide every uv.toml from uv, but not our project in `folder`."""
+    if not (folder / "pyproject.toml").exists():
+        return {"UV_NO_CONFIG": "1"}
+    (folder / "uv").mkdir(exist_ok=True)
+    (folder / "uv/uv.toml").touch()
+    places = ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "APPDATA", "PROGRAMDATA")
+    return dict.fromkeys(places, str(folder))
 
 
 def _follow(process: subprocess.Popen[str], update: Update | None) -> str:

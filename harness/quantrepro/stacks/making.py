@@ -4,7 +4,6 @@ import hashlib
 import os
 import sys
 import threading
-from collections import defaultdict
 from pathlib import Path
 from subprocess import CalledProcessError
 
@@ -12,6 +11,7 @@ from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
 from quantrepro.core.progress import Progress
 from quantrepro.stacks.installer import Uv, explain, wheels_only
+from quantrepro.stacks.integrity import is_intact, recorded_files, seal, unlike_their_wheels
 from quantrepro.stacks.locking import resolve
 from quantrepro.stacks.pythons import Pythons
 from quantrepro.stacks.stack import HOST, Environment, Stack, package_of
@@ -25,11 +25,11 @@ class Stacks:
         self.uv = Uv(cache)
         self._pythons = Pythons(cache, self.uv, progress)
         self._made: dict[Stack, Environment | Exception] = {}
-        self._locks: defaultdict[Stack, threading.Lock] = defaultdict(threading.Lock)
+        self._locks: dict[Stack, threading.Lock] = {}
 
     def get(self, stack: Stack) -> Environment:
-        """The stack, made if need be. Raises `NotInstallable` or `NoAnswer`, and tries once."""
-        with self._locks[stack]:
+        """Return the stack, made if need be. Raises `NotInstallable` or `NoAnswer`; tries once."""
+        with self._locks.setdefault(stack, threading.Lock()):
             if stack not in self._made:
                 try:
                     self._made[stack] = _host() if stack == HOST else self._make(stack)
@@ -49,7 +49,7 @@ class Stacks:
             return resolve(stack, python, self.uv, folder)
 
     def lock_of(self, stack: Stack) -> Path:
-        """The stack's hashed requirements file: committed, or resolved once and cached."""
+        """Return the stack's hashed requirements file: committed, or resolved once and cached."""
         if stack.lock:
             if not stack.lock.exists():
                 raise NoAnswer(f"{stack.name} has no lock yet. Run `quantrepro lock`.")
@@ -71,39 +71,65 @@ class Stacks:
         return folder / "lock.txt"
 
     def fingerprint(self, stack: Stack) -> str:
-        """A text that changes whenever the stack's contents would, without making it."""
+        """Return a text that changes whenever the stack's contents would, without making it."""
         if stack == HOST:
             return repr(self.get(HOST).packages)
         return stack.python + self.lock_of(stack).read_text(encoding="utf-8")
 
+    def check(self, stack: Stack) -> None:
+        """Raise `NoAnswer` if a stack has been damaged since this run began to use it."""
+        if stack != HOST and not is_intact(self.get(stack).python.parents[1]):
+            raise NoAnswer(
+                f"the files of {stack.name} were changed while it was in use. The next run will "
+                "make it again."
+            )
+
     def _make(self, stack: Stack) -> Environment:
+        if self._pythons.was_fetched(stack.python):
+            self._pythons.get(stack.python)  # which mends it, if need be
+        name = _entry_name(stack, self.fingerprint(stack))
+        again = (self._cache.root / "stacks" / name).exists()
         folder = self._cache.entry(
-            "stacks",
-            _entry_name(stack, self.fingerprint(stack)),
-            lambda target: self._install(stack, target),
-            intact=lambda made: (made / _EXECUTABLE).exists(),  # its Python may have gone
+            "stacks", name, lambda target: self._install(stack, target, again=again), is_intact
         )
         self._cache.hold(self._cache.root / "pythons" / stack.python)
-        installed = folder.glob(
-            "[Ll]ib/**/site-packages" if os.name == "nt" else "lib/*/site-packages"
-        )
-        return Environment(stack, folder / _EXECUTABLE, _packages(next(installed)))
+        return Environment(stack, folder / _EXECUTABLE, _packages(_site(folder)), _site(folder))
 
-    def _install(self, stack: Stack, target: Path) -> None:
+    def _install(self, stack: Stack, target: Path, *, again: bool) -> None:
         # No bytecode is compiled here. Trials ignore PYTHONDONTWRITEBYTECODE, so the first import
         # compiles what is used, which is a tenth of what is installed.
-        python, lock = self._pythons.get(stack.python), self.lock_of(stack)
+        python, lock, folder = self._pythons.get(stack.python), self.lock_of(stack), target.parent
         install = ["pip", "install", f"--python={target}", "--no-deps", "--require-hashes"]
+        install += [*wheels_only(stack), "-r", "lock.txt"]
         with self._progress(f"Downloading {stack.name}") as update:
             try:
                 # uv splits a requirements file's path at spaces, so it gets a plain name.
-                (target.parent / "lock.txt").write_bytes(lock.read_bytes())
-                self.uv.run(["venv", "--no-project", f"--python={python}", target], target.parent)
-                self.uv.run(
-                    [*install, *wheels_only(stack), "-r", "lock.txt"], target.parent, update
-                )
+                (folder / "lock.txt").write_bytes(lock.read_bytes())
+                venv = ["venv", "--no-project", "--relocatable", f"--python={python}", str(target)]
+                self.uv.run(venv, folder)
+                self.uv.run(install, folder, update)
+                if spoilt := unlike_their_wheels(_site(target), by_hash=again):
+                    fresh = [f"--reinstall-package={name}" for name in spoilt]
+                    self.uv.run([*install, *fresh, "--no-cache"], folder, update)
             except CalledProcessError as error:
                 raise explain(stack, error.output, resolving=False) from error
+        _check_one_ort(stack, _site(target))
+        seal(target)
+
+
+def _check_one_ort(stack: Stack, site: Path) -> None:
+    """Every distribution of ORT installs the same files, and the last to do so wins."""
+    files = recorded_files(site).items()
+    owners = [name for name, rows in files if any(r[0] == "onnxruntime/__init__.py" for r in rows)]
+    if len(owners) > 1:
+        raise NoAnswer(
+            f"{stack.name} would hold {' and '.join(sorted(owners))}, which overwrite each other, "
+            "so it would not be that release. Leave out the package that asks for another ORT."
+        )
+
+
+def _site(folder: Path) -> Path:
+    return next(folder.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
 
 
 def _entry_name(stack: Stack, content: str) -> str:

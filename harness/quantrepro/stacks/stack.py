@@ -14,6 +14,7 @@ class Stack:
 
     name: str
     python: str
+    """As in `3.11`, or `3.14t` for a free-threaded build."""
     requires: tuple[str, ...] = ()
     as_of: date | None = None
     bare: tuple[str, ...] = ()
@@ -51,8 +52,10 @@ class Environment:
     python: Path
     packages: dict[str, str]
     """The exact version of everything installed."""
+    site: Path | None = None
+    """Its site-packages folder. The host has none."""
 
 
 def package_of(requirement: str) -> str:
-    """The normalized name that a requirement starts with."""
+    """Return the normalized name that a requirement starts with."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()

@@ -11,6 +11,7 @@ from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.document import code
 from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import package_of
+from quantrepro.triage.dependencies import is_ort
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.running import Triage
 
@@ -70,7 +71,7 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
             f"{recipe.tolerance:g} (`--tolerance`); a smaller error may still matter to you."
         )
     elif verdicts.passes:
-        yield "`clean` means that the script exited with 0, and so rests on its own checks."
+        yield "`clean` means that it imported ORT and exited with 0: it rests on its own checks."
     yield from _input_notes(found)
     if found.interrupted:
         yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
@@ -86,7 +87,12 @@ def _input_notes(found: Triage) -> Iterator[str]:
             f"The script's folder is large, and trials went without {len(found.left_out)} of its "
             "entries. If the script needs them, move it to a folder with just its own files."
         )
-    if not isinstance(given, Script):
+    if isinstance(given, Script):
+        if others := [
+            p for p in map(package_of, given.requires) if is_ort(p) and p != "onnxruntime"
+        ]:
+            yield f"The script asks for {code(others[0])}. Each release's CPU build ran instead."
+    else:
         count, first = len(given.batches), given.batches[0].items()
         shapes = ", ".join(f"{n} {'×'.join(map(str, v.shape)) or 'scalar'}" for n, v in first)
         data = f"{count} batch{'es' * (count > 1)} ({code(shapes or 'no inputs')})"
@@ -107,9 +113,9 @@ def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
         return "Nothing is learnt: it fails outside ORT and passes nowhere, so check the script."
     if not (verdicts.passes or verdicts.failures):
+        if all(not trial.seen.trouble for trial in found.trials):
+            return "Nothing is learnt: the script never imported onnxruntime, so it tested nothing."
         return "Nothing is learnt: it ran to its end on no release."
-    if all(trial.seen.returned is False for trial in verdicts.trials.values()):
-        return "The script never imported onnxruntime, so it may not have tested anything."
     if found.request.match:
         pattern = code(found.request.match.regex.pattern)
         return f"{pattern} matched on no release that was run, so nothing is said of a fix."

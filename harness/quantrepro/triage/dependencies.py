@@ -1,5 +1,6 @@
 """Each release's stack with what `--with`, `--without`, `--deps` and PEP 723 ask for."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -11,21 +12,29 @@ from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.derived import derive, overridden
 from quantrepro.stacks.stack import Stack, package_of
 
-_ORT = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
+_ORT = re.compile(
+    r"ort-nightly.*|onnxruntime(-(gpu|directml|openvino|training(-cpu)?|qnn|rocm|migraphx|cann"
+    r"|coreml|silicon|armnn|noopenmp|webgpu))?"
+)
 _IN_EVERY_STACK = ("numpy", "onnx", "protobuf")
 
 
-def extra_requirements(typed: Iterable[str], declared: Iterable[str]) -> list[Requirement]:
+def is_ort(package: str) -> bool:
+    """Whether it is a build of ORT. Making a stack refuses any other that overwrites ORT."""
+    return _ORT.fullmatch(package) is not None
+
+
+def extra_requirements(typed: Sequence[str], declared: Iterable[str]) -> list[Requirement]:
     """Where `--with` and the script's metadata name one package, `--with` wins."""
-    extra = {package_of(line): _requirement(line) for line in declared}
     for line in typed:
-        if package_of(line) in _ORT:
+        if is_ort(package_of(line)):
             raise BadInput(f"--with cannot take {line}. Choose releases with --reported and --ort.")
-        extra[package_of(line)] = _requirement(line)
+    lines = [*typed, *(d for d in declared if package_of(d) not in map(package_of, typed))]
+    extra = [(package_of(line), _requirement(line)) for line in sorted(lines, key=package_of)]
     return [
         requirement
-        for package, requirement in sorted(extra.items())
-        if package not in _ORT and (requirement.specifier or package not in _IN_EVERY_STACK)
+        for package, requirement in extra
+        if not is_ort(package) and (requirement.specifier or package not in _IN_EVERY_STACK)
     ]
 
 
@@ -33,7 +42,7 @@ def without(bases: Sequence[Stack], typed: Iterable[str]) -> list[Stack]:
     """A package that another declares stays, as it would in the reporter's environment."""
     packages = list(map(package_of, typed))
     held = {package_of(line) for release in releases() for line in stack_named(release).requires}
-    optional = held - {*_ORT, *_IN_EVERY_STACK}
+    optional = held - {"onnxruntime", *_IN_EVERY_STACK}
     for package in set(packages) - optional:
         raise BadInput(f"--without takes one of {', '.join(sorted(optional))}, not {package!r}.")
     return [overridden(base, dict.fromkeys(packages)) for base in bases]
@@ -41,9 +50,9 @@ def without(bases: Sequence[Stack], typed: Iterable[str]) -> list[Stack]:
 
 def with_extra(base: Stack, extra: list[Requirement]) -> Stack:
     """Resolved as of the release's day or, for an exact pin that is newer, as of the pin's."""
-    if not extra:
+    if not (extra := [each for each in extra if _applies(each, base.python)]):
         return base
-    names = [package_of(requirement.name) for requirement in extra]
+    names = list(dict.fromkeys(package_of(requirement.name) for requirement in extra))
     kept = [line for line in base.requires if package_of(line) not in names]
     pins = [
         f"{requirement.name}=={clause.version}"
@@ -57,6 +66,13 @@ def with_extra(base: Stack, extra: list[Requirement]) -> Stack:
 def as_of_today(base: Stack) -> Stack:
     """What installing it today gives. The date makes tomorrow's run resolve again."""
     return replace(derive(base, "today", base.requires), as_of=date.today(), like=None)
+
+
+def _applies(requirement: Requirement, python: str) -> bool:
+    """Whether its marker holds for some patch of this Python. uv then knows which one it is."""
+    minor = python.removesuffix("t")
+    pythons = ({"python_version": minor, "python_full_version": f"{minor}.{n}"} for n in range(40))
+    return not requirement.marker or any(map(requirement.marker.evaluate, pythons))
 
 
 def _requirement(line: str) -> Requirement:

@@ -17,7 +17,7 @@ from quantrepro.guest.observing import UnfitReference
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.script import Script, link_neighbours
 from quantrepro.judge.observation import Observation
-from quantrepro.judge.verdict import Verdict, judge
+from quantrepro.judge.verdict import Verdict, judge, with_allocation_named
 from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.triage.known import explaining, warned
 from quantrepro.triage.request import Request
@@ -63,6 +63,8 @@ class Experiment:
             return TriageTrial(column, stack, Observation(limit=str(error)))
         seen = self._shareable(unwrapped(seen) if request.options.sandbox else seen)
         known, matched = explaining(request.known, seen), None
+        named = [request.match, *(one.symptom for one in known)]
+        seen = with_allocation_named(seen, lambda: [("", symptom) for symptom in named if symptom])
         if not recipe:
             seen = as_script(seen, explained=bool(known))
         elif not recipe.quantizes and not (seen.ending or "").startswith(UnfitReference.__name__):

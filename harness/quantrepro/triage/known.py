@@ -31,10 +31,10 @@ class Known:
 
 
 def load_known(folder: Path | None) -> tuple[list[Known], list[str]]:
-    """Return every symptom of a folder's cases, and what is wrong with those that do not load."""
+    """Return the specific symptoms of a folder's cases, and what is wrong with any case there."""
     selection = select([], folder)
     named = ((module, *pair) for module in selection.cases for pair in module.symptoms.items())
-    return [Known(name, module, symptom) for module, name, symptom in named], selection.broken
+    return [Known(n, module, s) for module, n, s in named if s.specific], selection.broken
 
 
 def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:

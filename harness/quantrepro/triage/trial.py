@@ -68,7 +68,10 @@ class TriageTrial:
 
     @property
     def detail(self) -> str:
-        return self.judgement.detail if self.matched is None else self.matched
+        if self.matched is not None:
+            return self.matched
+        idle = not (self.seen.trouble or self.seen.imported)
+        return "the script never imported onnxruntime" if idle else self.judgement.detail
 
     @property
     def gist(self) -> str:

@@ -3,8 +3,9 @@
 import shlex
 from typing import NamedTuple
 
+from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
-from quantrepro.judge.verdict import Verdict
+from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.declared import stack_named
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Status
@@ -14,6 +15,7 @@ class Standing(NamedTuple):
     status: Status
     expected: Verdict | None
     problem: str = ""
+    remarks: tuple[str, ...] = ()
 
 
 def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
@@ -21,9 +23,14 @@ def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
     return (cpu or Cpu("", ())).fits(trial.scenario.cpu)
 
 
-def standing(trial: Planned, verdict: Verdict, cpu: Cpu | None, *, no_wheel: bool) -> Standing:
+def recorded_entry(trial: Planned) -> Entry | None:
     column = None if trial.base.wheel else trial.base.column
-    recorded = trial.module.history.expected(trial.scenario.name, column)
+    return trial.module.history.held_to(trial.scenario.name, column)
+
+
+def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel: bool) -> Standing:
+    verdict, entry = judgement.verdict, recorded_entry(trial)
+    recorded = entry.verdict if entry else None
     # What the case itself asserts here, no history can overrule.
     documented = {stack_named(name): Verdict(v) for name, v in trial.scenario.documents.items()}
     asserted = documented.get(trial.base)
@@ -34,20 +41,33 @@ def standing(trial: Planned, verdict: Verdict, cpu: Cpu | None, *, no_wheel: boo
     if verdict == Verdict.ERROR:
         return Standing("no answer", recorded)
     if no_wheel:
-        return Standing("skipped", recorded)
+        if recorded == Verdict.UNSUPPORTED:
+            return Standing("skipped", recorded)
+        return Standing("no answer", recorded, "It did not run. --ort can leave this release out.")
     if asserted and verdict != asserted:
         problem = f"The case documents `{asserted}` here, so this cannot be recorded."
         return Standing("differs", asserted, problem)
     if verdict != recorded:
         return Standing("differs", recorded, _advice(trial, recorded, verdict))
+    if entry and entry.symptom and judgement.symptom and entry.symptom != judgement.symptom:
+        stale = f"The history has {entry.symptom} here, but it is {judgement.symptom}."
+        advice = f"{stale} If that is right, record it: {_record_command(trial)}"
+        # Another form of the scenario's own symptom is the same bug. Another blocker is not.
+        if verdict == Verdict.BLOCKED:
+            return Standing("differs", recorded, advice)
+        return Standing("as recorded", recorded, remarks=(advice,))
     return Standing("skipped" if verdict == Verdict.UNSUPPORTED else "as recorded", recorded)
 
 
-def _advice(trial: Planned, recorded: Verdict | None, verdict: Verdict) -> str:
-    target = f"{trial.module.target}::{trial.scenario.name}"
-    command = shlex.join(["quantrepro", "record", target, "--ort", trial.base.column])
+def _record_command(trial: Planned) -> str:
+    command = shlex.join(["quantrepro", "record", f"{trial.module.target}::{trial.scenario.name}"])
     if trial.base.wheel:
-        command = f"quantrepro lock, once it is released, and then {command.split(' --ort')[0]}"
+        return f"quantrepro lock, once it is released, and then {command}"
+    return f"{command} --ort {trial.base.column}"
+
+
+def _advice(trial: Planned, recorded: Verdict | None, verdict: Verdict) -> str:
+    command = _record_command(trial)
     if recorded is None:
         return f"Nothing is recorded here. To record it: {command}"
     if verdict == Verdict.REPRODUCED:

@@ -65,7 +65,6 @@ def _stacks(module: CaseModule, scenario: Scenario, spec: Spec) -> list[Stack]:
         cured = module.history.spans(scenario.cures)
         spans += [span for span in cured if span[0].verdict == Verdict.REPRODUCED]
     edges = {end for _, span in spans for end in (span[0], span[-1])} or {releases()[-1]}
-    edges.update(
-        stack_named(name).column for name in [module.case.reported_on, *scenario.documents]
-    )
+    named = filter(None, [module.case.reported_on, *scenario.documents])
+    edges.update(stack_named(name).column for name in named)
     return [stack for stack in spec.stacks if stack.column in edges]

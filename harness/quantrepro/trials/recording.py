@@ -1,40 +1,70 @@
 """Merging results into a case's history, unless they contradict the case."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from quantrepro.cases.history import Entry, History
-from quantrepro.cases.module import CaseModule
+from quantrepro.cases.history import Entry, History, read_history, write_history
+from quantrepro.cases.module import CaseModule, history_path
 from quantrepro.judge.verdict import Verdict
-from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.trials.expectation import cpu_fits
-from quantrepro.trials.plan import Planned
+from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
+from quantrepro.trials.runner import Runner
 
 
-def unrecordable(trial: Planned, result: Result) -> str | None:
-    """Why a result says nothing about the release's history, if it does not."""
-    if result.verdict == Verdict.ERROR:
-        return "there was no answer"
-    if result.no_wheel:
-        return "there is no wheel for this platform"
-    if len(set(result.repeats)) > 1:
-        return "the verdict is unstable"
-    if result.cpu and not cpu_fits(trial, result.cpu):
-        return f"its history is that of a CPU with {dict(trial.scenario.cpu)}"
-    return None
+@dataclass
+class Recording:
+    """What became of one case's results."""
+
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each of some results, by its id, says nothing about the history."""
+    objections: list[str] = field(default_factory=list)
+    """Why nothing was written."""
+    changed: bool = False
 
 
-def merged(module: CaseModule, results: Sequence[Result]) -> History:
-    """The history with these results in place of older ones. All else in it is kept."""
-    old = module.history.scenarios
-    entries = {name: dict(old.get(name, {})) for name in [*module.case.scenarios, *old]}
-    for result in results:
-        entries[result.scenario][result.column] = Entry(result.verdict, result.symptom)
-    return History({name: found for name, found in entries.items() if found})
+def documented_but_unrecorded(trials: Sequence[Planned]) -> list[Planned]:
+    """Return the further trials without which these could not be recorded."""
+    chosen = {(trial.module, trial.scenario.name, trial.base) for trial in trials}
+    wanted = {(module, name) for module, name, _ in chosen}
+    wanted |= {(module, next(iter(module.case.scenarios))) for module, _ in wanted}
+    return [
+        trial
+        for module, name in sorted(wanted, key=lambda pair: (pair[0].name, pair[1]))
+        for stack in map(stack_named, module.scenario(name).documents)
+        if (module, name, stack) not in chosen
+        and stack.column not in module.history.scenarios.get(name, {})
+        for trial in plan({module: [module.scenario(name)]}, Spec((stack,)))
+    ]
+
+
+def record(runner: Runner, module: CaseModule, done: Mapping[Planned, Result]) -> Recording:
+    """Put a case's results in its history, in place of older ones. All else there is kept."""
+    own = {trial: result for trial, result in done.items() if trial.module is module}
+    found = Recording({r.id: why for trial, r in own.items() if (why := _unrecordable(trial, r))})
+    if not (results := [result for result in own.values() if result.id not in found.left_out]):
+        return found
+    found.objections += _broken_controls(runner, module, results)
+    path = history_path(module.path)
+    # Another run may be recording the same case, and neither may lose the other's entries.
+    with runner.engine.cache.locked(f"history-{hashlib.sha256(bytes(path)).hexdigest()[:16]}"):
+        old = read_history(path).scenarios
+        entries = {name: dict(old.get(name, {})) for name in [*module.case.scenarios, *old]}
+        for result in results:
+            entries[result.scenario][result.column] = Entry(result.verdict, result.symptom)
+        history = History({name: columns for name, columns in entries.items() if columns})
+        found.objections += objections(module, history)
+        found.changed = not found.objections and history.scenarios != old
+        if found.changed:
+            write_history(path, history, releases())
+    return found
 
 
 def objections(module: CaseModule, history: History) -> Iterator[str]:
-    """The ways in which a history falls short of what its case asserts."""
+    """Yield the ways in which a history falls short of what its case asserts."""
     for number, scenario in enumerate(module.case.scenarios.values()):
         entries = history.scenarios.get(scenario.name, {})
         for name, verdict in scenario.documents.items() if entries or number == 0 else ():
@@ -47,3 +77,34 @@ def objections(module: CaseModule, history: History) -> Iterator[str]:
         tried = [c for c in tried if entries[c].verdict != Verdict.UNSUPPORTED]
         if tried and not any(entries[column].verdict == Verdict.CLEAN for column in tried):
             yield f"{scenario.name} is not `clean` on any release where {scenario.cures} reproduces"
+
+
+def _unrecordable(trial: Planned, result: Result) -> str | None:
+    if result.verdict == Verdict.ERROR:
+        return "there was no answer"
+    if result.no_wheel:
+        return "there is no wheel for this platform"
+    if len(set(result.repeats)) > 1:
+        return "the verdict is unstable"
+    if result.cpu and not cpu_fits(trial, result.cpu):
+        return f"its history is that of a CPU with {dict(trial.scenario.cpu)}"
+    return None
+
+
+def _broken_controls(runner: Runner, module: CaseModule, results: list[Result]) -> Iterator[str]:
+    """Yield an objection for each control that passes nowhere.
+
+    Another bug may stop it on the releases just run, so it is then tried on the scenario's edges
+    and on the latest release.
+    """
+    for name, scenario in module.case.scenarios.items():
+        tried = {r.column: r.control for r in results if r.scenario == name and r.control}
+        if tried and "passed" not in tried.values():
+            more = [
+                t
+                for ort in ("latest", "edges")
+                for t in plan({module: [scenario]}, parse_spec(ort))
+            ]
+            if not any(runner.control_passes(t) for t in more if t.base.column not in tried):
+                *_, last = tried.values()
+                yield f"the control of {name} passes on no release tried: it {last}"

@@ -1,6 +1,6 @@
 """A trial's result, and the JSON Lines files that hold results."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -53,6 +53,8 @@ class Result(Struct, frozen=True, kw_only=True):
     rerun: str = ""
     module: str | None = None
     shard: Shard | None = None
+    control: str | None = None
+    remarks: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -67,7 +69,7 @@ class _Versioned(Struct):
 
 
 def read_results(path: Path) -> list[Result]:
-    """A file's results, but for a last line that a killed run left unfinished."""
+    """Return a file's results, but for a last line that a killed run left unfinished."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeError) as error:
@@ -86,6 +88,12 @@ def read_results(path: Path) -> list[Result]:
     return results
 
 
-def exit_status(statuses: Iterable[Status]) -> int:
-    seen = set(statuses)
-    return 1 if "differs" in seen else 3 if "no answer" in seen else 0
+def falls_short(results: Collection[Result]) -> bool:
+    """Whether no trial ran, or one has no answer that its history does not expect to be skipped."""
+    unrun = (r for r in results if r.no_wheel and r.expected != Verdict.UNSUPPORTED)
+    errors = (result for result in results if result.status == "no answer")
+    return all(result.no_wheel for result in results) or any(unrun) or any(errors)
+
+
+def exit_status(results: Collection[Result]) -> int:
+    return 1 if any(r.status == "differs" for r in results) else 3 if falls_short(results) else 0

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import NamedTuple
 
-from quantrepro.cases.catalog import known_symptoms
+from quantrepro.cases.catalog import broken_neighbours, known_symptoms
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.cpu import Cpu, cpu_of, native_cpu
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
@@ -17,13 +18,20 @@ from quantrepro.guest.case import Model
 from quantrepro.guest.jobs import cpu_flags, run_scenario
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import warnings_pattern
-from quantrepro.judge.verdict import Judgement, Verdict, judge
+from quantrepro.judge.verdict import Judgement, Named, Verdict, judge
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.expectation import standing
+from quantrepro.trials.expectation import recorded_entry, standing
 from quantrepro.trials.models import Models, builder_of
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
+
+
+class _Attempt(NamedTuple):
+    judgement: Judgement
+    seen: Observation
+    control: str | None = None
+    """`passed`, or how the control failed. There is none if it was not run."""
 
 
 class Runner:
@@ -51,19 +59,22 @@ class Runner:
         packages: dict[str, str] = {}
         cpu, no_wheel = None, False
         try:
+            self._require_candidate(trial.base)
             packages = self.engine.stacks.get(trial.stack).packages
             cpu = self._cpu
             # Forks share a hash seed and a memory layout, which would hide some instability.
             attempts = [self._attempt(trial, fresh=n > 0) for n in range(self._repeat)]
         except NotInstallable as error:
-            attempts = [(judge((), seen := Observation(unsupported=str(error))), seen)]
+            attempts = [_Attempt(judge((), seen := Observation(unsupported=str(error))), seen)]
             no_wheel = isinstance(error, NoWheel)
         except (NoAnswer, OSError) as error:
             self.engine.cache.raise_if_cancelled()
-            attempts = [(judge((), seen := Observation(limit=str(error))), seen)]
-        judgement, seen = _settle(attempts)
-        status, expected, problem = standing(trial, judgement.verdict, cpu, no_wheel=no_wheel)
-        repeats = tuple(attempt.verdict for attempt, _ in attempts) if len(attempts) > 1 else ()
+            attempts = [_Attempt(judge((), seen := Observation(limit=str(error))), seen)]
+        judgement, seen, control = _settle(attempts)
+        status, expected, problem, remarks = standing(trial, judgement, cpu, no_wheel=no_wheel)
+        if control not in (None, "passed") and not judgement.in_control:
+            remarks += (f"The symptom showed, but its control {control}",)
+        repeats = tuple(each.judgement.verdict for each in attempts) if attempts[1:] else ()
         if len(set(repeats)) > 1 and judgement.verdict != Verdict.ERROR:
             status, problem = "differs", "The verdict is unstable, so it cannot be recorded."
         return Result(
@@ -91,20 +102,46 @@ class Runner:
             cpu=cpu,
             rerun=trial.rerun,
             module=None if trial.module.shipped else str(trial.module.path),
+            control=control,
+            remarks=remarks,
         )
 
-    def _attempt(self, trial: Planned, *, fresh: bool) -> tuple[Judgement, Observation]:
-        scenario = trial.scenario
+    def control_passes(self, trial: Planned) -> bool:
+        with suppress(NoAnswer, NotInstallable):
+            seen = self._observe(trial, trial.scenario.models[-1], control=True, fresh=False)
+            return judge(trial.module.symptoms_of(trial.scenario), seen).verdict == Verdict.CLEAN
+        return False
+
+    def _attempt(self, trial: Planned, *, fresh: bool) -> _Attempt:
+        scenario, entry, outcome = trial.scenario, recorded_entry(trial), None
         seen = self._observe(trial, scenario.model, control=False, fresh=fresh)
         own = trial.module.symptoms_of(scenario)
-        known = partial(known_symptoms, trial.module)
+
+        def known() -> Named:
+            """Where two symptoms fit one failure, the recorded one is named."""
+            recorded = entry and entry.symptom
+            return sorted(known_symptoms(trial.module), key=lambda named: named[0] != recorded)
+
         judgement = judge(own, seen, None, known)
         # A control can only overturn these two; any other verdict stands whatever it does.
         if scenario.control and judgement.verdict in (Verdict.REPRODUCED, Verdict.CLEAN):
             control = self._observe(trial, scenario.models[-1], control=True, fresh=fresh)
-            judgement = judge(own, seen, control, known)
+            judgement, alone = judge(own, seen, control, known), judge(own, control)
+            outcome = "passed" if alone.verdict == Verdict.CLEAN else f"failed: {alone.detail}"
             seen = control if judgement.in_control else seen
-        return judgement, seen
+        unexplained = judgement.verdict == Verdict.UNEXPLAINED and seen.ending
+        if unexplained and (broken := broken_neighbours(trial.module)):
+            doubt = f"A case that does not load may name this. {broken[0]}"
+            judgement = Judgement(Verdict.ERROR, f"{judgement.detail}\n{doubt}")
+        return _Attempt(judgement, seen, outcome)
+
+    def _require_candidate(self, stack: Stack) -> None:
+        """A release may be out of reach, but a candidate that cannot be installed was not gated."""
+        if stack.wheel:
+            try:
+                self.engine.stacks.get(stack)
+            except NotInstallable as error:
+                raise NoAnswer(str(error)) from error
 
     def _observe(self, trial: Planned, model: Model, *, control: bool, fresh: bool) -> Observation:
         scenario = trial.scenario
@@ -139,13 +176,13 @@ class Runner:
         return cpu_of(shlex.join(emulator()), seen.returned)
 
 
-def _settle(attempts: list[tuple[Judgement, Observation]]) -> tuple[Judgement, Observation]:
-    """The verdict that all attempts share. Where they differ, none is picked."""
-    counts = Counter(judgement.verdict for judgement, _ in attempts)
+def _settle(attempts: list[_Attempt]) -> _Attempt:
+    """Return the verdict that all attempts share. Where they differ, none is picked."""
+    counts = Counter(attempt.judgement.verdict for attempt in attempts)
     if len(counts) == 1:
         return attempts[0]
     tally = ", ".join(f"{verdict} {count} of {len(attempts)}" for verdict, count in counts.items())
-    judgement, seen = next(pair for pair in attempts if pair[0].verdict != Verdict.CLEAN)
-    answers = set(counts) - {Verdict.ERROR}
-    verdict = Verdict.UNEXPLAINED if len(answers) > 1 else Verdict.ERROR
-    return Judgement(verdict, f"unstable: {tally}. {judgement.detail}"), seen
+    worst = next(attempt for attempt in attempts if attempt.judgement.verdict != Verdict.CLEAN)
+    verdict = Verdict.UNEXPLAINED if len(set(counts) - {Verdict.ERROR}) > 1 else Verdict.ERROR
+    detail = f"unstable: {tally}. {worst.judgement.detail}"
+    return worst._replace(judgement=Judgement(verdict, detail))

@@ -35,14 +35,14 @@ def sandboxed_script_job(name: str, files: Path, size: int, environment: Environ
 def as_script(seen: Observation, *, explained: bool) -> Observation:
     """Return the observation with a script's conventions applied.
 
-    Exiting with 0 counts as having compared. Asking for what the release lacks is unsupported,
-    unless the failure is `explained` by a case.
+    Importing ORT and exiting with 0 counts as having compared. Asking for what the release lacks
+    is unsupported, unless the failure is `explained` by a case.
     """
     if seen.unsupported:  # by exit status 77, for which an export prints its reason
         reasons = re.findall(r"(?m)^unsupported: (.+)", seen.stderr)
         return replace(seen, unsupported=reasons[-1] if reasons else seen.unsupported)
     if not seen.no_answer and (not seen.ending or seen.exit_status == 0):
-        return replace(seen, exit_status=None, compared=True)
+        return replace(seen, exit_status=None, compared=seen.imported)
     if not (failure := seen.failure):
         return seen
     origin, unsupported = failure.origin, None

@@ -180,6 +180,7 @@ function trialPanel(row, column, trial) {
     ["Blocked by", known ? h("a", { href: address(known.name) }, owner) : owner],
     ["Expected", trial.expected],
     ["Not as recorded", trial.problem && h("span", { class: "alarm" }, trial.problem)],
+    ["Remarks", trial.remarks],
     ...about(row),
     ["Measured", trial.figures],
     ["Stack", trial.stack],
@@ -197,10 +198,10 @@ const spans = (row) => row.spans.map(([outcome, span]) =>
   h("p", {}, h(outcome === "reproduced" ? "strong" : "span", {}, `${span} ${outcome}`)));
 
 function source(item) {
-  if (!item.reportedOn) return null;
-  if (!item.url) return `Found on ${item.reportedOn}, with no report.`;
+  const on = item.reportedOn ? ` on ${item.reportedOn}` : "";
+  if (!item.url) return on && `Found${on}, with no report.`;
   const link = /^https?:\/\//.test(item.url) ? h("a", { href: item.url, rel: "noreferrer" }, item.url) : item.url;
-  return [`Reported on ${item.reportedOn}: `, link];
+  return [`Reported${on}: `, link];
 }
 
 function story(item) {
