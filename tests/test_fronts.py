@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 from casework import BROKEN, LATEST, REPOSITORY, needs, write_case, write_dag
+from packaging.version import Version
 from reducework import save_dag
 from uv import find_uv_bin
 
@@ -96,7 +97,8 @@ def test_the_lowest_versions_that_are_declared_work(tmp_path):
     listed = subprocess.check_output([uv, "pip", "freeze", "-q", "-p", python], text=True)
     installed = dict(line.split("==") for line in listed.splitlines() if "==" in line)
     for name, bound in (line.split(">=") for line in declared["dependencies"]):
-        assert installed[name].startswith(bound), f"{name} {bound} cannot be had with the others"
+        lowest = (*Version(bound).release, 0)[:2]
+        assert Version(installed[name]).release[:2] == lowest, f"{name} {bound} cannot be had"
 
     save_dag(tmp_path / "dag.onnx")
     ort = f"--ort={BROKEN},{LATEST}"

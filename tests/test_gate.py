@@ -81,7 +81,7 @@ def test_pytest_fails_if_a_wheel_was_given_and_no_trial_ran(python, tmp_path):
 
 def test_a_shard_without_trials_fails(quantrepro, tmp_path):
     ran = quantrepro("run", write_dag(tmp_path), "--ort", BROKEN, "--shard", "2/2")
-    assert (ran.status, "has no trials" in ran.err) == (2, True)
+    assert (ran.status, "No trial ran" in ran.out, ran.results) == (3, True, [])
 
 
 def test_a_release_without_a_wheel_for_the_platform_fails_unless_expected(python, tmp_path):

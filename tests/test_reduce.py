@@ -298,10 +298,13 @@ def test_a_case_gets_something_to_quantize_where_the_bug_is_fixed(reduce, new, t
 
 @pytest.mark.parametrize("options", [["--option=quant_format=QDQ"], []], ids=["given", "default"])
 def test_a_case_pins_the_options_that_were_in_effect(reduce, new, dag, options):
-    """QDQ is the default only from 1.11.0, and the bug needs it."""
+    """QDQ is the default only from 1.11.0, and the bug needs it.
+
+    Before then, it also needs the Relu's result not to be an output, as it is after reduction.
+    """
     reduce(dag, *STATIC, *options)
     source, verdicts = new(ort=f"1.8.0,1.10.0,{LATEST}")
-    assert 'quant_format="QDQ"' in source
+    assert ('quant_format="QDQ"' in source, "Identity (positive)" in source) == (True, True)
     assert verdicts == {
         **dict.fromkeys(["1.8.0", "1.10.0", BROKEN], "reproduced"),
         LATEST: "clean",

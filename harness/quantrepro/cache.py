@@ -82,7 +82,7 @@ class Cache(AbstractContextManager["Cache"]):
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
-        """A temporary folder on the cache's file system."""
+        """Give a temporary folder on the cache's file system."""
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
             yield Path(name)
 
@@ -93,7 +93,7 @@ class Cache(AbstractContextManager["Cache"]):
         make: Callable[[Path], None],
         intact: Callable[[Path], bool] = Path.exists,
     ) -> Path:
-        """The folder `kind/name`, which `make` creates if it is missing or damaged."""
+        """Return the folder `kind/name`, which `make` creates if it is missing or damaged."""
         path = self.root / kind / name
         with self.locked(f"{kind}-{name}"):
             self.hold(path)
@@ -129,7 +129,10 @@ class Cache(AbstractContextManager["Cache"]):
             return any((run / _lease(entry)).exists() for run in self.live_runs())
 
     def live_runs(self) -> list[Path]:
-        """The scratch folders of the runs that are alive. Hold the lock `runs` to call this."""
+        """Return the scratch folders of the runs that are alive.
+
+        Hold the lock `runs` to call this.
+        """
         live = []
         for run in (self.root / "runs").iterdir():
             with suppress(FileNotFoundError):  # it ended just now

@@ -14,7 +14,7 @@ from quantrepro.reports.contents import Report, Row, Section, recorded
 
 
 def histories(cases: Path | None) -> tuple[Report, int]:
-    """The recorded verdicts, and the exit status: 2 if a case does not load."""
+    """Return the recorded verdicts, and the exit status: 2 if a case does not load."""
     selection = select([], cases)
     complain([*selection.broken, *selection.remarks])
     return recorded(selection.cases), 2 if selection.broken else 0

@@ -48,7 +48,7 @@ def command(
 
 
 def _staying(name: str, rows: list[Row], old: Column, new: Column) -> str:
-    """A case's name, with the caveats of whichever of its scenarios has the fewest."""
+    """Return a case's name, with the caveats of whichever of its scenarios has the fewest."""
 
     def caveats(row: Row) -> list[str]:
         unrun = [] if {old, new} <= row.entries.keys() else ["presumably: not run on both"]

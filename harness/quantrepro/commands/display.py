@@ -32,7 +32,9 @@ def complain(problems: Iterable[str]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar for each activity under way or, where standard error is a log, a line now and then."""
+    """Give a bar for each activity under way or, where standard error is a log, a line now and
+    then.
+    """
     if not sys.stderr.isatty():
         yield _logged
         return

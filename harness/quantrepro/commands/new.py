@@ -31,6 +31,6 @@ def command(
     if not stacks or stacks[0].wheel:
         raise BadInput("This case's history holds releases, so --ort takes no wheel or tool here.")
     with progress_bars() as progress, Engine(progress=progress) as engine:
-        written = write_case(engine, name, source, cases, url=url, newest=stacks[-1].column)
+        written = write_case(engine, name, source, cases, url=url, stacks=stacks, jobs=jobs)
     say(f"Wrote {', '.join(map(str, written))}. Describe the cause in it.\n")
     return record.command(str(written[0]), ort=ort, chosen=running.Choice(jobs=jobs))

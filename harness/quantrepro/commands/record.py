@@ -46,5 +46,5 @@ def _tell(module: CaseModule, recording: Recording) -> None:
         say(f"{module.name} is not recorded: {'; '.join(recording.objections)}.", "red")
     elif recording.changed:
         say(f"Wrote {history_path(module.path)}. Review it before you commit it.")
-    else:
+    elif history_path(module.path).exists():
         say(f"{history_path(module.path)} is unchanged.")

@@ -52,7 +52,7 @@ def command(
 
 
 def _read_all(files: Sequence[Path]) -> list[Result]:
-    """Each distinct result once, so that a merged file may be given beside its own parts."""
+    """Return each distinct result once, so that a merged file may be given beside its own parts."""
     found: dict[tuple[str, float], list[Result]] = {}
     for file in files:
         if not file.is_file():
@@ -68,7 +68,10 @@ def _read_all(files: Sequence[Path]) -> list[Result]:
 
 
 def _cases_of(results: Sequence[Result], folder: Path | None) -> Selection:
-    """The modules that are at hand. Results from another machine may name some that are not."""
+    """Return the modules that are at hand.
+
+    Results from another machine may name some that are not.
+    """
     places = {result.case: result.module for result in results}
     targets = [
         str(path) for name, module in places.items() if (path := _find(name, module, folder))
@@ -85,7 +88,7 @@ def _find(name: str, module: str | None, folder: Path | None) -> Path | None:
 
 
 def _write_merged(results: Sequence[Result], files: Sequence[Path], out: Path) -> Iterator[Path]:
-    """Into results.jsonl or, where that is an input, the first merged-N.jsonl that is free."""
+    """Write results.jsonl or, where that is an input, the first merged-N.jsonl that is free."""
     target = out / RESULTS
     inputs = [file for file in files if target.exists() and file.samefile(target)]
     if len(inputs) == len(files):

@@ -31,8 +31,6 @@ def command(
     began = time.monotonic()
     selection = chosen.select(targets)
     trials, part = plan.shard(running.planned(selection, ort), *_parse_shard(shard or "1/1"))
-    if not trials:
-        raise BadInput(f"Shard {shard} has no trials: there are more shards than stacks to share.")
     with ExitStack() as stack:
         files = _open_all([out / "results.jsonl", *([json] if json else [])], stack)
 

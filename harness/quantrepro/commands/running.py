@@ -45,7 +45,7 @@ class Choice:
 
 
 def planned(selection: Selection, ort: str) -> list[Planned]:
-    """The trials to run, after naming the cases that do not load."""
+    """Return the trials to run, after naming the cases that do not load."""
     trials = plan(selection.scenarios, parse_spec(ort))
     complain([*selection.broken, *selection.remarks])
     if not trials:
@@ -93,7 +93,7 @@ def show_picture(results: Sequence[Result]) -> None:
 
 
 def show_accounts(results: Sequence[Result]) -> None:
-    """The first few in full, and one for each scenario before a second for any."""
+    """Print the first few in full, and one for each scenario before a second for any."""
     earlier = Counter[tuple[str, str]]()
 
     def rank(result: Result) -> int:

@@ -118,7 +118,7 @@ def _kind(path: Path, running: Options, model: ModelOptions) -> Literal["script"
 
 
 def _column(reported: str) -> Column:
-    """A report may come from a tool's stack that has ORT in it."""
+    """Return the reported release, or the tool's stack with ORT in it that was named."""
     stack = declared().get(reported)
     return stack.column if stack and stack.ort else parse_release(reported)
 

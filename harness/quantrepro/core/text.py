@@ -7,7 +7,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def plain(text: str) -> str:
-    """Without colour codes, and with any other control character spelt out."""
+    """Return the text without colour codes, and with other control characters spelt out."""
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 

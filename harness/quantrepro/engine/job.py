@@ -63,7 +63,7 @@ def worker_command(environment: Environment, *arguments: str) -> list[str]:
 
 
 def worker_variables(python: Path | None = None, *, downloads: bool = False) -> dict[str, str]:
-    """With a stack's `python`, that is the one that a job gets when it starts `python` itself."""
+    """Return a job's environment. The stack's `python` comes first on its `PATH`."""
     names = [*_ALLOWED, *(_ALLOWED_FOR_DOWNLOADS if downloads else ())]
     variables = {name: os.environ[name] for name in names if name in os.environ}
     if python:

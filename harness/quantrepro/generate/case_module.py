@@ -153,7 +153,7 @@ def _prose(text: str, margin: str) -> str:
 
 
 def _copies(stored: Mapping[str, str]) -> list[str]:
-    """The first file is the model, and the others are its external data."""
+    """Return the lines that copy the stored files: the model first, then its external data."""
     targets = ["path", *(f"path.parent / {literal(name)}" for name in list(stored.values())[1:])]
     pairs = zip(stored, targets, strict=False)
     return [f'shutil.copyfile(Path(__file__).with_name("{file}"), {to})' for file, to in pairs]

@@ -67,7 +67,10 @@ def _write(folder: Path, files: dict[str, str], model: Path, data: dict[Path, Pa
 
 
 def _pins(lock: str, python: str) -> Iterator[str]:
-    """A lock's pins for this platform. Its markers would make another Python install nothing."""
+    """Yield a lock's pins for this platform.
+
+    Its markers would make another Python install nothing.
+    """
     environment = {"python_version": python, "python_full_version": f"{python}.0"}
     for line in re.findall(r"(?m)^[\w.-]+==[^\\\n]+", lock):
         pin = Requirement(line)

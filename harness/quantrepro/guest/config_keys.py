@@ -31,7 +31,7 @@ def check_config(keys: Iterable[str]) -> None:
 
 
 def _is_inlined(key: bytes, code: Any) -> bool:
-    """A compiler may build a string from aligned 16-byte constants and a few instructions."""
+    """Whether the compiler built the key from aligned 16-byte constants and instructions."""
 
     def places(piece: bytes) -> list[int]:
         return [found.start() for found in re.finditer(re.escape(piece), code)]

@@ -18,7 +18,7 @@ OLDEST_OPSET, OLDEST_IR = 11, 6
 
 
 def normal(*shape: int, seed: int = 0, scale: float = 1.0) -> Array:
-    """Normally distributed float32 numbers, the same on every stack."""
+    """Return normally distributed float32 numbers, the same on every stack."""
     import numpy as np
 
     return np.asarray(np.random.RandomState(seed).standard_normal(shape) * scale, np.float32)

@@ -270,7 +270,7 @@ class Trial:
         return outputs
 
     def _error(self, actual: Outputs, reference: Reference) -> float:
-        """The added batch may raise the error, but never hides that of the given ones."""
+        """Return the figure. The added batch may raise it, but never hides the given ones'."""
         lengths_vary = self.summary(self.model).lengths_vary
         with stage(Stage.COMPARE):
             return max(

@@ -97,7 +97,7 @@ def _member(key: str, typed: str) -> str:
 
 
 def _literal(typed: str) -> Any:
-    """The value as it will reach a stack, through JSON, or `...` if it is none."""
+    """Return the value as it will reach a stack, through JSON, or `...` if it is none."""
     if typed.lower() in _WORDS:
         return _WORDS[typed.lower()]
     for parse in (json.loads, ast.literal_eval):

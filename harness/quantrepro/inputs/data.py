@@ -109,7 +109,7 @@ def _typed(path: Path, declared: Input, value: NDArray[Any]) -> NDArray[Any]:
 
 
 def _split(path: Path, arrays: dict[Input, NDArray[Any]]) -> list[Batch]:
-    """One batch, a stack of batches, or the rows for a model with a fixed batch size."""
+    """Return one batch, a stack of batches, or the rows for a model with a fixed batch size."""
     if all(declared.fits(value.shape) for declared, value in arrays.items()):
         return [{declared.name: value for declared, value in arrays.items()}]
     stacks = {declared.name: _stack(path, declared, value) for declared, value in arrays.items()}

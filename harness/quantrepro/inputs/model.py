@@ -69,7 +69,9 @@ def _what_else(content: bytes) -> str:
 
 
 def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
-    """Every tensor anywhere: onnx's own walk leaves out sparse ones and some of functions'."""
+    """Yield every tensor anywhere: onnx's own walk leaves out sparse ones and some
+    of functions'.
+    """
     if isinstance(message, onnx.TensorProto):
         yield message
     elif not isinstance(message, onnx.ValueInfoProto):
@@ -80,7 +82,7 @@ def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
 
 
 def _extent(path: Path, tensor: onnx.TensorProto) -> tuple[str, int]:
-    """The file that a tensor is in, and where it ends."""
+    """Return the file that a tensor is in, and where it ends."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     numbers = [entries.get(key) or "0" for key in ("offset", "length")]
     # Old onnx releases take every key as an attribute, and `basepath` then moves the file.

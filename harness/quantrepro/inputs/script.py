@@ -68,7 +68,7 @@ def link_neighbours(script: Script, target: Path, *, follow_links: bool) -> tupl
 
 
 def _within_limits(entries: dict[str, list[Path]], named: set[str]) -> Iterator[tuple[str, int]]:
-    """The entries to take, each with its size."""
+    """Yield the entries to take, each with its size."""
     sizes = {name: sum(file.stat().st_size for file in files) for name, files in entries.items()}
     room, places = MOST_UNNAMED, MOST_FILES
     for name in sorted(entries, key=lambda name: (not name.endswith(".py"), sizes[name])):
@@ -113,7 +113,9 @@ def _files(path: Path, root: Path, follow_links: bool, depth: int = 0) -> Iterat
 
 
 def _named(script: Script, names: list[str]) -> set[str]:
-    """The entries that the script spells out in a string, and the data of the models among them."""
+    """Return the entries that the script spells out in a string, and the data of the models among
+    them.
+    """
     named = {script.path.name}
     named |= {n for n in names if re.search(rf"""['"/\\]{re.escape(n)}['"/\\]""", script.source)}
     for name in [name for name in named if name.endswith(".onnx")]:

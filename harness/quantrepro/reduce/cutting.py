@@ -67,7 +67,7 @@ def _cut(current: Reproducer, trace: Trace, places: Sequence[int]) -> Reproducer
 
 
 def _varying(model: ir.Model) -> set[ir.Value]:
-    """The values that depend on the data."""
+    """Return the values that depend on the data."""
     found = set(surgery.fed_inputs(model))
     for node in model.graph:
         if not found.isdisjoint(surgery.reads(node)):

@@ -45,8 +45,8 @@ def find_target(
             runs.append(original.get())
             _refuse_unfit(runs[-1], model, observer.stack.column)
             update(len(runs), count)
-        subject = f"{model.path} on {observer.stack.column}"
-        target = steady_target(runs, match, given.recipe.tolerance, subject)
+        where = f"{model.path} on {observer.stack.column}"
+        target = steady_target(runs, match, given.recipe.tolerance, where)
         start, seen = copy.get()
     observer.diagnose = target.fingerprint.kind == "wrong numbers"
     if target.fingerprint.kind == "warning" and not observer.watch:
@@ -68,32 +68,32 @@ def runs_for(model: UserModel) -> int:
 
 
 def steady_target(
-    runs: Sequence[Observation], match: Matches | None, tolerance: float, subject: str
+    runs: Sequence[Observation], match: Matches | None, tolerance: float, where: str
 ) -> Target:
     shown = [(pair, seen) for seen in runs for pair in symptoms_of(seen, match).items()]
     if not shown:
-        raise _no_symptom(runs[0], tolerance, subject)
+        raise _no_symptom(runs[0], tolerance, where)
     (fingerprint, text), first = min(shown, key=lambda pair: pair[0][0].kind == "warning")
     if fingerprint.type == NothingQuantized.__name__:
         raise BadInput(
-            f"Nothing is quantized in {subject}. That is so of any small enough model, so it is "
+            f"Nothing is quantized in {where}. That is so of any small enough model, so it is "
             "no symptom to keep."
         )
     target = Target(fingerprint, first, match, tolerance)
     if (count := sum(map(target.shows, runs))) < len(runs):
         raise NoAnswer(
-            f"{subject} fails only sometimes, so no step could be judged. In {count} of "
+            f"{where} fails only sometimes, so no step could be judged. In {count} of "
             f"{len(runs)} runs: {one_line(text)}"
         )
     return target
 
 
-def _no_symptom(seen: Observation, tolerance: float, subject: str) -> BadInput:
+def _no_symptom(seen: Observation, tolerance: float, where: str) -> BadInput:
     if others := [one_line(text) for text in symptoms_of(seen, None).values()]:
-        return BadInput(f"No symptom of {subject} fits --match. It shows: {'; '.join(others)}")
+        return BadInput(f"No symptom of {where} fits --match. It shows: {'; '.join(others)}")
     error = seen.measured.get(RELATIVE_ERROR, 0)
     return BadInput(
-        f"{subject} does not fail: nothing was raised or warned of, and the relative error is "
+        f"{where} does not fail: nothing was raised or warned of, and the relative error is "
         f"{error:.2g}, within --tolerance {tolerance:g}. `quantrepro triage` finds the releases "
         "on which it does."
     )

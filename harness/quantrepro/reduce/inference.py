@@ -11,7 +11,7 @@ _REFUSALS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
 
 def infer(model: ir.Model) -> dict[str, ir.Value]:
-    """Each value's type and shape, as far as they can be inferred."""
+    """Return each value's type and shape, as far as they can be inferred."""
     proto = _skeleton(model)
     try:
         proto = onnx.shape_inference.infer_shapes(proto, data_prop=True)
@@ -48,7 +48,7 @@ def redeclare(model: ir.Model) -> None:
 
 
 def _skeleton(model: ir.Model) -> onnx.ModelProto:
-    """The model with its weights as inputs, which is small however large they are."""
+    """Return the model with its weights as inputs, which is small however large they are."""
     model = model.clone()
     for value in list(model.graph.initializers.values()):
         if (tensor := value.const_value) and tensor.size > _LARGEST_SHAPE:

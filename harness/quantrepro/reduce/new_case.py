@@ -2,12 +2,10 @@
 
 import keyword
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import onnx_ir as ir
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from quantrepro.cases.module import history_path, load_case
@@ -22,12 +20,14 @@ from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.model import UserModel, read_model
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reduce.outputs import read_description
+from quantrepro.reduce.padding import with_ballast, with_inner_results
 from quantrepro.reduce.pinning import pinned, portable
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.storage import reproducer_of
 from quantrepro.reduce.text import graph_text, weights_of
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import Spec, parse_release
+from quantrepro.stacks.stack import Stack
 from quantrepro.trials.plan import plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
@@ -37,11 +37,18 @@ Files = Mapping[str, bytes]
 
 
 def write_case(
-    engine: Engine, name: str, source: Path, folder: Path, *, url: str | None, newest: Column
+    engine: Engine,
+    name: str,
+    source: Path,
+    folder: Path,
+    *,
+    url: str | None,
+    stacks: Sequence[Stack],
+    jobs: int | None = None,
 ) -> list[Path]:
     """Write a case for the result of `reduce` at `source`, and return its files, module first.
 
-    `newest` is the last release that it will run on, where it must have something to quantize.
+    `stacks` are the releases that it will run on, oldest first.
     """
     _claim(name, folder)
     model, saved = read_model(source), read_description(source)
@@ -61,11 +68,20 @@ def write_case(
     if (recipe := pinned(engine, stack_named(release), saved.recipe)) != saved.recipe:
         draft.recipe = portable(recipe, saved.options, reproduces)
     files = _reproducing(engine, _forms(draft, reproducer, model), release, source)
-    idle = _run(engine, files, newest).detail.startswith(NothingQuantized.__name__)
+    # Wrong numbers and crashes are too vague to be known for the same bug in another graph.
+    if _fits_text(model) and saved.symptom.kind in ("exception", "warning"):
+        remark = " Each Identity keeps a result from being an output, which hides the bug."
+        inner, other = with_inner_results(reproducer), replace(draft, remark=remark)
+        forms = files, other.files(_graph(inner))
+        if _shows_on_more(engine, forms, [stack_named(release), *stacks], jobs):
+            reproducer, draft, files = inner, other, forms[1]
+    idle = _run(engine, files, stacks[-1].column).detail.startswith(NothingQuantized.__name__)
     if idle and _fits_text(model):
-        ballasted = _with_ballast(draft, reproducer)
-        if _run(engine, ballasted, release).verdict == Verdict.REPRODUCED:
-            files = ballasted
+        heavier = with_ballast(reproducer)
+        remark = " A MatMul on the side gives a release without the bug something to quantize."
+        draft = replace(draft, samples=heavier.samples, remark=draft.remark + remark)
+        if _run(engine, draft.files(_graph(heavier)), release).verdict == Verdict.REPRODUCED:
+            files = draft.files(_graph(heavier))
     return _write(files, folder)
 
 
@@ -102,20 +118,19 @@ def _forms(draft: Draft, reproducer: Reproducer, model: UserModel) -> Iterator[F
     yield draft.files({name: (model.path.parent / name).read_bytes() for name in names})
 
 
-def _with_ballast(draft: Draft, reproducer: Reproducer) -> Files:
-    """Add a MatMul on the side, since a trial that quantizes nothing cannot be `clean`."""
-    model, square = reproducer.model.clone(), ir.Shape([2, 2])
-    x = ir.val("ballast_x", ir.DataType.FLOAT, square)
-    w = ir.Value(name="ballast_w", const_value=ir.tensor(np.eye(2, dtype=np.float32)))
-    y = ir.val("ballast_y", ir.DataType.FLOAT, square)
-    model.graph.inputs.append(x)
-    model.graph.register_initializer(w)
-    model.graph.append(ir.node("MatMul", [x, w], outputs=[y]))
-    model.graph.outputs.append(y)
-    data = [np.array([[1, 2], [3, 4]], np.float32)] * len(reproducer.samples)
-    heavier = reproducer.with_model(model, {"ballast_x": data})
-    remark = " A MatMul on the side gives a release without the bug something to quantize."
-    return replace(draft, samples=heavier.samples, remark=remark).files(_graph(heavier))
+def _shows_on_more(
+    engine: Engine, forms: tuple[Files, Files], stacks: Sequence[Stack], jobs: int | None
+) -> bool:
+    """Whether the second form reproduces wherever the first does, and also where that is clean."""
+    if len(set(stacks)) == 1:
+        return False
+    with engine.cache.folder() as folder, engine.progress("Trying two forms of the graph"):
+        first, second = (load_case(_write(f, folder / str(n))[0]) for n, f in enumerate(forms))
+        chosen = {module: [module.scenario("minimal")] for module in (first, second)}
+        trials = plan(chosen, Spec(tuple(dict.fromkeys(stacks))))
+        found = {(t.module, t.base): r.verdict for t, r in Runner(engine).run_all(trials, jobs)}
+    changes = {(found[first, stack], found[second, stack]) for stack in stacks}
+    return {pair for pair in changes if pair[0] != pair[1]} == {(Verdict.CLEAN, Verdict.REPRODUCED)}
 
 
 def _graph(reproducer: Reproducer) -> Graph:
@@ -124,7 +139,7 @@ def _graph(reproducer: Reproducer) -> Graph:
 
 
 def _fits_text(model: UserModel) -> bool:
-    """A case's graph has no external data or functions, and its weights are numpy's numbers."""
+    """Whether a case can hold it as text: no external data or functions, only numpy's types."""
     dtypes = (tensor_dtype_to_np_dtype(w.data_type) for w in model.proto.graph.initializer)
     plain = all(dtype.kind in "biuf" and dtype.type.__module__ == "numpy" for dtype in dtypes)
     return plain and not (model.external or model.proto.functions)

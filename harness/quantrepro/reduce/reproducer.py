@@ -79,7 +79,7 @@ class Reproducer:
         return [array for sample in self.samples for array in sample.values()]
 
     def edited(self, model: ir.Model, fed: Mapping[str, Sequence[Array]] = {}) -> "Reproducer":
-        """With an edited clone of the model, less all that the edit left unread.
+        """Return a reproducer for an edited clone of the model, less all that the edit left unread.
 
         `fed` holds each sample's value for the inputs that are new or changed.
         """
@@ -107,13 +107,13 @@ Pass = Callable[[Reproducer, Trace], Iterator[Step]]
 
 
 def halvings(count: int) -> Iterator[int]:
-    """Half of `count`, a quarter and so on, down to 1."""
+    """Yield half of `count`, a quarter and so on, down to 1."""
     while count := count // 2:
         yield count
 
 
 def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """All the items, then each half, each quarter and so on, down to each item alone."""
+    """Yield all the items, then each half, each quarter and so on, down to each item alone."""
     if items:
         yield items
     for length in halvings(len(items)):

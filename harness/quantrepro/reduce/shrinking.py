@@ -59,7 +59,7 @@ def _axes(current: Reproducer) -> Iterator[Axis]:
 
 
 def _shapes(current: Reproducer) -> dict[str, list[Array]]:
-    """The tensors that may hold the lengths of axes, as a Reshape's second operand does."""
+    """Return the tensors that may hold the lengths of axes, as a Reshape's second operand does."""
     constants = surgery.constants(current.model).items()
     found = {name: [t.numpy()] for name, t in constants if t.size <= _HIGHEST_RANK}
     found |= {name: [sample[name] for sample in current.samples] for name in current.samples[0]}

@@ -10,19 +10,19 @@ def name_of(value: ir.Value) -> str:
 
 
 def fed_inputs(model: ir.Model) -> list[ir.Value]:
-    """The inputs that need data. Old IR versions list every initializer as an input too."""
+    """Return the inputs that need data. Old IR versions list every initializer as an input too."""
     return [value for value in model.graph.inputs if not value.is_initializer()]
 
 
 def values(model: ir.Model) -> Iterator[ir.Value]:
-    """Every named value, those of subgraphs included."""
+    """Yield every named value, those of subgraphs included."""
     for graph in model.graphs():
         results = [value for node in graph for value in node.outputs if value.name]
         yield from dict.fromkeys([*graph.inputs, *graph.initializers.values(), *results])
 
 
 def within(node: ir.Node) -> Iterator[ir.Node]:
-    """A node, and the nodes of its subgraphs."""
+    """Yield a node, and the nodes of its subgraphs."""
     yield node
     for attribute in node.attributes.values():
         if attribute.type == ir.AttributeType.GRAPH:
@@ -30,13 +30,13 @@ def within(node: ir.Node) -> Iterator[ir.Node]:
 
 
 def reads(node: ir.Node) -> list[ir.Value]:
-    """What a node takes from its own graph, directly or from inside a subgraph."""
+    """Return what a node takes from its own graph, directly or from inside a subgraph."""
     read = (value for inner in within(node) for value in inner.inputs if value is not None)
     return [value for value in dict.fromkeys(read) if value.graph is node.graph]
 
 
 def constants(model: ir.Model) -> dict[str, ir.TensorProtocol]:
-    """The tensors of initializers and of Constant nodes, by name."""
+    """Return the tensors of initializers and of Constant nodes, by name."""
     found = ((name_of(value), constant_of(value)) for value in values(model))
     return {name: tensor for name, tensor in found if tensor is not None}
 
@@ -57,7 +57,7 @@ def set_constant(value: ir.Value, tensor: ir.TensorProtocol) -> None:
 
 
 def unshared(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
-    """The same numbers, with no name or metadata, and not marked as external."""
+    """Return the same numbers, with no name or metadata, and not marked as external."""
     shape = ir.Shape(tensor.shape.numpy())
     if tensor.dtype == ir.DataType.STRING:
         return ir.StringTensor(tensor.numpy(), shape=shape)
@@ -74,7 +74,7 @@ def clone_to_rename(model: ir.Model) -> ir.Model:
 
 
 def annotated(model: ir.Model) -> list[ir.Value]:
-    """The values that have a `value_info`."""
+    """Return the values that have a `value_info`."""
     inner = (v for v in values(model) if not (v.is_graph_input() or v.is_graph_output()))
     return [value for value in inner if value.type is not None]
 
@@ -88,7 +88,7 @@ def remove(node: ir.Node) -> None:
 
 
 def unused(model: ir.Model) -> list[str]:
-    """The inputs and initializers that nothing reads, and a result of each such node."""
+    """Return the inputs and initializers that nothing reads, and a result of each such node."""
     idle = [node for node in model.graph.all_nodes() if not any(map(_is_read, node.outputs))]
     sources = [value for value in _sources(model) if not _is_read(value)]
     return [*(name_of(node.outputs[0]) for node in idle), *map(name_of, sources)]

@@ -51,7 +51,7 @@ def measured_stack(result: Result, *, every: bool = False) -> str:
 
 
 def declared_stack(row: Row, column: str) -> str:
-    """A history keeps no packages, so this gives the stack's declaration."""
+    """Return the stack's declaration, since a history keeps no packages."""
     base = declared().get(column) or declared().get(f"ort-{column}")
     if base is None:
         return "a stack that is not declared here"

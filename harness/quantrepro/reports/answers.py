@@ -10,7 +10,7 @@ from quantrepro.trials.result import falls_short
 
 
 def timeline(row: Row, releases: Sequence[Column]) -> list[tuple[str, str]]:
-    """Every span of a scenario. One that is blocked says by what."""
+    """Return every span of a scenario. One that is blocked says by what."""
     outcomes = {
         column: f"blocked by {entry.symptom}"
         if entry.verdict == Verdict.BLOCKED and entry.symptom
@@ -29,7 +29,7 @@ def shows_on(row: Row, releases: Sequence[Column]) -> str:
 
 
 def conditions(row: Row) -> list[str]:
-    """What a scenario's verdicts depend on, besides the release."""
+    """Return what a scenario's verdicts depend on, besides the release."""
     if not row.scenario:
         return []
     cpu = [f"{'with' if has else 'without'} {name}" for name, has in row.scenario.cpu.items()]
@@ -41,7 +41,7 @@ def conditions(row: Row) -> list[str]:
 
 
 def first_fixed(row: Row, releases: Sequence[Column]) -> str:
-    """A release is named only if it is `clean` and the one just before it reproduces."""
+    """Return the fix in words, naming a release only if the one just before it reproduces."""
     if not (fix := find_fix(row.outcomes, releases)):
         ran = any(map(is_release, row.entries))
         return "not seen on the releases run" if ran else "unknown: not run on a release"
@@ -57,7 +57,10 @@ def first_fixed(row: Row, releases: Sequence[Column]) -> str:
 
 
 def case_fixed(section: Section, releases: Sequence[Column]) -> str:
-    """The leading scenario's fix. Where that is open, another with its symptom may settle it."""
+    """Return the leading scenario's fix.
+
+    Where that is open, another with its symptom may settle it.
+    """
     lead = section.lead
     answer = first_fixed(lead, releases)
     fixes = {r.name: f.release for r in section.rows if (f := find_fix(r.outcomes, releases))}
@@ -69,7 +72,7 @@ def case_fixed(section: Section, releases: Sequence[Column]) -> str:
 
 
 def on_latest(section: Section, latest: Column) -> str:
-    """The leading scenario's verdict, and what the others add to it."""
+    """Return the leading scenario's verdict, and what the others add to it."""
     lead = section.lead
     verdict = lead.outcome(latest)
     others = [row.name for row in section.alive_on(latest)]
@@ -82,7 +85,10 @@ def on_latest(section: Section, latest: Column) -> str:
 
 
 def held(section: Section, workaround: Row, releases: Sequence[Column]) -> str:
-    """How a workaround fared where its bug reproduces. Where that is `clean`, it proves nothing."""
+    """Return how a workaround fared where its bug reproduces.
+
+    Where that is `clean`, it proves nothing.
+    """
     cured = section.row(workaround.cures) or Row("", None, {})
     outcomes = {
         column: _fared(cured.outcome(column), workaround.outcome(column))

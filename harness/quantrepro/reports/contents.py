@@ -40,7 +40,9 @@ class Row:
         return inspect.cleandoc(self.scenario.body.__doc__ or "") if self.scenario else ""
 
     def outcome(self, column: Column) -> str:
-        """The verdict, unless there is none, or it is `clean` where the bug could not show."""
+        """Return the verdict, unless there is none, or it is `clean` where the bug
+        could not show.
+        """
         if column not in self.entries:
             return NOT_RUN
         verdict, result = self.entries[column].verdict, self.results.get(column)

@@ -13,12 +13,12 @@ _CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 
 
 def text(raw: str) -> str:
-    """One line that renders as itself."""
+    """Return one line that renders as itself."""
     return _escaped(_flat(raw))
 
 
 def code(raw: str) -> str:
-    """One line, as inline code."""
+    """Return one line, as inline code."""
     line = _flat(raw)
     ticks = _longer_than_any(line, 1)
     padding = " " if "`" in line else ""
@@ -26,7 +26,7 @@ def code(raw: str) -> str:
 
 
 def prose(raw: str) -> str:
-    """One paragraph of a docstring. Backticks make code, and nothing else is markup."""
+    """Return one paragraph of a docstring. Backticks make code, and nothing else is markup."""
     parts = _CODE_SPAN.split(_flat(raw))
     return "".join(code(part) if n % 2 else _escaped(part) for n, part in enumerate(parts))
 
@@ -38,7 +38,7 @@ def block(raw: str, language: str = "text") -> str:
 
 
 def link(url: str) -> str:
-    """A link if it is to the web, and otherwise text."""
+    """Return a link if it is to the web, and otherwise text."""
     return f"<{quote(url, safe='%/:?#=&+@,;')}>" if re.match(r"https?://", url) else text(url)
 
 

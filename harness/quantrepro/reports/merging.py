@@ -8,7 +8,7 @@ from quantrepro.trials.result import Result
 
 
 def one_per_trial(results: Iterable[Result]) -> list[Result]:
-    """Of two results of one trial, the one that says more. Between two answers, none is picked."""
+    """Return, of each trial's results, the one that says most. Two answers are refused."""
     chosen: dict[tuple[str, str, str], Result] = {}
     for result in results:
         key = (result.case, result.scenario, result.column)
@@ -23,7 +23,7 @@ def one_per_trial(results: Iterable[Result]) -> list[Result]:
 
 
 def missing_shards(results: Iterable[Result]) -> list[str]:
-    """A sentence for each shard that has fewer results than its run planned."""
+    """Return a sentence for each shard that has fewer results than its run planned."""
     runs: dict[tuple[int, ...], dict[int, set[str]]] = {}
     for result in results:
         if shard := result.shard:

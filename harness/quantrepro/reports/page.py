@@ -36,7 +36,7 @@ class _Texts(dict[str, int]):
 
 
 def page(report: Report) -> Iterator[bytes]:
-    """The page, in pieces."""
+    """Yield the page, in pieces."""
     html = (_TEMPLATES / "report.html").read_bytes()
     for name in ("report.css", "report.js"):
         html = html.replace(f"/* {name} */".encode(), (_TEMPLATES / name).read_bytes())

@@ -23,7 +23,7 @@ Rows = Mapping[str, Mapping[Column, Verdict] | None]
 
 
 def picture(rows: Rows) -> Text:
-    """One character per release. Verdicts on other stacks follow, by name."""
+    """Return one character per release. Verdicts on other stacks follow, by name."""
     columns = in_order({c for row in rows.values() for c in row or () if is_release(c)})
     labels = {
         key: one_line(key) if row is None else f"  {one_line(key.rpartition('::')[2])}"

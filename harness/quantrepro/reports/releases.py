@@ -10,7 +10,9 @@ Change = Literal["goes", "arrives", "stays", "unknown"]
 
 
 def expected(section: Section, row: Row, release: Column) -> Verdict | None:
-    """The recorded verdict or, for a release that was not run, that of the span around it."""
+    """Return the recorded verdict or, for a release that was not run, that of the
+    span around it.
+    """
     return section.module.history.expected(row.name, release) if section.module else None
 
 
@@ -43,7 +45,9 @@ def change(section: Section, row: Row, old: Column, new: Column) -> Change | Non
 
 
 def workarounds(section: Section, bugs: list[Row], release: Column) -> list[Row]:
-    """Those that were run on a release, and held, against one of these bugs while it showed."""
+    """Return those that were run on a release, and held, against one of these bugs
+    while it showed.
+    """
     symptoms = {row.scenario.symptom for row in bugs if row.scenario}
     cured = [
         r.name for r in showing(section, release) if r.scenario and r.scenario.symptom in symptoms

@@ -19,7 +19,7 @@ GRACE = timedelta(days=2)
 
 
 def read_stacks(declarations: Path) -> dict[str, Stack]:
-    """Every stack in a file by name: the releases, oldest first, and then the tools."""
+    """Return every stack in a file by name: the releases, oldest first, and then the tools."""
     table = tomllib.loads(declarations.read_text(encoding="utf-8"))
     locks = declarations.with_name("locks")
     ort = table["ort"]
@@ -40,7 +40,7 @@ def releases() -> tuple[Column, ...]:
 
 
 def stack_named(name: str) -> Stack:
-    """A declared stack by its name or, for ORT, by its bare release."""
+    """Return a declared stack by its name or, for ORT, by its bare release."""
     stack = declared().get(name) or declared().get(f"ort-{name}")
     if stack is None:
         raise unknown("stack", name, declared())

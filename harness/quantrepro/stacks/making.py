@@ -118,7 +118,7 @@ class Stacks:
 
 
 def _check_one_ort(stack: Stack, site: Path) -> None:
-    """Every distribution of ORT installs the same files, and the last to do so wins."""
+    """Refuse a stack with two builds of ORT, which install the same files over each other."""
     files = recorded_files(site).items()
     owners = [name for name, rows in files if any(r[0] == "onnxruntime/__init__.py" for r in rows)]
     if len(owners) > 1:

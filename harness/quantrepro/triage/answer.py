@@ -107,7 +107,7 @@ def _failure(found: Triage, verdicts: Verdicts, failure: DistinctFailure) -> Ite
 
 
 def _likeliest(failure: DistinctFailure) -> list[Known]:
-    """Of the known symptoms that it shows, those recorded on the same releases, if any are."""
+    """Return the known symptoms that it shows: those recorded on the same releases, if any are."""
     return [one for one in failure.known if agrees(one, failure.columns)] or failure.known
 
 

@@ -64,7 +64,7 @@ def with_extra(base: Stack, extra: list[Requirement]) -> Stack:
 
 
 def as_of_today(base: Stack) -> Stack:
-    """What installing it today gives. The date makes tomorrow's run resolve again."""
+    """Return what installing it today gives. The date makes tomorrow's run resolve again."""
     return replace(derive(base, "today", base.requires), as_of=date.today(), like=None)
 
 

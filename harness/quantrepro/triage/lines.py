@@ -35,7 +35,7 @@ class Line(msgspec.Struct, kw_only=True):
 
 
 def trial_lines(found: Triage) -> Iterator[Line]:
-    """The reported and the latest release first, and then the rest in order."""
+    """Yield a line for the reported and the latest release, and then the rest in order."""
     verdicts = found.verdicts
     for column in dict.fromkeys([verdicts.reported, releases()[-1], *verdicts.trials]):
         if column in verdicts.trials:

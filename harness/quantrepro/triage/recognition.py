@@ -95,7 +95,7 @@ def _cells(row: Row, reported: Column | None) -> list[str]:
 
 
 def _met_on_the_way(known: Known) -> Paragraph:
-    """Its case's title, cause and workarounds are about another bug, and would mislead."""
+    """Return a note in place of the case's story, which is about another bug."""
     where = spans(dict.fromkeys(recorded_on(known), ""), releases())
     recorded = f", on {', '.join(span for _, span in where)}" if where else ""
     return Paragraph(

@@ -8,7 +8,9 @@ from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.progress import Update
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sandbox import require_sandbox
+from quantrepro.guest.observing import UnfitReference
 from quantrepro.inputs.script import Script
+from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.stack import Stack, package_of
 from quantrepro.triage.blame import SUSPECTS, Blame, blame, boundaries
@@ -92,9 +94,12 @@ def _refuse_if_unfit(trials: list[TriageTrial], adds_packages: bool) -> None:
     supported = [trial for trial in trials if trial.judgement.verdict != Verdict.UNSUPPORTED]
     if supported and all(trial.unfit for trial in supported):
         last = supported[-1]
-        why = f"{last.seen.ending}".rstrip(".")
+        why, failure = f"{last.seen.ending}".rstrip("."), last.seen.failure
         if last.seen.in_reference:
-            why = f"the float model fails: {why}. Give data that suits it with --data or --shape"
+            unfit = failure and failure.type == UnfitReference.__name__
+            why = failure.message if failure and unfit else f"the float model fails: {why}"
+        if last.seen.in_reference and last.seen.stage == Stage.RUN:
+            why += ". Give data that suits it with --data or --shape"
         raise BadInput(f"On {last.column}, {why}.")
     if adds_packages and all(trial.seen.limit and not trial.packages for trial in trials):
         raise NoAnswer(trials[-1].detail)

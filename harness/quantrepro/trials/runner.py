@@ -136,7 +136,7 @@ class Runner:
         return _Attempt(judgement, seen, outcome)
 
     def _require_candidate(self, stack: Stack) -> None:
-        """A release may be out of reach, but a candidate that cannot be installed was not gated."""
+        """Raise `NoAnswer` for a candidate that cannot be installed, which is no skip."""
         if stack.wheel:
             try:
                 self.engine.stacks.get(stack)
