@@ -5,6 +5,7 @@ import each other's names with `from`, and no two of them define the same name.
 """
 
 import ast
+import re
 from collections.abc import Collection
 from importlib import import_module
 from inspect import getsource
@@ -33,7 +34,7 @@ def bundle(names: Collection[str], attributes: Collection[str]) -> tuple[str, st
         used, called = used | names_in(reached), called | attributes_in(reached)
         waiting = {s: bound for s, bound in waiting.items() if s not in reached}
         methods = {method: owner for method, owner in methods.items() if method not in reached}
-    foreign = [s for s in imports if not is_preamble(s) and not _ours(s)]
+    foreign = [s for s in imports if not (is_preamble(s) or "quantrepro" in ast.unparse(s))]
     return "\n".join(map(ast.unparse, foreign)), without(text, [*imports, *waiting, *methods])
 
 
@@ -43,8 +44,8 @@ def merged_modules() -> tuple[str, list[ast.stmt]]:
 
     def add(module: str) -> None:
         text = getsource(import_module(module))
-        for name in map(_ours, ast.parse(text).body):
-            if name and name not in texts:
+        for name in re.findall(r"(?m)^from (quantrepro\S*) import", text):
+            if name not in texts:
                 add(name)
         texts[module] = text
 
@@ -52,8 +53,3 @@ def merged_modules() -> tuple[str, list[ast.stmt]]:
         add(root)
     text = "\n".join(texts.values())
     return text, ast.parse(text).body
-
-
-def _ours(statement: ast.stmt) -> str | None:
-    module = getattr(statement, "module", "")
-    return module if module.startswith("quantrepro") else None

@@ -93,17 +93,15 @@ def _shrink(
     stopped_by: Stop | None = None
     kept = None
 
-    def make_portable() -> bool:
+    def make_portable() -> None:
         def attempt(recipe: Recipe) -> bool:
             return search.attempt(replace(search.best, recipe=recipe))
 
-        before = search.best.recipe
-        return portable(before, chosen, attempt) != before
+        portable(search.best.recipe, chosen, attempt)
 
     try:
         search.run()
-        if make_portable():
-            search.run()
+        make_portable()
         while options.anonymize and kept is None:
             left = anonymizing.anonymize(search)
             # Other numbers may allow further steps, whose new tensors need replacing in turn.
