@@ -25,7 +25,8 @@ def outlive_readers() -> None:
 
 
 def reader_left() -> bool:
-    sys.stdout.flush()
+    if sys.stdout:  # there is none under `>&-`
+        sys.stdout.flush()
     return _Pipe.broken
 
 

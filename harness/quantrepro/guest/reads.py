@@ -9,6 +9,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Callable
 
+_LONGEST_PATH = 4096
+"""Longer values are no paths, and may be gigabytes of weights."""
 _ASKS_IF_IT_EXISTS = ("exists", "is_file", "isfile")
 _LISTS_FOR_ITS_CALLER = ("os", "glob", "pathlib", "shutil", "contextlib")
 
@@ -30,7 +32,8 @@ def files_read_by(function: Callable[[], None], job_folder: Path) -> list[str]:
         return not file.startswith(("<", *ignored))
 
     def note(value: Any, *, if_file: bool = False) -> None:
-        if isinstance(value, (str, bytes, os.PathLike)):
+        short = isinstance(value, (str, bytes)) and len(value) <= _LONGEST_PATH
+        if short or isinstance(value, os.PathLike):
             try:
                 path = os.path.abspath(os.fsdecode(value))
             except (AttributeError, TypeError, OSError):  # a Path that is still being made

@@ -121,7 +121,7 @@ def _forms(draft: Draft, reproducer: Reproducer, model: UserModel) -> Iterator[F
 def _shows_on_more(
     engine: Engine, forms: tuple[Files, Files], stacks: Sequence[Stack], jobs: int | None
 ) -> bool:
-    """Whether the second form reproduces wherever the first does, and also where that is clean."""
+    """Whether the second form reproduces where the first is clean, and loses no answer."""
     if len(set(stacks)) == 1:
         return False
     with engine.cache.folder() as folder, engine.progress("Trying two forms of the graph"):
@@ -129,8 +129,10 @@ def _shows_on_more(
         chosen = {module: [module.scenario("minimal")] for module in (first, second)}
         trials = plan(chosen, Spec(tuple(dict.fromkeys(stacks))))
         found = {(t.module, t.base): r.verdict for t, r in Runner(engine).run_all(trials, jobs)}
-    changes = {(found[first, stack], found[second, stack]) for stack in stacks}
-    return {pair for pair in changes if pair[0] != pair[1]} == {(Verdict.CLEAN, Verdict.REPRODUCED)}
+    pairs = [(found[first, stack], found[second, stack]) for stack in stacks]
+    answered = (Verdict.CLEAN, Verdict.REPRODUCED)
+    loses = any(old in answered and new not in (old, Verdict.REPRODUCED) for old, new in pairs)
+    return (Verdict.CLEAN, Verdict.REPRODUCED) in pairs and not loses
 
 
 def _graph(reproducer: Reproducer) -> Graph:
