@@ -75,13 +75,13 @@ def write_case(
         forms = files, other.files(_graph(inner))
         if _shows_on_more(engine, forms, [stack_named(release), *stacks], jobs):
             reproducer, draft, files = inner, other, forms[1]
-    idle = _run(engine, files, stacks[-1].column).detail.startswith(NothingQuantized.__name__)
-    if idle and _fits_text(model):
+    if _fits_text(model) and _quantizes_nothing(engine, files, stacks[-1].column):
         heavier = with_ballast(reproducer)
         remark = " A MatMul on the side gives a release without the bug something to quantize."
         draft = replace(draft, samples=heavier.samples, remark=draft.remark + remark)
-        if _run(engine, draft.files(_graph(heavier)), release).verdict == Verdict.REPRODUCED:
-            files = draft.files(_graph(heavier))
+        ballasted = draft.files(_graph(heavier))
+        if _run(engine, ballasted, release).verdict == Verdict.REPRODUCED:
+            files = ballasted
     return _write(files, folder)
 
 
@@ -133,6 +133,10 @@ def _shows_on_more(
     answered = (Verdict.CLEAN, Verdict.REPRODUCED)
     loses = any(old in answered and new not in (old, Verdict.REPRODUCED) for old, new in pairs)
     return (Verdict.CLEAN, Verdict.REPRODUCED) in pairs and not loses
+
+
+def _quantizes_nothing(engine: Engine, files: Files, release: Column) -> bool:
+    return _run(engine, files, release).detail.startswith(NothingQuantized.__name__)
 
 
 def _graph(reproducer: Reproducer) -> Graph:

@@ -93,7 +93,8 @@ class Stacks:
             "stacks", name, lambda target: self._install(stack, target, again=again), is_intact
         )
         self._cache.hold(self._cache.root / "pythons" / stack.python)
-        return Environment(stack, folder / _EXECUTABLE, _packages(_site(folder)), _site(folder))
+        site = _site(folder)
+        return Environment(stack, folder / _EXECUTABLE, _packages(site), site)
 
     def _install(self, stack: Stack, target: Path, *, again: bool) -> None:
         # No bytecode is compiled here. Trials ignore PYTHONDONTWRITEBYTECODE, so the first import
