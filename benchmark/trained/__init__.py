@@ -1,0 +1,1 @@
+"""quantrepro's verdicts on trained models, beside a truth that is measured without quantrepro."""
