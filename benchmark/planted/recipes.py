@@ -1,0 +1,152 @@
+"""Ways to quantize a model soundly with ORT's own quantizers, by family.
+
+Without VNNI, the kernels that multiply by int8 weights saturate. So 8-bit weights that meet
+8-bit activations are uint8, or int8 with reduce_range.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from benchmark.planted.graphs import Array, Batch, pick
+
+Options = dict[str, Any]
+# A family quantizes the first file into the second, and returns the options that it drew.
+Family = Callable[[np.random.Generator, Path, Path, list[Batch]], Options]
+
+_8_BITS = [("QUInt8", "QUInt8"), ("QUInt8", "QInt8"), ("QInt8", "QInt8")]
+
+
+def _static(
+    form: str,
+    types: list[tuple[str, str]],
+    per_channel: list[bool],
+    rng: np.random.Generator,
+    source: Path,
+    target: Path,
+    data: list[Batch],
+) -> Options:
+    activation, weight = pick(rng, types)
+    by_channel = pick(rng, per_channel)
+    # QOperator makes a Conv's per-channel weights int8 even when asked for uint8.
+    int8_weights = weight == "QInt8" or (form == "QOperator" and by_channel)
+    options: Options = {
+        "quant_format": QuantFormat[form],
+        "activation_type": QuantType[activation],
+        "weight_type": QuantType[weight],
+        "per_channel": by_channel,
+        "reduce_range": int8_weights and activation.endswith("8"),
+        "extra_options": {
+            "ActivationSymmetric": rng.random() < 0.35,
+            "WeightSymmetric": rng.random() < (0.3 if "U" in weight else 0.85),
+        },
+    }
+    if weight.endswith("4"):  # elsewhere, 4 bits would also go to gains and added constants
+        options["op_types_to_quantize"] = ["Conv", "ConvTranspose", "Gemm", "MatMul"]
+    reader = SimpleNamespace(get_next=partial(next, iter(data), None))
+    quantize_static(source, target, reader, **options)
+    return options
+
+
+def _dynamic(
+    per_channel: bool, rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
+) -> Options:
+    weight = pick(rng, ["QUInt8", "QInt8"])
+    options = {
+        "weight_type": QuantType[weight],
+        "per_channel": per_channel,
+        "reduce_range": weight == "QInt8",
+    }
+    quantize_dynamic(source, target, **options)
+    return options
+
+
+def _weight_only(
+    rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
+) -> Options:
+    options = {
+        "bits": pick(rng, [4, 4, 4, 8]),
+        "block_size": pick(rng, [16, 32, 128]),
+        "is_symmetric": rng.random() < 0.4,
+    }
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), **options)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(target))
+    return options
+
+
+def _pairs(activations: str, weights: str) -> list[tuple[str, str]]:
+    return [(a, w) for a in activations.split() for w in weights.split()]
+
+
+FAMILIES: dict[str, Family] = {
+    "qdq-8": partial(_static, "QDQ", _8_BITS, [False]),
+    "qdq-8-per-channel": partial(_static, "QDQ", _8_BITS, [True]),
+    "qoperator-8": partial(_static, "QOperator", _8_BITS, [False]),
+    "qoperator-8-per-channel": partial(_static, "QOperator", _8_BITS, [True]),
+    "qdq-16x8": partial(_static, "QDQ", _pairs("QUInt16 QInt16", "QUInt8 QInt8"), [False, True]),
+    "qdq-16x16": partial(_static, "QDQ", _pairs("QUInt16 QInt16", "QUInt16 QInt16"), [False, True]),
+    "qdq-4": partial(_static, "QDQ", _pairs("QUInt8 QUInt16", "QUInt4 QInt4"), [False, True]),
+    "matmul-nbits": _weight_only,
+    "dynamic": partial(_dynamic, False),
+    "dynamic-per-channel": partial(_dynamic, True),
+}
+
+
+def is_usable(original: onnx.GraphProto, quantized: onnx.GraphProto) -> bool:
+    """Whether something was quantized, and none of ORT's own known mistakes was made."""
+    ops = {node.op_type for node in quantized.node}
+    return bool(ops & {"DequantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}) and not (
+        _bias_overflows(quantized)
+        or _bias_on_wrong_axis(quantized)
+        or _activation_lost(original, quantized)
+    )
+
+
+def _bias_overflows(graph: onnx.GraphProto) -> bool:
+    """At 16x16 bits a bias can fill int32. ORT then clips it, or coarsens the weights."""
+    biases = [value for value in _values(graph).values() if value.dtype == np.int32]
+    return any(np.abs(bias.astype(np.int64)).max() > 2**30 for bias in biases)
+
+
+def _bias_on_wrong_axis(graph: onnx.GraphProto) -> bool:
+    """Per channel, ORT mixes up the axes of a LayerNormalization's bias if it has several."""
+    values = _values(graph)
+    return any(
+        value.dtype == np.int32 and value.ndim > 1 and np.size(values.get(f"{name}_scale", 1)) > 1
+        for name, value in values.items()
+    )
+
+
+def _activation_lost(original: onnx.GraphProto, quantized: onnx.GraphProto) -> bool:
+    """QOperator removes a Relu or a Clip even where no range does its work.
+
+    That happens after an operator that keeps its input's scale, such as Gather or Transpose, and
+    where the input has another reader.
+    """
+    values, bounds = _values(quantized), _values(original)
+    kept = {node.name for node in quantized.node}
+    for node in original.node:
+        if node.op_type in ("Relu", "Clip") and node.name not in kept:
+            # QDQ names the range after the output, and QOperator after the input.
+            names = [name for name in (node.output[0], node.input[0]) if f"{name}_scale" in values]
+            if not names:
+                return True
+            scale, zero = values[f"{names[0]}_scale"], values[f"{names[0]}_zero_point"]
+            limits = np.iinfo(zero.dtype)
+            least, most = (np.array([limits.min, limits.max]) - int(zero.item())) * scale
+            low, high = [float(bounds[name]) for name in node.input[1:]] or [0, np.inf]
+            if least < low - scale or most > high + scale:
+                return True
+    return False
+
+
+def _values(graph: onnx.GraphProto) -> dict[str, Array]:
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
