@@ -4,10 +4,8 @@ The warning is harmless. The calibrator gives each tensor a ReduceMin and a Redu
 their outputs' shapes from the tensor's rank. Where shape inference found no rank, it takes that for
 rank 0, and the runtime remarks on the difference. The ranges that it measures are right.
 
-The bad predictions are real, and have nothing to do with the warning. The largest cause that we
-found is the attention mask. Padding is masked with −10000 or less, and that value is calibrated
-along with the scores. One of the 256 steps is then wider than all the real scores together, so
-attention becomes uniform. Nothing warns of this.
+The bad predictions are real, and have nothing to do with the warning. The case `attention_mask`
+explains the largest cause that we found.
 """
 
 from __future__ import annotations
@@ -19,7 +17,8 @@ import numpy as np
 
 from quantrepro import Case, Claim, Raises, Trial, Warns, WrongNumbers, normal, save_graph
 
-from . import _distilbert, _optimum
+from . import _attention, _distilbert, _optimum
+from ._attention import NAN_ZERO_POINT, SCORES_LOST, WHERE_BATCH, masked_with
 
 case = Case(
     url="https://github.com/huggingface/optimum/issues/85",
@@ -53,10 +52,6 @@ NO_OUTPUT_PARAMETERS = Raises(
     "ValueError", "Quantization parameters for output:", inside="quantize"
 )
 
-SCORES_LOST = WrongNumbers("the attention scores are lost in the range of the mask")
-NAN_ZERO_POINT = Raises(
-    "ValueError", "cannot convert float NaN to integer", inside="compute_scale_zp"
-)
 LABELS_CHANGE = WrongNumbers("the classifier changes its mind on over a tenth of the sentences")
 RUNS_DIFFER = WrongNumbers("a session's second run differs from its first")
 
@@ -177,25 +172,16 @@ def exact_ranges(trial: Trial) -> None:
 
 # The bad predictions
 
-ATTENTION = {"keys": normal(8, 16, seed=1, scale=0.5), "values": normal(16, 8, seed=2)}
-QUERIES, KEEP = normal(16, 8), np.arange(16) < 12
-MASKED = {"queries": QUERIES, "mask": np.where(KEEP, 0, -10000).astype(np.float32)}
+MASKED = masked_with(-10000)
 
 
 @case.model()
 def added_mask(path: Path) -> None:
-    graph = """(float[16,8] queries, float[16] mask) => (float[16,8] y) {
-        scores = MatMul(queries, keys)
-        masked = Add(scores, mask)
-        attention = Softmax<axis=1>(masked)
-        y = MatMul(attention, values)
-    }"""
-    save_graph(path, graph, ATTENTION)
+    _attention.save_added_mask(path)
 
 
 def nothing_masked(trial: Trial) -> None:
-    batch = {"queries": QUERIES, "mask": np.zeros(16, np.float32)}
-    trial.assert_close(trial.quantize_static([batch], **UINT8))
+    trial.assert_close(trial.quantize_static([masked_with(0)], **UINT8))
 
 
 @case.scenario(
@@ -220,26 +206,20 @@ def workaround_dynamic(trial: Trial) -> None:
 
 @case.model()
 def infinite_mask(path: Path) -> None:
-    graph = """(float[16,8] queries, bool[16] keep) => (float[16,8] y) {
-        scores = MatMul(queries, keys)
-        masked = Where(keep, scores, sentinel)
-        attention = Softmax<axis=1>(masked)
-        y = MatMul(attention, values)
-    }"""
-    save_graph(path, graph, ATTENTION, sentinel=np.float32(-np.inf))
+    _attention.save_where_mask(path)
 
 
 @case.scenario(infinite_mask, symptom=SCORES_LOST | NAN_ZERO_POINT)
 def where_mask(trial: Trial) -> None:
     """The same with `Where(keep, scores, -inf)`, which is safe only while Where stays in float."""
-    quantized = trial.quantize_static([{"queries": QUERIES, "keep": KEEP}], **UINT8)
+    quantized = trial.quantize_static([WHERE_BATCH], **UINT8)
     trial.assert_close(quantized, symptom=SCORES_LOST)
 
 
 @case.workaround(where_mask)
 def workaround_where_only_matmul(trial: Trial) -> None:
     """Pass `op_types_to_quantize=["MatMul"]`."""
-    quantized = trial.quantize_static([{"queries": QUERIES, "keep": KEEP}], **ONLY_MATMUL)
+    quantized = trial.quantize_static([WHERE_BATCH], **ONLY_MATMUL)
     trial.assert_close(quantized, symptom=SCORES_LOST)
 
 
