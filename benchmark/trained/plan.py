@@ -100,6 +100,12 @@ MODELS = {
             "static": recipe("static"),
             "static-uint8": unsigned(),
             "static-conv": reduced(op_types_to_quantize=["Conv"]),
+            "static-conv-4-bit": recipe(
+                "static",
+                activation_type="QUInt8",
+                weight_type="QInt4",
+                op_types_to_quantize=["Conv"],
+            ),
         },
     ),
     "piper": Model(
@@ -113,6 +119,12 @@ MODELS = {
             "static": recipe("static"),
             "static-uint8": unsigned(),
             "static-conv": reduced(op_types_to_quantize=["Conv"]),
+            "static-conv-4-bit": recipe(
+                "static",
+                activation_type="QUInt8",
+                weight_type="QInt4",
+                op_types_to_quantize=["Conv"],
+            ),
         },
     ),
 }
