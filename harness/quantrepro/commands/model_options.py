@@ -9,12 +9,11 @@ from cyclopts.validators import Number
 
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.transforms import TRANSFORMS, AlreadyQuantized
+from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.inputs.arguments import parse_options
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.recipes import FLAGGED, ModelInput, read_input
 
-_FLAGGED = [transform for transform in TRANSFORMS.values() if transform.function]
-_FLAGS = [(t.name, Annotated[bool, Parameter(help=f"Call {t.function}.")], False) for t in _FLAGGED]
+_FLAGS = [(t.name, Annotated[bool, Parameter(help=f"Call {t.function}.")], False) for t in FLAGGED]
 _TransformFlags: Any = make_dataclass("_TransformFlags", _FLAGS, frozen=True)
 
 
@@ -32,32 +31,19 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0
     """For generated data. Default: 0."""
     tolerance: Annotated[float | None, Parameter(validator=Number(gte=0))] = None
-    """The relative error above which numbers are wrong. Default: 0.5, or 0.2 if it is quantized."""
+    """The relative error above which numbers are wrong. By default the judge needs none."""
 
-    def read(self, path: Path) -> ModelInput:
+    def read(
+        self, path: Path, reference: Path | None = None, evaluation: Path | None = None
+    ) -> ModelInput:
         """Raises `BadInput` for anything that can be told without a stack."""
-        # These import onnx and numpy, which a log does without.
-        from quantrepro.inputs.data import load_batches
-        from quantrepro.inputs.generated import generate_batches
-        from quantrepro.inputs.model import read_model
-
-        chosen = [transform for transform in _FLAGGED if getattr(self, transform.name)]
+        chosen = [transform.name for transform in FLAGGED if getattr(self, transform.name)]
         if len(chosen) > 1:
-            raise BadInput(f"Give --{chosen[0].name} or --{chosen[1].name}, not both.")
+            raise BadInput(f"Give --{chosen[0]} or --{chosen[1]}, not both.")
         if self.data and (self.shape or self.seed):
             raise BadInput(
                 "--shape and --seed are for generated data, so they cannot go with --data."
             )
-        options, model = parse_options(self.option), read_model(path)
-        if not chosen:
-            if not model.quantized:
-                flags = " or ".join(f"--{transform.name}" for transform in _FLAGGED)
-                raise BadInput(f"{path} is not quantized yet. Say how: {flags}.")
-            if options or self.pre_process:
-                raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
-        transform = chosen[0] if chosen else AlreadyQuantized()
-        tolerance = transform.tolerance if self.tolerance is None else self.tolerance
-        recipe = Recipe(transform.name, options, {} if self.pre_process else None, tolerance)
-        if self.data:
-            return ModelInput(model, recipe, load_batches(self.data, model.proto))
-        return ModelInput(model, recipe, generate_batches(model.proto, self.seed, self.shape), True)
+        mode, first = (chosen or [AlreadyQuantized.name])[0], {} if self.pre_process else None
+        recipe = Recipe(mode, parse_options(self.option), first, self.tolerance)
+        return read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)

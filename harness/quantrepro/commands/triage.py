@@ -18,22 +18,27 @@ from quantrepro.core.errors import BadInput, writing
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.inputs.log import read_log
-from quantrepro.inputs.script import read_script
+from quantrepro.inputs.script import Script, read_script
 from quantrepro.reports import document
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release
 from quantrepro.triage.answer import answer
-from quantrepro.triage.conclusions import answered
+from quantrepro.triage.conclusions import exit_status
 from quantrepro.triage.known import load_known
 from quantrepro.triage.lines import Line, log_lines, trial_lines
 from quantrepro.triage.logs import match_log
 from quantrepro.triage.recognition import log_answer
 from quantrepro.triage.request import Options, Request
 from quantrepro.triage.running import triage
+from quantrepro.triage.shipping import ShippingOptions
 from quantrepro.triage.trial import TriageTrial
+from quantrepro.trials.recipes import ModelInput
 
 _Options = Annotated[
     Options, Parameter(name="*", group="For a script or a model", show_default=False)
+]
+_ShippingOptions = Annotated[
+    ShippingOptions, Parameter(name="*", group="For a model to ship", show_default=False)
 ]
 
 
@@ -54,6 +59,7 @@ def command(
     ] = None,
     running: _Options = Options(),  # noqa: B008
     model: ModelOptions = ModelOptions(),  # noqa: B008
+    shipping: _ShippingOptions = ShippingOptions(),  # noqa: B008
     cases: options.Cases = None,
     json: options.JsonFile = None,
     markdown: Annotated[
@@ -61,21 +67,29 @@ def command(
     ] = None,
 ) -> int:
     column = None if reported is None else _column(reported)
-    kind = _kind(path, running, model)
-    _check_outputs([json, markdown], [path, model.data])
+    kind = _kind(path, running, model != ModelOptions() or shipping != ShippingOptions())
+    inputs = [path, model.data, shipping.eval_data, shipping.reference]
+    _check_outputs([json, markdown], inputs, (".py", ".onnx"))
     known, broken = load_known(cases)
     complain(broken)
     if kind == "log":
         matches = match_log(read_log(Path("/dev/stdin") if str(path) == "-" else path), known)
         _tell(log_answer(matches, column), log_lines(matches, column), json, markdown)
         return 0
-    given = read_script(path) if kind == "script" else model.read(path)
-    request = Request(given, running, column, known)
+    given: Script | ModelInput
+    if kind == "script":
+        given = read_script(path)
+    else:
+        given = model.read(path, shipping.reference, shipping.eval_data)
+        inputs += [json, markdown, *(path.parent / name for name in given.model.external)]
+        beside = shipping.save and shipping.save.with_name(f"{shipping.save.name}.data")
+        _check_outputs([shipping.save, beside], inputs, (".py", ".npz", ".npy"))
+    request = Request(given, running, column, known, shipping)
     with progress_bars() as progress, Engine(progress=progress) as engine:
         found = triage(engine, request, _first_news)
-    typed = _as_typed(path, column, running, model)
+    typed = _as_typed(path, column, running, model, shipping)
     _tell(answer(found, typed), trial_lines(found), json, markdown)
-    return 130 if found.interrupted else 0 if answered(found.verdicts) else 3
+    return exit_status(found)
 
 
 def _first_news(trial: TriageTrial) -> None:
@@ -83,22 +97,24 @@ def _first_news(trial: TriageTrial) -> None:
     print(f"{trial.column}: {one_line(trial.gist or 'passes', 120)}", file=sys.stderr)
 
 
-def _as_typed(path: Path, reported: Column | None, running: Options, model: ModelOptions) -> str:
+def _as_typed(
+    path: Path, reported: Column | None, running: Options, *others: ModelOptions | ShippingOptions
+) -> str:
     """Return the command again, without this machine's folders."""
     words = ["quantrepro", "triage", path.name, *(["--reported", reported] if reported else [])]
-    ort = Path(running.ort).name if running.ort.endswith(".whl") else running.ort
-    for given in (model, replace(running, jobs=None, ort=ort)):
+    for given in (*others, replace(running, jobs=None)):
         for name, value in vars(given).items():
             if value != getattr(type(given)(), name):
                 flag = f"--{name.strip('_').replace('_', '-')}"
                 for one in value if isinstance(value, tuple) else [value]:
-                    typed = one.name if isinstance(one, Path) else str(one)
+                    is_path = isinstance(one, Path) or name == "check" or str(one).endswith(".whl")
+                    typed = Path(one).name if is_path else str(one)
                     words += [flag] if one is True else [flag, typed]
     return shlex.join(words)
 
 
-def _kind(path: Path, running: Options, model: ModelOptions) -> Literal["script", "model", "log"]:
-    suffix, for_model = path.suffix.lower(), model != ModelOptions()
+def _kind(path: Path, running: Options, for_model: bool) -> Literal["script", "model", "log"]:
+    suffix = path.suffix.lower()
     if suffix == ".ipynb":
         raise BadInput(f"{path} is a notebook. Save its code as a .py file, or its error as text.")
     if suffix == ".py":
@@ -123,11 +139,13 @@ def _column(reported: str) -> Column:
     return stack.column if stack and stack.ort else parse_release(reported)
 
 
-def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+def _check_outputs(
+    outputs: Sequence[Path | None], inputs: Sequence[Path | None], refused: Sequence[str]
+) -> None:
     """Before the work, so that a mistyped path costs neither the answer nor the input."""
     taken = [path.resolve() for path in inputs if path]
     for path in filter(None, outputs):
-        if path.resolve() in taken or path.suffix.lower() in (".py", ".onnx"):
+        if path.resolve() in taken or path.suffix.lower() in refused:
             raise BadInput(f"{path} is an input or another output. Give each a name of its own.")
         taken.append(path.resolve())
         with writing(path):

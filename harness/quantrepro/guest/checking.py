@@ -2,48 +2,94 @@
 
 from __future__ import annotations
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from quantrepro.guest.divergence import exposing, first_diverging, rounding_error
-from quantrepro.guest.files import DATA_FILE, MODEL_FILE, outbox, read_batches, save_batches
-from quantrepro.guest.observing import SEEN, Mismatch
+from quantrepro.guest.asked import Asked
+from quantrepro.guest.comparisons import Comparison, Provenance, calibration_by
+from quantrepro.guest.deciding import decide
+from quantrepro.guest.divergence import exposing, rounding_error
+from quantrepro.guest.files import (
+    DATA_FILE,
+    EVALUATION_FILE,
+    EXPECTED_FILE,
+    MODEL_FILE,
+    OUTPUTS_FILE,
+    QUANTIZED_FOLDER,
+    outbox,
+    read_batches,
+    save_batches,
+)
+from quantrepro.guest.inspection.collapses import ADDS_UP
+from quantrepro.guest.inspection.examining import Calibration
+from quantrepro.guest.inspection.network import Feeds, Network
+from quantrepro.guest.inspection.sizes import SIZE_RATIO, external_files, file_size, why_no_smaller
+from quantrepro.guest.observing import SEEN, Mismatch, stage
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Options
 from quantrepro.guest.trial import Trial, observed_trial
-from quantrepro.judge.comparison import flattened
-from quantrepro.judge.symptoms import WrongNumbers
+from quantrepro.guest.user_check import CheckName, UserCheck
+from quantrepro.judge.comparison import Outputs, as_array, flattened
+from quantrepro.judge.observation import Stage
 
 
-def check_model(recipe: dict[str, Any], other_shape: bool, locate: bool, weigh: bool) -> None:
-    """Run the reference, apply the recipe and compare.
-
-    For wrong numbers, `locate` finds the first tensor that diverges, and `weigh` measures what
-    ordinary rounding costs this model.
-    """
-    chosen, given = Recipe(**recipe), read_batches(Path(DATA_FILE))
-    with observed_trial(Path(MODEL_FILE).resolve()) as trial:
-        reference = trial.run_reference(given, optimize=chosen.quantizes, other_shape=other_shape)
-        model = trial.model
-        if chosen.pre_process is not None:
-            model = trial.pre_process(**chosen.pre_process)
+def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
+    """Run the reference, apply the recipe and compare. A model in `QUANTIZED_FOLDER` is its result."""
+    chosen, ask = Recipe(**recipe), Asked(**asked)
+    check = UserCheck(CheckName(*ask.check)) if ask.check else None
+    calibration, evaluation = given_batches()
+    model, ready = Path(MODEL_FILE).resolve(), ready_model()
+    with observed_trial(model, [ready or model], excuses=not ask.must_load) as trial:
+        if ask.must_load and ready:
+            trial.run_all(ready, [])
+        optimize = chosen.quantizes or bool(ready)
+        reference = trial.run_reference(evaluation, optimize=optimize, other_shape=ask.other_shape)
+        quantized, source = apply_recipe(trial, chosen, calibration)
+        if quantized != model:
+            _note_size(trial, quantized, ask.hand_back_model)
+        if not (ask.judges or ask.hand_back_outputs):
+            return
         if chosen.quantizes:
-            model = trial.transform(chosen.mode, given, model, **chosen.options)
+            calibrated = calibration_by(calibration * chosen.transform.calibrates, chosen.options)
+        else:
+            calibrated = Calibration(calibration, None)
+        provenance = Provenance(source, calibrated)
+        comparison = Comparison(trial.run_all, model, reference, quantized, provenance)
+        if ask.hand_back_outputs:
+            _hand_back(comparison.actual[: reference.given], reference.outputs[: reference.given])
+        if not ask.judges:
+            trial.measured.update(comparison.closeness.figures)
+            return
         try:
-            symptom = WrongNumbers(chosen.transform.wrong_numbers)
-            trial.assert_matches(model, reference, tolerance=chosen.tolerance, symptom=symptom)
+            decide(trial, comparison, chosen, ask, check)
         except Mismatch:
-            found, outputs = SEEN.diagnosis, zip(*reference.outputs[: len(given)])
-            with suppress(Exception):  # the numbers are wrong whether or not we can say where
-                if locate:
-                    first = first_diverging(trial, chosen, model, reference.batches)
-                    found.tensor, found.operator = first or (None, None)
-            with suppress(Exception):
+            found, outputs = SEEN.diagnosis, zip(*reference.outputs[: reference.given])
+            with suppress(Exception):  # the numbers are wrong whether or not we can say more
                 found.numbers = min(flattened(output).size for output in outputs)
-                if weigh and chosen.quantizes:
-                    found.rounding = rounding_error(trial, given)
+                if ask.weigh and chosen.quantizes and all(f.cause == ADDS_UP for f in found.flaws):
+                    found.rounding = rounding_error(comparison, evaluation)
             raise
+
+
+def given_batches() -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Return the batches to calibrate on and those to compare on, which may be the same."""
+    calibration, apart = read_batches(Path(DATA_FILE)), Path(EVALUATION_FILE)
+    return calibration, read_batches(apart) if apart.exists() else calibration
+
+
+def ready_model() -> Path | None:
+    path = Path(QUANTIZED_FOLDER, MODEL_FILE).resolve()
+    return path if path.exists() else None
+
+
+def apply_recipe(trial: Trial, recipe: Recipe, batches: Feeds) -> tuple[Path, Path]:
+    """Return the quantized model, and the model that went into the quantizer."""
+    if (ready := ready_model()) or not recipe.quantizes:
+        return ready or trial.model, trial.model
+    source = trial.model if recipe.pre_process is None else trial.pre_process(**recipe.pre_process)
+    return trial.transform(recipe.mode, batches, source, **recipe.options), source
 
 
 def default_options(mode: str) -> Options:
@@ -57,8 +103,33 @@ def trace(names: list[str]) -> None:
     model = exposing(Path(MODEL_FILE).resolve(), names)
     for number, batch in enumerate(read_batches(Path(DATA_FILE))):
         arrays = {
-            str(place): value.astype(str) if value.dtype == object else value
+            str(place): _storable(value)
             for place, value in enumerate(Trial(model).run(model, batch, optimize=False))
             if isinstance(value, np.ndarray)
         }
         save_batches(outbox() / f"{number}.npz", [arrays])
+
+
+def _note_size(trial: Trial, quantized: Path, hand_back: bool) -> None:
+    with stage(Stage.COMPARE):
+        network = Network(quantized)
+        ratio = trial.measured[SIZE_RATIO] = file_size(network) / file_size(Network(trial.model))
+        SEEN.remarks += filter(None, [why_no_smaller(network, ratio)])
+        if hand_back:
+            copies = {file: file.relative_to(quantized.parent) for file in external_files(network)}
+            for file, name in {quantized: Path(MODEL_FILE), **copies}.items():
+                (outbox() / QUANTIZED_FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, outbox() / QUANTIZED_FOLDER / name)
+
+
+def _hand_back(actual: Outputs, expected: Outputs) -> None:
+    """A sequence or a map comes back as one vector."""
+    with stage(Stage.COMPARE):
+        for name, side in {OUTPUTS_FILE: actual, EXPECTED_FILE: expected}.items():
+            batches = [{str(n): _storable(v) for n, v in enumerate(outputs)} for outputs in side]
+            save_batches(outbox() / name, batches)
+
+
+def _storable(value: Any) -> Any:
+    array = as_array(value)
+    return array.astype(str) if array.dtype == object else array

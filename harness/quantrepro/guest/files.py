@@ -9,6 +9,10 @@ from quantrepro.guest.graphs import Array
 from quantrepro.guest.models import Summary
 
 MODEL_FILE, DATA_FILE, OUTBOX = "model.onnx", "quantrepro-data.npz", "outbox"
+EVALUATION_FILE, OUTPUTS_FILE = "quantrepro-evaluation.npz", "quantrepro-outputs.npz"
+EXPECTED_FILE = "quantrepro-expected.npz"
+QUANTIZED_FOLDER = "quantrepro-quantized"
+"""Holds a `MODEL_FILE` that was quantized elsewhere, with its own external data."""
 
 
 def outbox() -> Path:

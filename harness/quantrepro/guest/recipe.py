@@ -17,8 +17,8 @@ class Recipe:
     options: Mapping[str, Any] = field(default_factory=dict)
     pre_process: Mapping[str, Any] | None = None
     """The options of `quant_pre_process`, if it is to be called."""
-    tolerance: float = Transform.tolerance
-    """The relative error above which the numbers are wrong."""
+    tolerance: float | None = None
+    """The relative error above which the numbers are wrong. Without one, the judge decides."""
 
     @property
     def transform(self) -> Transform:
@@ -26,5 +26,5 @@ class Recipe:
 
     @property
     def quantizes(self) -> bool:
-        """If not, the model is quantized already, and the optimizer is what is tried."""
+        """If not, the model is quantized already, and no quantizer is called."""
         return bool(self.transform.function)

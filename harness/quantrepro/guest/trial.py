@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, Union
 
+from quantrepro.guest.comparisons import Comparison, Provenance, Reference, calibration_by
 from quantrepro.guest.config_keys import check_config
 from quantrepro.guest.drift import QUANTIZATION, call_quantizer, require
 from quantrepro.guest.files import other_shapes, shapes_of
@@ -25,7 +26,8 @@ from quantrepro.guest.observing import (
     stage,
 )
 from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Options, Qat, Static, Transform
-from quantrepro.judge.comparison import Outputs, largest_difference, output_error, relative_error
+from quantrepro.judge.closeness import RELATIVE_ERROR
+from quantrepro.judge.comparison import Outputs, largest_difference, relative_error
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
@@ -36,20 +38,6 @@ QDQ_UINT8: Mapping[str, Any] = MappingProxyType(
     {"quant_format": "QDQ", "activation_type": "QUInt8", "weight_type": "QUInt8"}
 )
 """Options for `quantize_static` that mean the same on every release and on every CPU."""
-
-
-RELATIVE_ERROR = "relative error"
-"""The name of `assert_matches`' figure."""
-
-
-class Reference(NamedTuple):
-    """The outputs that `assert_matches` compares with."""
-
-    batches: list[dict[str, Array]]
-    outputs: Outputs
-    given: int
-    """How many of the batches were given. One more may follow them, at another shape."""
-    optimized: bool
 
 
 class Trial:
@@ -64,6 +52,7 @@ class Trial:
         self._calibration: Sequence[Batch] = ()
         self._summaries: dict[tuple[Path, int], Summary] = {}
         self._written = 0
+        self._made: dict[Path, Provenance] = {}
 
     def quantize_static(
         self, batches: Iterable[Batch], model: Path | None = None, **options: Any
@@ -144,7 +133,7 @@ class Trial:
     def run_reference(
         self, batches: Iterable[Batch], *, optimize: bool = True, other_shape: bool = True
     ) -> Reference:
-        """Run the trial's own model, for `assert_matches`. A failure here is never the symptom.
+        """Run the trial's own model, for `assert_sound` or `assert_matches`. It is never the symptom.
 
         With `other_shape`, a batch of another shape is added if the model takes one.
         """
@@ -160,6 +149,15 @@ class Trial:
         reference_passed(len(set(map(shapes_of, chosen))))
         return Reference(chosen, outputs, len(given), optimize)
 
+    def assert_sound(self, quantized: Path, reference: Reference) -> None:
+        """The judge of numbers finds no fault and no collapse, as in `triage`."""
+        comparison = self._compare(quantized, reference)
+        found = comparison.examined()
+        self.compared |= self.ran_quantized
+        self.measured.update(comparison.closeness.figures)
+        if found.diagnosis.flaws:
+            comparison.fail(found)
+
     def assert_matches(
         self,
         quantized: Path,
@@ -168,14 +166,10 @@ class Trial:
         tolerance: float,
         symptom: WrongNumbers | None = None,
     ) -> None:
-        """No output is further from the reference than `tolerance`, as `triage` measures it."""
-        error = self._error(self.run_all(quantized, reference.batches), reference)
-        if not error <= tolerance:
-            with running_reference():
-                backwards = reference.batches[::-1]
-                again = self.run_all(self.model, backwards, optimize=reference.optimized)[::-1]
-                if self._error(again, reference) > tolerance / 2:
-                    raise UnfitReference("the model's outputs are random, so cannot be compared")
+        """No output is further from the reference than `tolerance`, as with `triage --tolerance`."""
+        comparison = self._compare(quantized, reference)
+        if not (error := comparison.error(comparison.actual, reference.outputs)) <= tolerance:
+            comparison.refuse_if_random(tolerance)
         self._check(RELATIVE_ERROR, error, tolerance, symptom)
 
     def assert_close(
@@ -258,6 +252,8 @@ class Trial:
             if not (output.exists() and transform.took_effect(before, self.summary(output))):
                 name = transform.function
                 raise NothingQuantized(f"{name} returned without quantizing any operator")
+        kept = [self._feeds(source, batch) for batch in self._calibration if transform.calibrates]
+        self._made[output] = Provenance(source, calibration_by(kept, options))
         return output
 
     def _run_without_nan(self, batches: Sequence[Batch], optimize: bool) -> Outputs:
@@ -269,14 +265,11 @@ class Trial:
                 raise UnfitReference("the model gives NaN on this data")
         return outputs
 
-    def _error(self, actual: Outputs, reference: Reference) -> float:
-        """Return the figure. The added batch may raise it, but never hides the given ones'."""
-        lengths_vary = self.summary(self.model).lengths_vary
-        with stage(Stage.COMPARE):
-            return max(
-                output_error(actual[:n], reference.outputs[:n], lengths_vary)
-                for n in {reference.given, len(actual)}
-            )
+    def _compare(self, quantized: Path, reference: Reference) -> Comparison:
+        made = self._made.get(quantized, Provenance(self.model))
+        comparison = Comparison(self.run_all, self.model, reference, quantized, made)
+        SEEN.inconclusive = comparison.why_inconclusive() or SEEN.inconclusive
+        return comparison
 
     def _feeds(self, model: Path, batch: Batch) -> dict[str, Array]:
         if isinstance(batch, Mapping):
@@ -307,18 +300,27 @@ def run_observed(scenario: Callable[[Trial], None], model: Path) -> None:
 
 
 @contextmanager
-def observed_trial(model: Path) -> Iterator[Trial]:
-    """Give a trial whose figures are noted. If it fails on too new a model, it is unsupported."""
+def observed_trial(
+    model: Path, offered: Sequence[Path] = (), *, excuses: bool = True
+) -> Iterator[Trial]:
+    """Give a trial whose figures are noted.
+
+    If it fails, and its model or one of those `offered` is too new for the release, that `excuses`
+    it as unsupported.
+    """
     trial = Trial(model)
     try:
         yield trial
     except Unsupported:
         raise
     except Exception:
+        lack = None
         with suppress(Exception):  # onnx itself may be what fails
-            SEEN.unsupported = too_new(trial.summary(model))
-        if SEEN.unsupported:
-            raise Unsupported(SEEN.unsupported) from None
+            lack = next(filter(None, (too_new(trial.summary(m)) for m in [*offered, model])), None)
+        if lack and excuses:
+            SEEN.unsupported = lack
+            raise Unsupported(lack) from None
+        SEEN.remarks += [f"{lack[0].upper()}{lack[1:]}."] if lack else []
         raise
     finally:
         SEEN.compared = trial.compared

@@ -27,6 +27,18 @@ class Input:
         sizes = zip(self.axes, shape, strict=False)
         return len(shape) == len(self.axes) and all(isinstance(a, str) or a == n for a, n in sizes)
 
+    def is_like(self, other: "Input | None") -> bool:
+        """Whether one batch can feed both. Floats of two widths can be converted."""
+        if not other or not (
+            self.dtype == other.dtype or self.dtype.kind + other.dtype.kind == "ff"
+        ):
+            return False
+        if self.axes is None or other.axes is None:
+            return True
+        sizes = zip(self.axes, other.axes, strict=False)
+        same = all(isinstance(a, str) or isinstance(b, str) or a == b for a, b in sizes)
+        return same and len(self.axes) == len(other.axes)
+
     def __str__(self) -> str:
         axes = ["…"] if self.axes is None else ["?" if a == "" else str(a) for a in self.axes]
         return f"{self.name} ({self.dtype.name}[{','.join(axes)}])"

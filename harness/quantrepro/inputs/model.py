@@ -11,6 +11,8 @@ from google.protobuf.message import DecodeError, Message
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE
 from quantrepro.guest.models import summarize
+from quantrepro.guest.transforms import Float16
+from quantrepro.inputs.declared import inputs_of
 from quantrepro.inputs.files import read_bytes
 
 _LARGEST_PROTOBUF = 2**31
@@ -34,8 +36,12 @@ class UserModel:
         files = [self.path, *(self.path.parent / name for name in self.external)]
         return sum(file.stat().st_size for file in files)
 
+    def is_float16_form_of(self, other: "UserModel") -> bool:
+        return Float16().took_effect(summarize(other.path), summarize(self.path))
+
     def link_into(self, folder: Path) -> None:
         """Put it in a job's folder as `model.onnx`, with its own data and nothing else."""
+        folder.mkdir(exist_ok=True)
         (folder / MODEL_FILE).symlink_to(self.path.resolve())
         for name in self.external:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -51,13 +57,37 @@ def read_model(path: Path) -> UserModel:
     if not (proto.graph.output and (proto.opset_import or 0 < proto.ir_version < 3)):
         raise BadInput(f"{path} is truncated, or is not an ONNX model: it has no graph or opset.")
     ends: dict[str, int] = {}
-    for tensor in _tensors(proto):
+    for tensor in tensors_in(proto):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             name, end = _extent(path, tensor)
             ends[name] = max(end, ends.get(name, 0))
     for name, end in ends.items():
         _check_external(path, name, end)
     return UserModel(path, proto, tuple(ends))
+
+
+def read_reference(path: Path, quantized: UserModel) -> UserModel:
+    """Return the float model that a quantized one was made from."""
+    reference = read_model(path)
+    if path.samefile(quantized.path):
+        raise BadInput(f"--reference {path} is the model itself. Give its float model.")
+    if reference.quantized and not quantized.quantized:
+        raise BadInput(f"--reference {path} is the quantized one of the two. Swap them.")
+    ours, theirs = (inputs_of(model.proto) for model in (quantized, reference))
+    by_name = {each.name: each for each in theirs}
+    if len(ours) != len(theirs) or not all(each.is_like(by_name.get(each.name)) for each in ours):
+        raise BadInput(
+            f"--reference {path} has other inputs than {quantized.path}: it takes "
+            f"{', '.join(map(str, theirs))}, and the model takes {', '.join(map(str, ours))}."
+        )
+    ours_out, theirs_out = ([v.name for v in m.proto.graph.output] for m in (quantized, reference))
+    reordered = ours_out != theirs_out and set(ours_out) == set(theirs_out)
+    if len(ours_out) != len(theirs_out) or reordered:
+        raise BadInput(
+            f"--reference {path} has other outputs than {quantized.path}: it gives "
+            f"{', '.join(theirs_out)}, and the model gives {', '.join(ours_out)}."
+        )
+    return reference
 
 
 def _what_else(content: bytes) -> str:
@@ -68,17 +98,15 @@ def _what_else(content: bytes) -> str:
     return "is truncated, or is not an ONNX model. Download or export it again."
 
 
-def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
-    """Yield every tensor anywhere: onnx's own walk leaves out sparse ones and some
-    of functions'.
-    """
+def tensors_in(message: Message) -> Iterator[onnx.TensorProto]:
+    """Yield every tensor: onnx's own walk leaves out sparse ones and some of functions'."""
     if isinstance(message, onnx.TensorProto):
         yield message
     elif not isinstance(message, onnx.ValueInfoProto):
         for field, value in message.ListFields():
             if field.message_type:
                 for child in [value] if isinstance(value, Message) else value:
-                    yield from _tensors(child)
+                    yield from tensors_in(child)
 
 
 def _extent(path: Path, tensor: onnx.TensorProto) -> tuple[str, int]:

@@ -1,14 +1,31 @@
-"""The one comparison of outputs. Another shape, or a stray NaN, is infinitely far."""
+"""The measures of outputs. Another shape, or a stray NaN, is infinitely far."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
+
+from quantrepro.judge.alignment import aligned
 
 Outputs = Sequence[Sequence[Any]]
 """For each batch, a model's outputs."""
 
 
-def output_error(actual: Outputs, expected: Outputs, lengths_vary: bool) -> float:
+class OutputKind(NamedTuple):
+    """What the graph says of an output."""
+
+    name: str
+    indices: bool = False
+    """Whether it comes from an operator such as ArgMax."""
+    chosen: bool = False
+    """Whether an operator such as TopK decides its rows, so that rounding can reorder them."""
+    probabilities: bool = False
+    scores: bool = False
+    """Whether its last axis holds a score for each class."""
+
+
+def output_error(
+    actual: Outputs, expected: Outputs, kinds: Sequence[OutputKind], lengths_vary: bool
+) -> float:
     """Return the largest relative error of any output, each taken over all the batches.
 
     Labels and indices flip on near ties, so they count only in a model that has no other outputs.
@@ -16,20 +33,62 @@ def output_error(actual: Outputs, expected: Outputs, lengths_vary: bool) -> floa
     """
     if len(actual[0]) != len(expected[0]):
         return float("inf")
-    pairs = [(list(a), list(e)) for a, e in zip(zip(*actual), zip(*expected))]
-    if any((x is None) != (y is None) for a, e in pairs for x, y in zip(a, e)):
-        return float("inf")
-    if any(_shape(x) != _shape(y) for a, e in pairs for x, y in zip(a, e)):
-        if not lengths_vary:
+    errors: dict[bool, list[float]] = {True: [], False: []}
+    for kind, got, wanted in zip(kinds, zip(*actual), zip(*expected)):
+        if any((x is None) != (y is None) for x, y in zip(got, wanted)):
             return float("inf")
-        pairs = [(_sizes(a), _sizes(e)) for a, e in pairs]
-    flat = [(flattened(a), flattened(e)) for a, e in pairs]
-    numbers = [
-        relative_error(a, e)
-        for a, e in flat
-        if e.dtype.kind in "fc" or (e.itemsize == 1 and e.dtype.kind != "b")
-    ]
-    return max(numbers or [float((a != e).mean()) if e.size else 0 for a, e in flat])
+        missing = 0.0
+        if any(_shape(x) != _shape(y) for x, y in zip(got, wanted)):
+            pairs = [aligned(*map(as_array, pair)) for pair in zip(got, wanted)]
+            if not (lengths_vary and all(pairs)):
+                return float("inf")
+            missing, (got, wanted) = missing_share(got, wanted), zip(*filter(None, pairs))
+        flat, labels = (flattened(got), flattened(wanted)), are_labels(kind, wanted)
+        error = 1 - agreement(flat[:1], flat[1:]) if labels else relative_error(*flat)
+        errors[labels].append(max(error, missing))
+    return max(errors[False] or errors[True])
+
+
+def are_labels(kind: OutputKind, values: Sequence[Any]) -> bool:
+    """Whether only equality counts. Other integers are compared by value."""
+    flat = flattened(values)
+    return flat.dtype.kind in "bOSU" or (kind.indices and bool((flat == flat // 1).all()))
+
+
+def agreement(actual: Sequence[Any], expected: Sequence[Any], any_order: bool = False) -> float:
+    """Return the share of labels that are the same, in their places or within their rows."""
+    import numpy as np
+
+    same = 0
+    for got, wanted in zip(actual, expected):
+        if any_order and wanted.size and wanted.ndim and wanted.dtype.kind in "iuf":
+            rows = zip(*(x.reshape(-1, x.shape[-1]) for x in (got, wanted)))
+            same += sum(_in_common(*pair) for pair in rows)
+        else:
+            same += int(np.sum(got == wanted))
+    count = sum(wanted.size for wanted in expected)
+    return same / count if count else 1.0
+
+
+def missing_share(actual: Sequence[Any], expected: Sequence[Any]) -> float:
+    """Return the share of numbers that only one side has, given each batch's."""
+    sizes = [(flattened([x]).size, flattened([y]).size) for x, y in zip(actual, expected)]
+    return sum(abs(x - y) for x, y in sizes) / max(1, sum(map(max, sizes)))
+
+
+def says_nothing(kind: OutputKind, actual: Sequence[Any], expected: Sequence[Any]) -> str | None:
+    """Return why an output can show no error, if that is so."""
+    import numpy as np
+
+    got, wanted = (flattened([x for x in side if x is not None]) for side in (actual, expected))
+    if not wanted.size:
+        return None if got.size else "is empty"
+    if wanted.dtype.kind in "bOSU" or kind.indices:
+        return None
+    if not np.isfinite(wanted).any():
+        return "overflows"
+    zero = not (wanted[np.isfinite(wanted)].any() or got[np.isfinite(got)].any())
+    return ("is all zero" if np.isfinite(wanted).all() else "overflows") if zero else None
 
 
 def relative_error(actual: Any, expected: Any) -> float:
@@ -37,8 +96,14 @@ def relative_error(actual: Any, expected: Any) -> float:
     import numpy as np
 
     difference, reference = _difference(actual, expected)
-    distance, size = float(np.linalg.norm(difference)), float(np.linalg.norm(reference))
-    return distance / size if size else (float("inf") if distance else 0.0)
+    apart, size = float(np.linalg.norm(difference)), float(np.linalg.norm(reference))
+    return apart / size if size else (float("inf") if apart else 0.0)
+
+
+def distance(actual: Any, expected: Any) -> float:
+    import numpy as np
+
+    return float(np.linalg.norm(_difference(actual, expected)[0]))
 
 
 def largest_difference(actual: Any, expected: Any) -> float:
@@ -59,15 +124,21 @@ def flattened(values: Sequence[Any]) -> Any:
     return np.concatenate(vectors(list(values)) or [np.zeros(0)])
 
 
-def _shape(value: Any) -> tuple[int, ...]:
-    return (len(value),) if isinstance(value, list) else tuple(getattr(value, "shape", ()))
-
-
-def _sizes(values: list[Any]) -> list[Any]:
-    """Outputs that cannot be lined up are compared by how much they hold."""
+def as_array(value: Any) -> Any:
+    """Return a tensor as it is, and a sequence or a map as one vector."""
     import numpy as np
 
-    return [np.array([float(flattened([value]).size) for value in values])]
+    return value if isinstance(value, np.ndarray) else flattened([] if value is None else [value])
+
+
+def _in_common(first: Any, second: Any) -> int:
+    from collections import Counter
+
+    return sum((Counter(first.tolist()) & Counter(second.tolist())).values())
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    return (len(value),) if isinstance(value, list) else tuple(getattr(value, "shape", ()))
 
 
 def _difference(actual: Any, expected: Any) -> tuple[Any, Any]:

@@ -19,6 +19,8 @@ class Stage(str, Enum):
     LOAD = "load"
     RUN = "run"
     COMPARE = "compare"
+    CHECK = "check"
+    """The function that a user gave to `--check`."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,43 @@ class Failure:
         return (f"{self.type}: {self.message}".rstrip() if self.message else self.type) + where
 
 
+COLLAPSE = "collapse"
+QUANTIZER, OPTIMIZER, KERNEL, UNKNOWN = "quantizer", "optimizer", "kernel", "unknown"
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Something that the judge of numbers found: a fault, or a collapse."""
+
+    kind: str
+    """`collapse` or, for a fault, who made it: `quantizer`, `optimizer`, `kernel`, or `unknown`."""
+    operator: str
+    cause: str
+    """A few words without names or numbers. Those of a fault may be unknown, and so empty."""
+    tensor: str
+    evidence: str
+    """What was measured, in sentences."""
+    nodes: tuple[str, ...] = ()
+    """The names of the nodes that would have to stay in float. A node need not have one."""
+    operators: tuple[str, ...] = ()
+    """Those nodes' operators."""
+
+    @property
+    def summary(self) -> str:
+        """The fingerprint: the same words for the same flaw, in any model and on any release."""
+        if self.kind == COLLAPSE:
+            return f"a collapse at {self.operator}: {self.cause}"
+        who = {KERNEL: "a kernel", UNKNOWN: "the quantizer or a kernel"}.get(self.kind)
+        cause = f": {self.cause}" if self.cause else ""
+        return f"{who or f'the {self.kind}'} is at fault in {self.operator}{cause}"
+
+
 @dataclass
 class Diagnosis:
-    """What further runs showed about wrong numbers. Any of it may be unknown."""
+    """What further runs showed about the numbers. Any of it may be unknown."""
 
+    flaws: list[Flaw] = field(default_factory=list)
+    """The one to mend first comes first."""
     tensor: str | None = None
     """The first tensor that diverges."""
     operator: str | None = None
@@ -99,6 +134,10 @@ class Observation:
     """File descriptor 2. Of a flood: both ends, and the lines that were watched for."""
     compared: bool = False
     """Whether a quantized model was run, and its outputs were looked at."""
+    inconclusive: str | None = None
+    """Why a comparison that passed says nothing, such as that every output was empty."""
+    remarks: list[str] = field(default_factory=list)
+    """What a reader should know, though it does not decide the verdict."""
     measured: dict[str, float] = field(default_factory=dict)
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     in_reference: bool = False
@@ -134,6 +173,8 @@ class Observation:
     def no_answer(self) -> str | None:
         """Why this says nothing about the release: a limit, or a failure of our own code."""
         mismatch = self.failure and self.failure.type == "Mismatch"
+        if self.stage == Stage.CHECK and self.ending and not (mismatch or self.limit):
+            return f"the check itself failed, which is not ORT's doing: {self.ending}"
         ours = self.stage == Stage.SET_UP or (self.stage == Stage.COMPARE and not mismatch)
         if ours and self.ending and not self.limit:
             return f"quantrepro itself failed, in its {self.stage.value} stage: {self.ending}"

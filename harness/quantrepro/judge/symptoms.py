@@ -144,23 +144,33 @@ class Crashes(Symptom):
 
 
 class WrongNumbers(Symptom):
-    """The failure of a comparison that names this as its `symptom`, and of no other."""
+    """The failure of a comparison that names this as its `symptom`, and of no other.
+
+    `Trial.assert_sound` names what the judge of numbers found. `judged` holds the judge's words for
+    this bug, where the description is not those very words.
+    """
 
     kind = "wrong numbers"
 
-    def __init__(self, description: str) -> None:
-        self.description = description
+    def __init__(self, description: str, *, judged: Spellings = ()) -> None:
+        self.description, self.judged = description, _spellings(judged)
 
     def evidence(self, seen: Observation) -> str | None:
-        shows = seen.failure and seen.failure.wrong_numbers == self.description
-        return seen.ending if shows else None
+        named = seen.failure and seen.failure.wrong_numbers
+        return seen.ending if named and self.is_called(named) else None
+
+    def is_called(self, words: str) -> bool:
+        return (
+            bool(words and re.fullmatch(pattern_of(self.judged), words))
+            or words == self.description
+        )
 
     def pasted_pattern(self) -> str | None:
-        return pasted_pattern_of([self.description])
+        return pasted_pattern_of([self.description, *self.judged])
 
     @property
     def specific(self) -> bool:
-        """`quantrepro new` gives all wrong numbers one of two descriptions."""
+        """Under a tolerance, `quantrepro new` gives all wrong numbers one of two descriptions."""
         return self.description not in (AGAINST_FLOAT, AGAINST_UNOPTIMIZED)
 
     def __str__(self) -> str:

@@ -90,6 +90,8 @@ def _failed(seen: Observation, known: Callable[[], Named]) -> Judgement | None:
         if blocker := first_showing(blockers, seen):
             return Judgement(Verdict.BLOCKED, blocker[1], blocker[0])
         return Judgement(Verdict.UNEXPLAINED, seen.ending)
+    if seen.inconclusive:
+        return Judgement(Verdict.UNEXPLAINED, seen.inconclusive)
     if not seen.compared:
         return Judgement(Verdict.UNEXPLAINED, "no quantized model was run and compared")
     return None

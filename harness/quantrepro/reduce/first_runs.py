@@ -6,8 +6,8 @@ from multiprocessing.pool import ThreadPool
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.text import one_line
 from quantrepro.guest.observing import NothingQuantized
-from quantrepro.guest.trial import RELATIVE_ERROR
 from quantrepro.inputs.model import UserModel
+from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import Matches, pattern_of
 from quantrepro.reduce.observer import Observer
@@ -68,7 +68,7 @@ def runs_for(model: UserModel) -> int:
 
 
 def steady_target(
-    runs: Sequence[Observation], match: Matches | None, tolerance: float, where: str
+    runs: Sequence[Observation], match: Matches | None, tolerance: float | None, where: str
 ) -> Target:
     shown = [(pair, seen) for seen in runs for pair in symptoms_of(seen, match).items()]
     if not shown:
@@ -88,14 +88,16 @@ def steady_target(
     return target
 
 
-def _no_symptom(seen: Observation, tolerance: float, where: str) -> BadInput:
+def _no_symptom(seen: Observation, tolerance: float | None, where: str) -> BadInput:
     if others := [one_line(text) for text in symptoms_of(seen, None).values()]:
         return BadInput(f"No symptom of {where} fits --match. It shows: {'; '.join(others)}")
+    if seen.inconclusive:
+        return BadInput(f"{where} shows no symptom, since {seen.inconclusive}.")
     error = seen.measured.get(RELATIVE_ERROR, 0)
+    within = "which is ordinary loss" if tolerance is None else f"within --tolerance {tolerance:g}"
     return BadInput(
         f"{where} does not fail: nothing was raised or warned of, and the relative error is "
-        f"{error:.2g}, within --tolerance {tolerance:g}. `quantrepro triage` finds the releases "
-        "on which it does."
+        f"{error:.2g}, {within}. `quantrepro triage` finds the releases on which it does."
     )
 
 

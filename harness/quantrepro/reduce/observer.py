@@ -12,6 +12,7 @@ import onnx_ir as ir
 from quantrepro.cache import digest
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
+from quantrepro.guest.asked import Asked
 from quantrepro.guest.checking import trace
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
 from quantrepro.guest.recipe import Recipe
@@ -73,8 +74,8 @@ class Observer:
         return with_allocation_named(self.engine.observe(self.stack, job), lambda: self._named)
 
     def _job(self, recipe: Recipe, folder: Path, size: int) -> Job:
-        diagnose = self.diagnose and recipe.quantizes
-        job = recipe_job(recipe, folder, size, self.other_shape, locate=diagnose, weigh=diagnose)
+        asked = Asked(other_shape=self.other_shape, weigh=self.diagnose, brief=not self.diagnose)
+        job = recipe_job(recipe, folder, size, asked)
         return replace(job, watch=self.watch)
 
 

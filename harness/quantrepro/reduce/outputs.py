@@ -32,6 +32,7 @@ class Description(msgspec.Struct):
     tolerance: float
     symptom: Fingerprint
     files: dict[str, str]
+    judged: bool = False
 
     def __post_init__(self) -> None:
         if self.mode not in TRANSFORMS:
@@ -39,7 +40,8 @@ class Description(msgspec.Struct):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.mode, self.options, {} if self.pre_process else None, self.tolerance)
+        tolerance = None if self.judged else self.tolerance
+        return Recipe(self.mode, self.options, {} if self.pre_process else None, tolerance)
 
 
 def read_description(model: Path) -> Description:
@@ -88,7 +90,8 @@ def write_outputs(reduction: Reduction, model: Path) -> list[Path]:
             mode=recipe.mode,
             options=dict(recipe.options),
             pre_process=recipe.pre_process is not None,
-            tolerance=recipe.tolerance,
+            tolerance=recipe.transform.tolerance if recipe.tolerance is None else recipe.tolerance,
+            judged=recipe.tolerance is None,
             symptom=fingerprint,
             files={file.name: digest(file) for file in _files(draft) if file.exists()},
         )

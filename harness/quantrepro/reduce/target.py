@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from quantrepro.guest.inspection.collapses import ADDS_UP
+from quantrepro.judge.closeness import RUINED
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text, warnings_of
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Matches, Symptom
@@ -17,7 +19,7 @@ class Target(Symptom):
     first: Observation
     """Of the model as it was given."""
     match: Matches | None
-    tolerance: float
+    tolerance: float | None
 
     def shows(self, seen: Observation) -> bool:
         return judge([("target", self)], seen).verdict == Verdict.REPRODUCED
@@ -32,11 +34,16 @@ class Target(Symptom):
         return symptoms_of(seen, self.match).get(self.fingerprint)
 
     def _wrong_alike(self, seen: Observation) -> bool:
-        """Whether they go wrong at the same operator, and not through ordinary rounding."""
+        """Whether they have the same flaw or, without one, diverge at the same operator."""
         was, now = self.first.diagnosis, seen.diagnosis
-        if now.operator != was.operator or now.numbers < min(was.numbers, FEWEST_NUMBERS):
+        if now.numbers < min(was.numbers, FEWEST_NUMBERS):
             return False
-        ordinary = max(self.tolerance / 5, 2 * (was.rounding or 0))
+        if was.flaws and was.flaws[0].cause != ADDS_UP:
+            return bool(now.flaws) and now.flaws[0].summary == was.flaws[0].summary
+        if now.operator != was.operator or (now.flaws and now.flaws[0].cause != ADDS_UP):
+            return False
+        tolerance = RUINED if self.tolerance is None else self.tolerance
+        ordinary = max(tolerance / 5, 2 * (was.rounding or 0))
         return was.rounding is None or (now.rounding is not None and now.rounding <= ordinary)
 
 

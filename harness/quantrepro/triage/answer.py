@@ -6,16 +6,25 @@ from itertools import groupby
 
 from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.fingerprint import stable_text
+from quantrepro.judge.symptoms import AGAINST_UNOPTIMIZED
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
 from quantrepro.triage.conclusions import caveats, on_release, status, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.known import Known
+from quantrepro.triage.numbers import (
+    figures_and_remarks,
+    flaws_of,
+    headlines,
+    main_figures,
+    remedies_of,
+)
 from quantrepro.triage.printed import printed_lines
 from quantrepro.triage.recognition import agrees, known_cases
 from quantrepro.triage.running import Triage
 from quantrepro.triage.trial import TriageTrial
+from quantrepro.trials.recipes import ModelInput
 
 _EFFECTS = {
     Effect.STAYS: "is unchanged",
@@ -32,7 +41,8 @@ def answer(found: Triage, command: str) -> Iterator[Part]:
     yield Bullets(list(_summary(found, verdicts)))
     yield Table(["Releases", "Verdict", "Detail"], list(_spans(verdicts)))
     for failure in verdicts.failures:
-        yield from _failure(found, verdicts, failure)
+        yield from _failure(verdicts, failure)
+    yield from figures_and_remarks(verdicts)
     if printed := printed_lines(found):
         yield Heading("Also printed")
         yield Bullets([_printed(verdicts, *each) for each in printed])
@@ -59,6 +69,7 @@ def _summary(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         named = f" ({', '.join(filter(None, role))})" if any(role) else ""
         yield f"{column}{named}: {on_release(verdicts, column)}"
     yield from status(found, verdicts)
+    yield from headlines(found, verdicts)
 
 
 def _spans(verdicts: Verdicts) -> Iterator[list[str]]:
@@ -75,25 +86,30 @@ def _row_key(verdicts: Verdicts, trial: TriageTrial) -> object:
 
 
 def _detail(verdicts: Verdicts, group: Sequence[TriageTrial]) -> str:
-    errors = sorted(trial.error for trial in group if trial.error is not None)
-    figures = " to ".join(dict.fromkeys(f"{error:.2g}" for error in errors[:1] + errors[-1:]))
+    figures = main_figures(group)
     if failure := verdicts.failure_on(group[0].column):
-        numbers = f"wrong numbers, relative error {figures or 'infinite'}"
-        return f"{failure.label}: {numbers if group[0].wrong_numbers else code(group[-1].gist, 70)}"
-    if not group[0].passed:
-        return code(group[-1].gist, 160)
-    return f"relative error {figures}" if errors else ""
+        what = "wrong numbers" if group[0].wrong_numbers else code(group[-1].gist, 70)
+        return ", ".join(filter(None, [f"{failure.label}: {what}", figures]))
+    return (
+        figures
+        if group[0].passed
+        else ", ".join(filter(None, [code(group[-1].gist, 160), figures]))
+    )
 
 
-def _failure(found: Triage, verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
+def _failure(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
     example = verdicts.example(failure)
     role = "Symptom" if failure.is_symptom else "Other failure" if verdicts.symptoms else "Failure"
     yield Heading(f"{role} {failure.label}, on {where(verdicts, failure.columns)}")
-    yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
-    raised = example.seen.failure
+    raised, flaws = example.seen.failure, example.seen.diagnosis.flaws
+    if example.wrong_numbers and flaws and example.detail.startswith(flaws[0].summary):
+        yield Paragraph(example.detail[0].upper() + example.detail[1:])
+    else:
+        yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
     said = list(_known(failure))
     if example.wrong_numbers:
-        tensor = found.diverges.get(example.column)
+        yield from flaws_of(example)
+        tensor = example.seen.diagnosis.diverges
         said += [f"The first tensor to diverge is {code(tensor)}."] if tensor else []
     else:
         said = said or ["No case names it."]
@@ -160,21 +176,22 @@ def _swap(blame: Blame, swap: Swap) -> str:
 
 
 def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
-    recipe, remedies = found.request.recipe, found.remedies
-    if recipe and not recipe.quantizes:
+    given = found.request.given
+    if isinstance(given, ModelInput) and not given.has_float_model:
         shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
-        if columns := [o.column for o in shown if o.seen.reference_shapes and o.matched is None]:
+        if columns := [o.column for o in shown if _needs_optimizer(o)]:
             yield Heading("Remedies")
             yield Paragraph(
                 f"On {where(verdicts, columns)} it loads and runs with "
                 "`graph_optimization_level = ORT_DISABLE_ALL`."
             )
-    if remedies:
-        yield Heading(f"Remedies on {remedies.column}")
-        yield Paragraph(
-            f"{len(remedies.worked) or 'None'} of the {remedies.tried} tried gave a quantized "
-            f"model with a relative error within {remedies.limit:.2g}."
-        )
-        if remedies.worked:
-            rows = [[f"{error:.2g}", code(change)] for change, error in remedies.worked.items()]
-            yield Table(["Error", "Change"], rows)
+    if found.remedies:
+        yield from remedies_of(found.remedies)
+
+
+def _needs_optimizer(trial: TriageTrial) -> bool:
+    """Whether a quantized model's symptom is one that it lacks with graph optimization off."""
+    named = trial.seen.failure and trial.seen.failure.wrong_numbers
+    judged = [flaw.summary for flaw in trial.seen.diagnosis.flaws[:1]]
+    ran = trial.seen.reference_shapes and trial.matched is None
+    return bool(ran) and named in (None, AGAINST_UNOPTIMIZED, *judged)

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 from quantrepro.core.columns import Column, find_fix, spans
 from quantrepro.core.cpu import native_cpu
 from quantrepro.engine.job import emulator
+from quantrepro.guest.inspection.sizes import SIZE_RATIO
 from quantrepro.inputs.script import Script
+from quantrepro.judge.observation import COLLAPSE
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.document import code
 from quantrepro.stacks.declared import releases
@@ -14,6 +16,7 @@ from quantrepro.stacks.stack import package_of
 from quantrepro.triage.dependencies import is_ort
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.running import Triage
+from quantrepro.trials.recipes import ModelInput
 
 
 def where(verdicts: Verdicts, columns: Collection[Column]) -> str:
@@ -24,10 +27,15 @@ def where(verdicts: Verdicts, columns: Collection[Column]) -> str:
 def on_release(verdicts: Verdicts, column: Column) -> str:
     trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     if failure:
-        return f"{verdicts.on(column)}, {failure.label}: {code(trial.gist, 120)}"
+        named = trial.wrong_numbers and trial.seen.failure and trial.seen.failure.wrong_numbers
+        judged = named in [flaw.summary for flaw in trial.seen.diagnosis.flaws]
+        return (
+            f"{verdicts.on(column)}, {failure.label}: {named if judged else code(trial.gist, 120)}"
+        )
     if trial.passed:
-        error = trial.error
-        return "clean" if error is None else f"clean, with a relative error of {error:.2g}"
+        error, size = trial.error, trial.seen.measured.get(SIZE_RATIO)
+        said = "clean" if error is None else f"clean, with a relative error of {error:.2g}"
+        return said if size is None else f"{said}, at {size:.2g} times the float model's size"
     return f"{verdicts.on(column)}: {code(trial.gist, 300)}"
 
 
@@ -37,8 +45,27 @@ def answered(verdicts: Verdicts) -> bool:
     return telling and not verdicts.columns_with(Verdict.ERROR)
 
 
+def exit_status(found: Triage) -> int:
+    verdicts, request = found.verdicts, found.request
+    if found.interrupted:
+        return 130
+    if request.options.fail and verdicts.symptoms:
+        return 1
+    unsaved = request.shipping.options.save and not (found.saved or verdicts.symptoms)
+    # A gate must not pass a release on which nothing was seen of the model's numbers.
+    blind = request.options.fail and any(t.seen.inconclusive or t.unfit for t in found.trials)
+    return 0 if answered(verdicts) and not (unsaved or blind) else 3
+
+
 def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     """Whether it reproduces, where, and whether it is fixed."""
+    if found.unprepared:
+        [column], quantizer = verdicts.trials, found.request.shipping.quantize_on
+        lacks = "outputs to compare with"
+        if quantizer and SIZE_RATIO not in verdicts.trials[column].seen.measured:
+            lacks = "quantized model"
+        yield f"{column} gave no {lacks}, so no other release was tried."
+        return
     for symptom in verdicts.symptoms:
         shows = f"{symptom.label} shows on {where(verdicts, symptom.columns)}."
         yield f"{shows} {_fate(found, verdicts, symptom)}"
@@ -62,14 +89,8 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
     ran = "One release," if count == 1 else f"{count} releases, each"
     yield f"{ran} with {day}, on the CPU: {cpu}."
-    if recipe := found.request.recipe:
-        control = "the float model" if recipe.quantizes else "itself with the optimizer off"
-        shapes = max((trial.seen.reference_shapes for trial in found.trials), default=0)
-        yield (
-            f"The quantized model is compared with {control}, at {shapes or 1} input "
-            f"shape{'s' * (shapes > 1)}. Numbers are wrong above a relative error of "
-            f"{recipe.tolerance:g} (`--tolerance`); a smaller error may still matter to you."
-        )
+    if isinstance(found.request.given, ModelInput):
+        yield from _method(found, found.request.given)
     elif verdicts.passes:
         yield "`clean` means that it imported ORT and exited with 0: it rests on its own checks."
     yield from _input_notes(found)
@@ -78,6 +99,33 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     for package in map(package_of, found.request.options.without):
         if kept := [trial.column for trial in found.trials if package in trial.packages]:
             yield f"{package} stayed on {where(verdicts, kept)}: a package needs it."
+
+
+def _method(found: Triage, given: ModelInput) -> Iterator[str]:
+    shipping, tolerance = found.request.shipping, given.recipe.tolerance
+    if shipping.quantize_on and not found.unprepared:
+        yield f"It was quantized once, on {shipping.quantize_on.column}, and each release ran that file."
+    control = "the float model" if given.has_float_model else "itself with the optimizer off"
+    shapes = max((trial.seen.reference_shapes for trial in found.trials), default=0)
+    control += f", at {shapes or 1} input shape{'s' * (shapes > 1)}"
+    rules = [f"your check {code(str(shipping.check))} fails"] if shipping.check else []
+    rules += (
+        []
+        if tolerance is None
+        else [f"their relative error is above {tolerance:g} (`--tolerance`)"]
+    )
+    if shipping.baseline:
+        control = f"its outputs on {shipping.baseline.column}"
+        rules = rules or ["they differ by more than rounding explains"]
+    wrong = " or ".join(rules) or (
+        "a node errs far more than honest rounding would, or a part of the model loses its signal. "
+        "Ordinary loss is `clean`, and may still matter to you (`--check`)"
+    )
+    yield f"The quantized model is compared with {control}. Numbers are wrong if {wrong}."
+    if not given.has_float_model:
+        yield "What quantization cost it is unknown without its float model (`--reference`)."
+    if shipping.options.speed:
+        yield "The two models were timed in turns, on one thread, with no other trial running."
 
 
 def _input_notes(found: Triage) -> Iterator[str]:
@@ -97,11 +145,14 @@ def _input_notes(found: Triage) -> Iterator[str]:
         shapes = ", ".join(f"{n} {'×'.join(map(str, v.shape)) or 'scalar'}" for n, v in first)
         data = f"{count} batch{'es' * (count > 1)} ({code(shapes or 'no inputs')})"
         made_up = f"The data is generated: {data}. Real data (`--data`) may do otherwise."
-        yield made_up if given.generated else f"The data is the given {data}."
+        apart = f" It is compared on {len(given.evaluation)} others." if given.evaluation else ""
+        yield made_up if given.generated else f"The data is the given {data}.{apart}"
 
 
 def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
     if symptom.trials[0].wrong_numbers:
+        if any(flaw.kind != COLLAPSE for flaw in symptom.trials[0].seen.diagnosis.flaws[:1]):
+            return "No release passes."
         return "No release passes, so it may be no bug, but a model that these options do not suit."
     whose = "the model, its data or the options" if found.request.recipe else "the script"
     return f"No release passes, so the fault may lie with {whose} and not with ORT."
@@ -113,6 +164,8 @@ def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
         return "Nothing is learnt: it fails outside ORT and passes nowhere, so check the script."
     if not (verdicts.passes or verdicts.failures):
+        if why := next(filter(None, (trial.seen.inconclusive for trial in found.trials)), None):
+            return f"Nothing is learnt, since {why}."
         if all(not trial.seen.trouble for trial in found.trials):
             return "Nothing is learnt: the script never imported onnxruntime, so it tested nothing."
         return "Nothing is learnt: it ran to its end on no release."
@@ -124,6 +177,8 @@ def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
             f"No symptom was seen on {verdicts.reported}, so the failures elsewhere are not taken "
             "for it, and nothing is said of a fix."
         )
+    if found.request.recipe and not verdicts.reported:
+        return "It failed on no release that was run."
     return "It failed on no release that was run, so nothing is said of a fix."
 
 
@@ -140,7 +195,9 @@ def _fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
         ran = any(release in verdicts.trials for release in fix.later)
         return f"Whether it is fixed is unknown: no later release {'passes' if ran else 'was run'}."
     last = fix.clean[-1]
-    if (verdicts.trials[last].error or 0) > symptom.trials[-1].cured_below:
+    recipe = found.request.recipe
+    limited = recipe and recipe.tolerance is not None
+    if limited and (verdicts.trials[last].error or 0) > symptom.trials[-1].cured_below:
         return f"On {last} the error is only just within the limit, which is no sign of a fix."
     when = f"in {fix.release}" if fix.release else f"after {fix.last_shown}, by {fix.clean[0]}"
     if last == fix.later[-1]:

@@ -1,11 +1,13 @@
 """A user's script or model, copied aside and ready to be tried on any stack."""
 
 import re
+import shutil
 import tempfile
-from collections.abc import Generator, Iterable
-from dataclasses import replace
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import NoAnswer, NotInstallable
@@ -13,16 +15,20 @@ from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
 from quantrepro.engine.sandbox import unwrapped
 from quantrepro.engine.sweep import by_stack, sweep
+from quantrepro.guest.asked import Asked
+from quantrepro.guest.files import OUTPUTS_FILE, QUANTIZED_FOLDER
 from quantrepro.guest.observing import UnfitReference
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.timing import time_model
 from quantrepro.inputs.script import Script, link_neighbours
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.verdict import Verdict, judge, with_allocation_named
 from quantrepro.stacks.stack import Environment, Stack
+from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
 from quantrepro.triage.known import explaining, warned
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
-from quantrepro.trials.recipes import recipe_job
+from quantrepro.trials.recipes import recipe_job, sized_job
 from quantrepro.trials.scripts import as_script, sandboxed_script_job, script_job
 
 #   File "/home/me/quantrepro/guest/trial.py", line 9, in run, with the source lines under it
@@ -34,6 +40,12 @@ class Experiment:
         self.engine, self.request = engine, request
         self.left_out: list[str] = []
         """The entries beside a script that trials go without."""
+        self.keeping: dict[Stack, Path] = {}
+        """The stacks whose next trial hands its quantized model back, each with where."""
+        self._baseline: TriageTrial | None = None
+        self._alone = not (isinstance(request.given, Script) or request.given.has_float_model)
+        declared = request.given.requires if isinstance(request.given, Script) else ()
+        self.extra = extra_requirements(request.options.with_, declared)
         self._files = Path(tempfile.mkdtemp(dir=engine.cache.scratch))
         if isinstance(request.given, Script):
             # A stranger's archive can hold a link to any file of yours.
@@ -44,19 +56,115 @@ class Experiment:
         else:
             self._size = request.given.link_into(self._files)
 
+    def dated(self, stacks: Sequence[Stack]) -> list[Stack]:
+        """Return the stacks with the packages that were asked for, and without the others."""
+        return [with_extra(s, self.extra) for s in without(stacks, self.request.options.without)]
+
+    def stack_like(self, base: Stack) -> Stack:
+        """Return a release's stack as the request's own are made."""
+        [stack] = self.dated([base])
+        return as_of_today(stack) if self.request.options.deps == "today" else stack
+
     def trials(self, stacks: Iterable[tuple[Column, Stack]]) -> Generator[TriageTrial]:
         """Yield a trial for each, as it ends."""
         tasks = by_stack((stack, partial(self.trial, column, stack)) for column, stack in stacks)
         return sweep(self.engine, tasks, self.request.options.jobs)
 
     def trial(
-        self, column: Column, stack: Stack, recipe: Recipe | None = None, *, locate: bool = False
+        self,
+        column: Column,
+        stack: Stack,
+        recipe: Recipe | None = None,
+        *,
+        brief: bool = False,
+        quantize_on: Stack | None = None,
     ) -> TriageTrial:
-        """`recipe` stands in for the request's. `locate` finds the first tensor that diverges."""
-        request, recipe = self.request, recipe or self.request.recipe
+        """`recipe` and `quantize_on` stand in for the request's. `Asked` explains `brief`."""
+        if recipe and (quantizer := quantize_on or self.request.shipping.quantize_on):
+            with self.engine.cache.folder() as files:
+                made = self._quantize_into(files, self.stack_like(quantizer), recipe)
+                return made or self._trial(column, stack, recipe, files, self._asked(brief=brief))
+        keeps = not recipe and stack in self.keeping
+        asked = self._asked(brief=brief, hand_back_model=keeps)
+        outbox = self.keeping.pop(stack) if keeps else None
+        return self._trial(column, stack, recipe or self.request.recipe, self._files, asked, outbox)
+
+    def quantize_once(self, stack: Stack) -> TriageTrial | None:
+        """Make the model that every later trial runs. Return the trial if it made none."""
+        assert self.request.recipe
+        with self.engine.progress(f"Quantizing on {stack.column}"):
+            return self._quantize_into(self._files, stack, self.request.recipe)
+
+    @property
+    def quantized_once(self) -> Path:
+        return self._files / QUANTIZED_FOLDER
+
+    def take_baseline(self, stack: Stack) -> TriageTrial | None:
+        """Get the outputs that every later trial is compared with. Return the trial if it fails."""
+        asked = self._asked(hand_back_outputs=True, judges=False)
+        with self.engine.cache.folder() as folder, self.engine.progress(f"Running {stack.column}"):
+            trial = self._trial(
+                stack.column, stack, self.request.recipe, self._files, asked, folder / "o"
+            )
+            if trial.seen.trouble:
+                return trial
+            shutil.move(folder / "o" / OUTPUTS_FILE, self._files)
+        self._baseline = trial
+        return None
+
+    def timed(self, stack: Stack, recipe: Recipe | None = None) -> dict[str, float]:
+        """Return the figures of `--speed`, or none if they could not be had. Nothing else may run."""
+        chosen, quantizer = recipe or self.request.recipe, self.request.shipping.quantize_on
+        assert chosen
+        with self.engine.cache.folder() as files, self.engine.progress(f"Timing {stack.column}"):
+            if not (recipe and quantizer):
+                files = self._files
+            elif self._quantize_into(files, self.stack_like(quantizer), recipe):
+                return {}
+            job = sized_job(time_model, {"recipe": asdict(chosen)}, files, self._size)
+            return dict(self.engine.observe(stack, self._limited(job)).returned or {})
+
+    def _asked(self, **more: Any) -> Asked:
+        shipping, given, baseline = self.request.shipping, self.request.given, self._baseline
+        if isinstance(given, Script):
+            return Asked()
+        return Asked(
+            generated=given.generated,
+            check=shipping.check,
+            must_load=shipping.must_load,
+            baseline=baseline and baseline.column,
+            baseline_decides=bool(baseline and shipping.baseline),
+            baseline_error=baseline.error if baseline and given.has_float_model else None,
+            **more,
+        )
+
+    def _quantize_into(self, files: Path, stack: Stack, recipe: Recipe) -> TriageTrial | None:
+        """Leave `files` as a job's folder with the quantized model in it, or return the failure."""
+        if files != self._files:
+            theirs = shutil.ignore_patterns(QUANTIZED_FOLDER)
+            shutil.copytree(self._files, files, symlinks=True, ignore=theirs, dirs_exist_ok=True)
+        asked = replace(self._asked(hand_back_model=True, judges=False), must_load=False)
+        with self.engine.cache.folder() as folder:
+            trial = self._trial(stack.column, stack, recipe, files, asked, folder / "o")
+            if trial.seen.trouble:
+                return trial
+            shutil.move(folder / "o" / QUANTIZED_FOLDER, files)
+        return None
+
+    def _trial(
+        self,
+        column: Column,
+        stack: Stack,
+        recipe: Recipe | None,
+        files: Path,
+        asked: Asked,
+        outbox: Path | None = None,
+    ) -> TriageTrial:
+        request = self.request
         try:
             environment = self.engine.stacks.get(stack)
-            seen = self.engine.observe(stack, self._job(environment, recipe, locate))
+            job = replace(self._job(environment, recipe, files, asked), outbox=outbox)
+            seen = self.engine.observe(stack, self._limited(job))
         except NotInstallable as error:
             return TriageTrial(column, stack, Observation(unsupported=str(error)))
         except NoAnswer as error:
@@ -67,7 +175,7 @@ class Experiment:
         seen = with_allocation_named(seen, lambda: [("", symptom) for symptom in named if symptom])
         if not recipe:
             seen = as_script(seen, explained=bool(known))
-        elif not recipe.quantizes and not (seen.ending or "").startswith(UnfitReference.__name__):
+        elif self._alone and not (seen.ending or "").startswith(UnfitReference.__name__):
             seen.in_reference = False  # that a quantized model does not load is a report in itself
         if match := request.match:
             verdict, line, *_ = judge([("match", match)], seen)
@@ -77,14 +185,18 @@ class Experiment:
                 known = [k for k, line in warned(request.known, seen) if match.regex.search(line)]
         return TriageTrial(column, stack, seen, environment.packages, known, matched)
 
-    def _job(self, environment: Environment, recipe: Recipe | None, locate: bool) -> Job:
-        request, files = self.request, (self._files, self._size)
+    def _job(
+        self, environment: Environment, recipe: Recipe | None, files: Path, asked: Asked
+    ) -> Job:
+        name = self.request.name
         if recipe:
-            job = recipe_job(recipe, *files, other_shape=True, locate=locate, weigh=False)
-        elif request.options.sandbox:
-            job = sandboxed_script_job(request.name, *files, environment)
-        else:
-            job = script_job(request.name, *files, self.engine.cache.scratch / "hubs")
+            return recipe_job(recipe, files, self._size, asked)
+        if self.request.options.sandbox:
+            return sandboxed_script_job(name, files, self._size, environment)
+        return script_job(name, files, self._size, self.engine.cache.scratch / "hubs")
+
+    def _limited(self, job: Job) -> Job:
+        request = self.request
         return replace(
             job,
             seconds=request.options.timeout or job.seconds,

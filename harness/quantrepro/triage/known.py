@@ -44,10 +44,23 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
     def quotes(symptom: Symptom) -> bool:
         """An exported reproducer turns the other kinds into exceptions that quote them."""
         if isinstance(symptom, WrongNumbers):
-            return message.startswith(f"{symptom}: ")
+            return message.startswith(f"{symptom}: ") or symptom.is_called(
+                message.partition(". ")[0]
+            )
         return isinstance(symptom, Warns) and bool(re.search(pattern_of(symptom.texts), message))
 
-    return [k for k in known if quotes(k.symptom) or k.symptom.evidence(Observation(seen.failure))]
+    def judged(symptom: Symptom) -> bool:
+        """Where a tolerance or a check failed, the judge of numbers may still know why."""
+        flaws = seen.diagnosis.flaws if seen.failure and seen.failure.wrong_numbers else []
+        return bool(
+            flaws and isinstance(symptom, WrongNumbers) and symptom.is_called(flaws[0].summary)
+        )
+
+    return [
+        k
+        for k in known
+        if quotes(k.symptom) or judged(k.symptom) or k.symptom.evidence(Observation(seen.failure))
+    ]
 
 
 def warned(known: Iterable[Known], seen: Observation) -> Sequence[tuple[Known, str]]:

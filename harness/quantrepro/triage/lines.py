@@ -5,11 +5,19 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from quantrepro.core.columns import Column
+from quantrepro.judge.observation import Flaw
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases
 from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.logs import Likeness, Match
 from quantrepro.triage.running import Triage
+from quantrepro.trials.recipes import ModelInput
+
+
+class CureLine(msgspec.Struct):
+    change: str
+    measured: dict[str, float]
+    python: str
 
 
 class Line(msgspec.Struct, kw_only=True):
@@ -32,6 +40,9 @@ class Line(msgspec.Struct, kw_only=True):
     blame: list[str] | None = None
     remedies: dict[str, float] | None = None
     diverges: str | None = None
+    flaws: list[Flaw] = []
+    remarks: list[str] = []
+    cures: list[CureLine] | None = None
 
 
 def trial_lines(found: Triage) -> Iterator[Line]:
@@ -63,10 +74,12 @@ def _line(found: Triage, verdicts: Verdicts, column: Column) -> Line:
     trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     seen, recipe, remedies = trial.seen, found.request.recipe, found.remedies
     blames = (b for b in found.blames if b.after.stack == trial.stack)
-    tried = remedies and remedies.column == column
+    cures = remedies.worked if remedies and remedies.column == column else None
+    given = found.request.given
+    against_reference = isinstance(given, ModelInput) and given.reference
     return Line(
         case=found.request.name,
-        scenario=recipe.mode if recipe else "script",
+        scenario="reference" if against_reference else recipe.mode if recipe else "script",
         stack=trial.stack.name,
         ort=trial.stack.ort,
         verdict=verdicts.on(column),
@@ -79,6 +92,9 @@ def _line(found: Triage, verdicts: Verdicts, column: Column) -> Line:
         measured=seen.measured,
         packages=dict(trial.packages),
         blame=next((list(blame.follows) for blame in blames), None),
-        remedies=remedies.worked if remedies and tried else None,
-        diverges=found.diverges.get(column),
+        remedies=None if cures is None else {cure.change: cure.error for cure in cures},
+        diverges=seen.diagnosis.diverges if trial.wrong_numbers else None,
+        flaws=seen.diagnosis.flaws,
+        remarks=seen.remarks,
+        cures=None if cures is None else [CureLine(c.change, c.figures, c.python) for c in cures],
     )

@@ -1,65 +1,185 @@
-"""The usual remedies, tried on a model that fails. Only one that worked is ever named."""
+"""Trying remedies on a model. Only one that worked is ever named."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from quantrepro.core.columns import Column
 from quantrepro.engine.sweep import sweep
-from quantrepro.guest.drift import ENUMS
 from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.inspection.faults import SATURATION
+from quantrepro.guest.inspection.sizes import IN_CONSTANT_NODES, NOT_SMALLER, SIZE_RATIO
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.transforms import Options
+from quantrepro.guest.timing import TIME_RATIO
+from quantrepro.judge.observation import COLLAPSE
+from quantrepro.judge.verdict import Verdict
+from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.triage.changes import (
+    Change,
+    changes_for,
+    faster_if_static,
+    smaller_by_pre_processing,
+    usual_changes,
+)
 from quantrepro.triage.experiment import Experiment
+from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import ModelInput
+
+SLOWER = 1.1
+_AT_ONCE = 3
+"""For wrong numbers: so many trials, and as many again if none of them worked."""
+
+
+@dataclass(frozen=True)
+class Cure:
+    change: str
+    recipe: Recipe
+    figures: dict[str, float]
+    error: float
+
+    @property
+    def python(self) -> str:
+        """Plain ORT code that makes the model which was checked."""
+        transform, first = self.recipe.transform, self.recipe.pre_process
+        if first is None:
+            return transform.python(self.recipe.options)
+        options = "".join(f", {key}={value!r}" for key, value in first.items())
+        imports, _, code = transform.python(self.recipe.options, "prepared.onnx").rpartition("\n\n")
+        return (
+            f"{imports}\n\nfrom onnxruntime.quantization.shape_inference import quant_pre_process\n\n"
+            f'quant_pre_process("model.onnx", "prepared.onnx"{options})\n{code}'
+        )
 
 
 @dataclass(frozen=True)
 class Remedies:
     column: Column
     tried: int
-    limit: float
-    worked: dict[str, float]
-    """The error after each change, as the reporter would write it. The most accurate is first."""
+    limit: float | None
+    """The relative error that a remedy had to stay within, if a tolerance was given."""
+    worked: list[Cure]
+    """The most accurate is first."""
+    aim: str = ""
+    """For a model that passes: what they were tried for."""
 
 
-def try_remedies(experiment: Experiment, failing: TriageTrial) -> Remedies:
-    given, engine = experiment.request.given, experiment.engine
+def try_remedies(experiment: Experiment, failing: TriageTrial, verdicts: Verdicts) -> Remedies:
+    given = experiment.request.given
     assert isinstance(given, ModelInput)
+    recipe, flaws = given.recipe, failing.seen.diagnosis.flaws
     operators = frozenset(node.op_type for node in nodes_of(given.model.proto.graph))
-    recipes = dict(_candidates(given.recipe, operators))
-
-    def attempt(change: str) -> tuple[str, TriageTrial]:
-        return change, experiment.trial(failing.column, failing.stack, recipes[change])
-
-    tasks = {failing.stack: [partial(attempt, change) for change in recipes]}
-    limit, worked = min(given.recipe.tolerance, failing.cured_below), []
-    with engine.progress(f"Trying {len(recipes)} remedies on {failing.column}") as update:
-        for done, (change, trial) in enumerate(
-            sweep(engine, tasks, experiment.request.options.jobs), 1
-        ):
-            if trial.passed and trial.error is not None and trial.error <= limit:
-                worked.append((trial.error, change))
-            update(done, len(recipes))
-    return Remedies(failing.column, len(recipes), limit, {c: error for error, c in sorted(worked)})
+    limit = None if recipe.tolerance is None else min(recipe.tolerance, failing.cured_below)
+    attempts = _Attempts(experiment, failing, math.inf if limit is None else limit)
+    if not failing.wrong_numbers:
+        attempts.make(usual_changes(recipe, operators))
+    else:
+        changes = changes_for(recipe, flaws, operators)
+        attempts.make(changes[:_AT_ONCE])
+        if not attempts.worked:
+            attempts.make([*_one_step_further(attempts, operators), *changes[_AT_ONCE:]][:_AT_ONCE])
+    if other := _another_release(experiment, failing, verdicts):
+        attempts.on_release(other, recipe)
+    return Remedies(failing.column, len(attempts.made), limit, attempts.best_first())
 
 
-def _candidates(recipe: Recipe, operators: frozenset[str]) -> Iterator[tuple[str, Recipe]]:
-    if recipe.pre_process is None:
-        yield "quant_pre_process(...) first", replace(recipe, pre_process={})
-    skipping = replace(recipe, pre_process={"skip_symbolic_shape": True})
-    yield "quant_pre_process(..., skip_symbolic_shape=True) first", skipping
-    for change in recipe.transform.remedies(recipe.options, operators):
-        if not change.items() <= recipe.options.items():
-            yield _spelt(change), replace(recipe, options={**recipe.options, **change})
-    for mode, kept, added in recipe.transform.alternatives(recipe.options):
-        other = replace(recipe, mode=mode, options={**kept, **added})
-        yield f"{other.transform.function}(..., {_spelt(added)}) instead", other
+def try_improvements(experiment: Experiment, passing: TriageTrial) -> Remedies | None:
+    """Try to make a sound model smaller or faster, where it is not and the cause suggests how."""
+    recipe, seen = experiment.request.recipe, passing.seen
+    assert recipe
+    if seen.measured.get(TIME_RATIO, 0) > SLOWER and (changes := faster_if_static(recipe)):
+        aim, figure, most = "faster", TIME_RATIO, seen.measured[TIME_RATIO] / SLOWER
+    elif any(IN_CONSTANT_NODES in remark for remark in seen.remarks):
+        aim, figure, most = "smaller", SIZE_RATIO, NOT_SMALLER
+        changes = smaller_by_pre_processing(recipe)
+    else:
+        return None
+    attempts = _Attempts(experiment, passing, math.inf)
+    for change in changes:
+        attempts.make([] if attempts.worked else [change])
+    for cure in attempts.worked if figure == TIME_RATIO else ():
+        cure.figures.update(experiment.timed(passing.stack, cure.recipe))
+    better = [cure for cure in attempts.best_first() if cure.figures.get(figure, math.inf) < most]
+    return Remedies(passing.column, len(attempts.made), None, better, aim) if changes else None
 
 
-def _spelt(change: Options) -> str:
-    return ", ".join(
-        f"{key}={ENUMS[key]}.{value}" if key in ENUMS else f"{key}={value}"
-        for key, value in change.items()
-    )
+class _Attempts:
+    def __init__(self, experiment: Experiment, start: TriageTrial, limit: float) -> None:
+        self.experiment, self.start, self.limit = experiment, start, limit
+        self.made: list[tuple[Change, TriageTrial]] = []
+        self.worked: list[Cure] = []
+
+    def make(self, changes: Iterable[Change]) -> None:
+        chosen = list({change.text: change for change in changes}.values())
+        engine, column, stack = self.experiment.engine, self.start.column, self.start.stack
+
+        def attempt(change: Change) -> tuple[Change, TriageTrial]:
+            return change, self.experiment.trial(column, stack, change.recipe, brief=True)
+
+        if not chosen:
+            return
+        tasks = {stack: [partial(attempt, change) for change in chosen]}
+        with engine.progress(f"Trying {len(chosen)} remedies on {column}") as update:
+            ended = []
+            for pair in sweep(engine, tasks, self.experiment.request.options.jobs):
+                ended.append(pair)
+                update(len(ended), len(chosen))
+        for change, trial in sorted(ended, key=lambda pair: chosen.index(pair[0])):
+            self._note(change, trial)
+
+    def on_release(self, other: Column, recipe: Recipe) -> None:
+        """Where the model is quantized once, it is the release that quantizes which changes."""
+        experiment, stack = self.experiment, stack_named(other)
+        with experiment.engine.progress(f"Trying {other}"):
+            if experiment.request.shipping.quantize_on:
+                start, text = self.start, f"quantize on {other} instead"
+                trial = experiment.trial(start.column, start.stack, recipe, quantize_on=stack)
+            else:
+                text = f"onnxruntime=={other}"
+                trial = experiment.trial(other, experiment.stack_like(stack), recipe, brief=True)
+        self._note(Change(text, recipe), trial)
+
+    def best_first(self) -> list[Cure]:
+        return sorted(self.worked, key=lambda cure: (cure.error, cure.change))
+
+    def _note(self, change: Change, trial: TriageTrial) -> None:
+        self.made.append((change, trial))
+        if trial.passed and trial.error is not None and trial.error <= self.limit:
+            self.worked.append(Cure(*change, dict(trial.seen.measured), trial.error))
+
+
+def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterator[Change]:
+    """A remedy may mend one flaw and bare the next. Yield it together with what answers that one."""
+    first = [flaw.summary for flaw in attempts.start.seen.diagnosis.flaws[:1]]
+    for change, trial in attempts.made:
+        if trial.wrong_numbers:
+            flaws = trial.seen.diagnosis.flaws
+            if not flaws:
+                again = attempts.experiment.trial(trial.column, trial.stack, change.recipe)
+                flaws = again.seen.diagnosis.flaws
+            if flaws and [flaws[0].summary] != first:
+                further = changes_for(change.recipe, flaws, operators)[:2]
+                same = [each for each in further if each.recipe.mode == change.recipe.mode]
+                yield from (Change(f"{change.text}, {each.text}", each.recipe) for each in same)
+                return
+
+
+def _another_release(
+    experiment: Experiment, failing: TriageTrial, verdicts: Verdicts
+) -> Column | None:
+    """Return a release that may not have the failure, unless the sweep has shown one."""
+    if quantizer := experiment.request.shipping.quantize_on:
+        helps = failing.column != quantizer.column and failing.column in releases()
+        return failing.column if helps else None
+    flaws = failing.seen.diagnosis.flaws
+    if verdicts.passes or not flaws or flaws[0].kind == COLLAPSE or flaws[0].cause == SATURATION:
+        return None
+    recorded = [
+        release
+        for known in failing.known
+        for scenario in known.scenarios[:1]
+        for release in releases()
+        if known.module.history.expected(scenario.name, release) == Verdict.CLEAN
+    ]
+    return next((r for r in [*recorded[-1:], releases()[-1]] if r not in verdicts.trials), None)

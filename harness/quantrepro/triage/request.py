@@ -11,6 +11,7 @@ from quantrepro.inputs.script import Script
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.triage.known import Known
+from quantrepro.triage.shipping import Shipping, ShippingOptions
 from quantrepro.trials.recipes import ModelInput
 
 
@@ -30,6 +31,8 @@ class Options:
     """Run a script under bubblewrap, with no network or home folder."""
     spans_only: bool = False
     """Leave out blame and remedies."""
+    fail: bool = False
+    """Exit with 1 if the symptom shows on any release."""
     timeout: float | None = None
     """Seconds for each trial."""
     memory: float | None = None
@@ -47,10 +50,12 @@ class Request:
         options: Options,
         reported: Column | None = None,
         known: Sequence[Known] = (),
+        shipping: ShippingOptions = ShippingOptions(),  # noqa: B008 (it is frozen)
     ) -> None:
         self.given, self.options, self.reported, self.known = given, options, reported, known
         self.name = (given if isinstance(given, Script) else given.model).path.name
         self.recipe = None if isinstance(given, Script) else given.recipe
+        self.shipping = Shipping(shipping, None if isinstance(given, Script) else given)
         check_limits(timeout=options.timeout, memory=options.memory, jobs=options.jobs)
         self.match = None if options.match is None else parse_match(options.match)
         if self.match and self.match.regex.search(""):
@@ -59,7 +64,8 @@ class Request:
         if spec.edges:
             raise BadInput("--ort edges needs a history, which a new report does not have yet.")
         chosen = [*spec.stacks, *(() if options.ort.strip().lower() == "all" else spec.tools)]
+        chosen += filter(None, [self.shipping.baseline])
         columns = {reported, *(stack.column for stack in chosen)}
         listed = [stack for stack in declared().values() if stack.column in columns]
         self.stacks = list(dict.fromkeys([*listed, *chosen]))
-        """What `--ort` selects and the reported release, oldest first."""
+        """What `--ort` selects and the reported release and the baseline, oldest first."""

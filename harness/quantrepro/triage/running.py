@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.progress import Update
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sandbox import require_sandbox
+from quantrepro.guest.files import QUANTIZED_FOLDER
 from quantrepro.guest.observing import UnfitReference
-from quantrepro.inputs.script import Script
+from quantrepro.guest.timing import TIME_RATIO
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.stack import Stack, package_of
 from quantrepro.triage.blame import SUSPECTS, Blame, blame, boundaries
-from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
+from quantrepro.triage.dependencies import as_of_today
 from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.failures import Verdicts
-from quantrepro.triage.remedies import Remedies, try_remedies
+from quantrepro.triage.remedies import SLOWER, Remedies, try_improvements, try_remedies
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
 
@@ -34,7 +36,12 @@ class Triage:
     trials: list[TriageTrial] = field(default_factory=list)
     blames: list[Blame] = field(default_factory=list)
     remedies: Remedies | None = None
-    diverges: dict[Column, str | None] = field(default_factory=dict)
+    baseline: Column | None = None
+    """The release whose outputs the others' were compared with."""
+    saved: Column | None = None
+    """The release whose quantized model `--save` wrote."""
+    unprepared: bool = False
+    """Whether the one trial is that of `--quantize-on` or `--baseline`, which failed."""
     interrupted: bool = False
 
     @property
@@ -49,16 +56,17 @@ def triage(
 
     Raises `BadInput` if those two show that the input cannot be tried.
     """
-    declared = request.given.requires if isinstance(request.given, Script) else ()
-    extra = extra_requirements(request.options.with_, declared)
-    added = [package_of(requirement.name) for requirement in extra]
-    bases = without(request.stacks, request.options.without)
-    dated = {base.column: with_extra(base, extra) for base in bases}
-    stacks = {c: as_of_today(s) if request.options.deps == "today" else s for c, s in dated.items()}
     if request.options.sandbox:
         require_sandbox()
     experiment = Experiment(engine, request)
+    added = [package_of(requirement.name) for requirement in experiment.extra]
+    dated = {stack.column: stack for stack in experiment.dated(request.stacks)}
+    stacks = {c: as_of_today(s) if request.options.deps == "today" else s for c, s in dated.items()}
     found = Triage(request, experiment.left_out)
+    if stopped := _prepare(experiment, found, list(stacks.values())):
+        _refuse_if_unfit([stopped], bool(added))
+        found.trials, found.unprepared = [stopped], True
+        return found
 
     def run(columns: list[Column], update: Update) -> None:
         for trial in experiment.trials((column, stacks[column]) for column in columns):
@@ -69,20 +77,25 @@ def triage(
         # The reported and the newest release go first, and may show that there is no point.
         leading = list(dict.fromkeys(filter(None, [request.reported, list(stacks)[-1]])))
         rest = [column for column in stacks if column not in leading]
+        saving = request.shipping.options.save and not found.saved
+        kept = {c: engine.cache.scratch / f"kept-{id(found)}-{n}" for n, c in enumerate(leading)}
+        experiment.keeping = {stacks[c]: folder for c, folder in kept.items() if saving}
         with engine.progress(f"Running {len(stacks)} trials") as update:
             run(leading, update)
             found.trials.sort(key=lambda trial: leading.index(trial.column))
             _refuse_if_unfit(found.trials, bool(added))
+            for column, folder in kept.items():
+                _save(found, column, folder / QUANTIZED_FOLDER)
             for trial in found.trials if rest else ():
                 first_news(trial)
             run(rest, update)
-        verdicts = found.verdicts
-        for trial in map(verdicts.example, verdicts.failures):
-            if trial.wrong_numbers:
-                located = experiment.trial(trial.column, trial.stack, locate=True)
-                found.diverges[trial.column] = located.seen.diagnosis.diverges
-        if verdicts.symptoms and not request.options.spans_only:
-            _follow_up(experiment, found, dated, added)
+        if request.shipping.options.speed:
+            _time(experiment, found)
+        if not request.options.spans_only:
+            if found.verdicts.symptoms:
+                _follow_up(experiment, found, dated, added)
+            elif request.recipe and request.recipe.quantizes and found.verdicts.passes:
+                found.remedies = try_improvements(experiment, _most_in_need(found))
     except KeyboardInterrupt:
         if not found.trials:
             raise
@@ -90,7 +103,59 @@ def triage(
     return found
 
 
+def _prepare(experiment: Experiment, found: Triage, stacks: list[Stack]) -> TriageTrial | None:
+    """Make what all the trials share. Return the trial that failed to, if they cannot do without."""
+    shipping = found.request.shipping
+    if quantizer := shipping.quantize_on:
+        if failed := experiment.quantize_once(experiment.stack_like(quantizer)):
+            return failed
+        _save(found, quantizer.column, experiment.quantized_once)
+    # One file that passes on each release may still give other answers on each.
+    if shipping.baseline or (shipping.one_file and stacks[1:]):
+        baseline = experiment.stack_like(shipping.baseline) if shipping.baseline else stacks[-1]
+        if failed := experiment.take_baseline(baseline):
+            return failed if shipping.baseline else None
+        found.baseline = baseline.column
+    return None
+
+
+def _save(found: Triage, column: Column, folder: Path) -> None:
+    if (target := found.request.shipping.options.save) and folder.exists() and not found.saved:
+        from quantrepro.triage.saving import save_quantized  # it imports onnx
+
+        save_quantized(folder, target)
+        found.saved = column
+
+
+def _time(experiment: Experiment, found: Triage) -> None:
+    for trial in found.verdicts.trials.values():
+        if trial.seen.compared:
+            trial.seen.measured.update(figures := experiment.timed(trial.stack))
+            trial.seen.remarks += [] if figures else ["It could not be timed."]
+            experiment.engine.release(trial.stack)
+
+
+def _most_in_need(found: Triage) -> TriageTrial:
+    """Return the slowest of the trials that passed, or else the reported or the newest."""
+    passed = [trial for trial in found.verdicts.trials.values() if trial.passed]
+    return max(
+        reversed(passed),
+        key=lambda trial: (
+            max(trial.seen.measured.get(TIME_RATIO, 0), SLOWER),
+            trial.column == found.request.reported,
+        ),
+    )
+
+
 def _refuse_if_unfit(trials: list[TriageTrial], adds_packages: bool) -> None:
+    slips = [trial for trial in trials if trial.seen.stage == Stage.CHECK and trial.seen.no_answer]
+    if slips and not any(trial.passed or trial.wrong_numbers for trial in trials):
+        failure = slips[-1].seen.failure
+        lacking = failure and failure.type == "ModuleNotFoundError"
+        hint = " It runs beside each release of ORT: add a package there with --with." * bool(
+            lacking
+        )
+        raise BadInput(f"On {slips[-1].column}, {slips[-1].detail.rstrip('.')}.{hint}")
     supported = [trial for trial in trials if trial.judgement.verdict != Verdict.UNSUPPORTED]
     if supported and all(trial.unfit for trial in supported):
         last = supported[-1]
@@ -122,4 +187,4 @@ def _follow_up(
         with experiment.engine.progress(f"Comparing {before.column} with {after.column}"):
             found.blames.append(blame(experiment, before, after, suspects))
     if request.recipe and request.recipe.quantizes:
-        found.remedies = try_remedies(experiment, example)
+        found.remedies = try_remedies(experiment, example, verdicts)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from quantrepro.core.columns import Column
 from quantrepro.guest.observing import NothingQuantized
-from quantrepro.guest.trial import RELATIVE_ERROR
+from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.verdict import Judgement, Verdict, judge
@@ -70,7 +70,7 @@ class TriageTrial:
     def detail(self) -> str:
         if self.matched is not None:
             return self.matched
-        idle = not (self.seen.trouble or self.seen.imported)
+        idle = not (self.seen.trouble or self.seen.imported or self.seen.inconclusive)
         return "the script never imported onnxruntime" if idle else self.judgement.detail
 
     @property

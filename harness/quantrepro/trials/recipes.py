@@ -5,17 +5,23 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quantrepro.core.errors import BadInput
 from quantrepro.engine.job import Job
 from quantrepro.engine.memory import capacity_gib
 from quantrepro.engine.watchdog import GIB
+from quantrepro.guest.asked import Asked
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
 from quantrepro.guest.checking import check_model
-from quantrepro.guest.files import DATA_FILE, save_batches
+from quantrepro.guest.files import DATA_FILE, EVALUATION_FILE, QUANTIZED_FOLDER, save_batches
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import TRANSFORMS
 
 if TYPE_CHECKING:  # these import onnx, which a log does without
     from quantrepro.inputs.declared import Batch
     from quantrepro.inputs.model import UserModel
+
+FLAGGED = [transform for transform in TRANSFORMS.values() if transform.function]
+"""The transforms that have a flag."""
 
 
 @dataclass(frozen=True)
@@ -27,20 +33,70 @@ class ModelInput:
     batches: "Sequence[Batch]"
     generated: bool = False
     """Whether the data was made up."""
+    evaluation: "Sequence[Batch] | None" = None
+    """What to compare on, if not on `batches`."""
+    reference: "UserModel | None" = None
+    """The float model, if `model` is quantized already."""
+
+    @property
+    def has_float_model(self) -> bool:
+        return self.recipe.quantizes or bool(self.reference)
 
     def link_into(self, folder: Path) -> int:
-        """Put the model and its data where a job copies them from, and return their size."""
-        self.model.link_into(folder)
+        """Put the models and the data where a job copies them from, and return their size."""
+        (self.reference or self.model).link_into(folder)
+        if self.reference:
+            self.model.link_into(folder / QUANTIZED_FOLDER)
         save_batches(folder / DATA_FILE, self.batches)
-        return self.model.size + (folder / DATA_FILE).stat().st_size
+        if self.evaluation:
+            save_batches(folder / EVALUATION_FILE, self.evaluation)
+        data = sum(file.stat().st_size for file in folder.glob("quantrepro-*.npz"))
+        return self.model.size + (self.reference.size if self.reference else 0) + data
 
 
-def recipe_job(
-    recipe: Recipe, files: Path, size: int, other_shape: bool, *, locate: bool, weigh: bool
-) -> Job:
-    """`check_model` explains the options. `files` holds the model and data, of `size` bytes."""
-    options = {"other_shape": other_shape, "locate": locate, "weigh": weigh}
-    return sized_job(check_model, {"recipe": asdict(recipe), **options}, files, size)
+def read_input(
+    path: Path,
+    recipe: Recipe,
+    data: Path | None,
+    evaluation: Path | None = None,
+    reference: Path | None = None,
+    seed: int = 0,
+    shapes: Sequence[str] = (),
+) -> ModelInput:
+    """Without `data`, batches are generated. Raises `BadInput` for what does not go together."""
+    # These import onnx and numpy, which a log does without.
+    from quantrepro.inputs.data import load_batches
+    from quantrepro.inputs.generated import generate_batches
+    from quantrepro.inputs.model import read_model, read_reference
+
+    model = read_model(path)
+    if reference and recipe.quantizes:
+        raise BadInput(
+            f"--reference is for a model that is quantized already, not --{recipe.mode}."
+        )
+    control = read_reference(reference, model) if reference else None
+    if not recipe.quantizes:
+        if not (model.quantized or (control and model.is_float16_form_of(control))):
+            flags = " or ".join(f"--{transform.name}" for transform in FLAGGED)
+            raise BadInput(f"{path} is not quantized yet. Say how: {flags}.")
+        if recipe.options or recipe.pre_process is not None:
+            raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
+    if evaluation and not data and recipe.transform.calibrates:
+        raise BadInput("--eval-data is only compared on. Give the calibration data with --data.")
+    proto = (control or model).proto
+    try:
+        apart = load_batches(evaluation, proto) if evaluation else None
+    except BadInput as error:
+        raise BadInput(f"--eval-data: {error}") from error
+    if data or not apart:
+        batches = load_batches(data, proto) if data else generate_batches(proto, seed, shapes)
+        return ModelInput(model, recipe, batches, not data, apart, control)
+    return ModelInput(model, recipe, apart, reference=control)
+
+
+def recipe_job(recipe: Recipe, files: Path, size: int, asked: Asked) -> Job:
+    """`files` holds the model and its data, of `size` bytes."""
+    return sized_job(check_model, {"recipe": asdict(recipe), "asked": asdict(asked)}, files, size)
 
 
 def sized_job(call: Callable[..., Any], arguments: dict[str, Any], files: Path, size: int) -> Job:

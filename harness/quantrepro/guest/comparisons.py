@@ -1,0 +1,145 @@
+"""A quantized model's run beside the reference's, and the two ways to decide whether it is wrong."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Callable, Mapping, NamedTuple, NoReturn
+
+from quantrepro.guest.graphs import Array
+from quantrepro.guest.inspection.examining import Calibration, Examination, Runs, examine
+from quantrepro.guest.inspection.network import Feeds, Network
+from quantrepro.guest.inspection.output_kinds import output_kinds
+from quantrepro.guest.inspection.sizes import almost_nothing_quantized
+from quantrepro.guest.models import summarize
+from quantrepro.guest.observing import SEEN, Mismatch, UnfitReference, running_reference, stage
+from quantrepro.judge.closeness import RUINED, Closeness, closeness
+from quantrepro.judge.comparison import OutputKind, Outputs, output_error, says_nothing
+from quantrepro.judge.observation import Diagnosis, Stage
+
+_OTHER_RANGES = ("TensorQuantOverrides", "CalibMovingAverage", "MinimumRealRange", "SmoothQuant")
+
+
+class Reference(NamedTuple):
+    """The outputs that a quantized model's are compared with."""
+
+    batches: list[dict[str, Array]]
+    outputs: Outputs
+    given: int
+    """How many of the batches were given. One more may follow them, at another shape."""
+    optimized: bool
+
+
+class Provenance(NamedTuple):
+    """What a quantized model was made from."""
+
+    source: Path
+    """The float model, after any pre-processing."""
+    calibration: Calibration = Calibration((), None)
+
+
+def calibration_by(batches: Feeds, options: Mapping[str, Any]) -> Calibration:
+    extra = options.get("extra_options") or {}
+    plain = options.get("calibrate_method", "MinMax") == "MinMax"
+    return Calibration(batches, bool(batches) and plain and not any(map(extra.get, _OTHER_RANGES)))
+
+
+class Comparison:
+    """Making one runs the quantized model. `run_all` is the trial's."""
+
+    def __init__(
+        self,
+        run_all: Callable[..., Outputs],
+        model: Path,
+        reference: Reference,
+        quantized: Path,
+        provenance: Provenance,
+    ) -> None:
+        self.run_all, self.model, self.reference = run_all, model, reference
+        self.quantized, self.provenance = quantized, provenance
+        self.actual = run_all(quantized, reference.batches)
+
+    @cached_property
+    def networks(self) -> tuple[Network, Network]:
+        """The float and the quantized model, which are one object if there is no float model."""
+        original = Network(self.provenance.source)
+        return original, original if self.quantized == self.model else Network(self.quantized)
+
+    @cached_property
+    def kinds(self) -> list[OutputKind]:
+        return output_kinds(self.networks[0])
+
+    @cached_property
+    def closeness(self) -> Closeness:
+        """An added batch may raise the error, but never hides that of the given ones."""
+        batches, expected, given, _ = self.reference
+        with stage(Stage.COMPARE):
+            each = [
+                closeness(self.actual[:n], expected[:n], self.kinds, batches[:n])
+                for n in sorted({given, len(batches)})
+            ]
+        return max(each, key=lambda one: (bool(one.lost), one.error))
+
+    def error(self, actual: Outputs, expected: Outputs) -> float:
+        """Return the figure that a tolerance limits. An added batch never hides the given ones'."""
+        with stage(Stage.COMPARE):
+            return max(
+                output_error(actual[:n], expected[:n], self.kinds, self._lengths_vary)
+                for n in {self.reference.given, len(expected)}
+            )
+
+    def examined(self, tolerance: float | None = None) -> Examination:
+        """Ask the judge of numbers. A `tolerance` only says from where a tensor diverges."""
+        reference, calibration = self.reference, self.provenance.calibration
+        runs = Runs(reference.batches, self.actual, reference.outputs, reference.given)
+        if not calibration.batches:
+            calibration = calibration._replace(batches=reference.batches[: reference.given])
+
+        def run_both(batches: Feeds) -> tuple[Outputs, Outputs]:
+            expected = self.run_all(self.model, batches, optimize=reference.optimized)
+            return self.run_all(self.quantized, batches), expected
+
+        with stage(Stage.COMPARE):
+            found = examine(*self.networks, runs, self.closeness, calibration, run_both, tolerance)
+        if len(self._idle_outputs) == len(self.kinds):  # no flaw on the way reaches an output
+            found.diagnosis = Diagnosis()
+        SEEN.diagnosis = found.diagnosis
+        SEEN.remarks += found.remarks
+        return found
+
+    def why_inconclusive(self) -> str | None:
+        """Return why it would say nothing if the outputs were close."""
+        with stage(Stage.COMPARE):
+            idle = self._idle_outputs
+            if len(idle) == len(self.kinds):
+                return f"nothing was compared: on this data, {', and '.join(idle)}"
+            SEEN.remarks += [f"On this data {each}, so it was not compared." for each in idle]
+            original, quantized = self.networks
+            return None if original is quantized else almost_nothing_quantized(original, quantized)
+
+    def refuse_if_random(self, limit: float) -> None:
+        """Raises `UnfitReference` if the reference is over half of `limit` away from itself."""
+        reference = self.reference
+        with running_reference():
+            again = self.run_all(self.model, reference.batches[::-1], optimize=reference.optimized)
+            if self.error(again[::-1], reference.outputs) > limit / 2:
+                raise UnfitReference("the model's outputs are random, so cannot be compared")
+
+    def fail(self, found: Examination) -> NoReturn:
+        """Raise what the judge found, unless the reference is too random to tell."""
+        self.refuse_if_random(max(min(self.closeness.error, RUINED), 1e-6))
+        flaw = found.diagnosis.flaws[0]
+        said = [f"{flaw.summary}.", *(f"{lost.what}." for lost in self.closeness.lost[:2])]
+        with stage(Stage.COMPARE):
+            raise Mismatch(" ".join([*said, flaw.evidence]).strip(), flaw.summary)
+
+    @cached_property
+    def _idle_outputs(self) -> list[str]:
+        sides = zip(self.kinds, zip(*self.actual), zip(*self.reference.outputs))
+        return [
+            f"`{kind.name}` {why}" for kind, *both in sides if (why := says_nothing(kind, *both))
+        ]
+
+    @cached_property
+    def _lengths_vary(self) -> bool:
+        return summarize(self.model).lengths_vary

@@ -1,0 +1,97 @@
+"""Whether a user's model has wrong numbers, by the standard that the user chose.
+
+Their own check and tolerance overrule the judge of numbers, which then only explains.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from quantrepro.guest.asked import Asked
+from quantrepro.guest.comparisons import Comparison
+from quantrepro.guest.files import OUTPUTS_FILE, read_batches
+from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.inspection.walking import LEAST_FAULT
+from quantrepro.guest.observing import SEEN, Mismatch, stage
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.trial import Trial
+from quantrepro.guest.user_check import UserCheck
+from quantrepro.judge.closeness import RELATIVE_ERROR, Closeness, closeness
+from quantrepro.judge.comparison import as_array
+from quantrepro.judge.observation import Stage
+from quantrepro.judge.symptoms import AGAINST_FLOAT
+
+DIFFERENCE = "difference from baseline"
+_LEAST_ORDINARY = 1e-4
+_NOT_ITS_DATA = (
+    "the generated data lies outside the ranges that the model was calibrated for. "
+    "Give real data with --data"
+)
+
+
+def decide(
+    trial: Trial, comparison: Comparison, recipe: Recipe, asked: Asked, check: UserCheck | None
+) -> None:
+    """Note the figures, and raise `Mismatch` if the numbers are wrong."""
+    reference, symptom = comparison.reference, recipe.transform.wrong_numbers
+    actual, expected, batches = comparison.actual, reference.outputs, reference.batches
+    symptom = symptom if comparison.quantized == comparison.model else AGAINST_FLOAT
+    trial.compared, apart = trial.ran_quantized, None
+    inconclusive = comparison.why_inconclusive()
+    if asked.baseline:
+        with stage(Stage.COMPARE):
+            own = [list(map(as_array, outputs)) for outputs in actual[: reference.given]]
+            theirs = [list(batch.values()) for batch in read_batches(Path(OUTPUTS_FILE))]
+            apart = closeness(own, theirs, comparison.kinds, batches[: reference.given])
+        trial.measured[DIFFERENCE] = apart.error
+        if asked.baseline_decides:
+            actual, expected = own, theirs
+            symptom = f"the outputs are far from those of {asked.baseline}"
+    if recipe.tolerance is not None:
+        trial.measured[RELATIVE_ERROR] = error = comparison.error(actual, expected)
+        if not error <= recipe.tolerance:
+            comparison.refuse_if_random(recipe.tolerance)
+            with suppress(Exception):  # the numbers are wrong whether or not we can say why
+                if not asked.brief:
+                    comparison.examined(recipe.tolerance)
+            said = f"{RELATIVE_ERROR} is {error:.4g}, over the limit of {recipe.tolerance:.4g}"
+            _wrong(symptom, said)
+    else:
+        trial.measured.update(comparison.closeness.figures)
+        overruled = bool(check) or asked.baseline_decides
+        if asked.brief and comparison.closeness.lost and not overruled:
+            _wrong(symptom, comparison.closeness.lost[0].what)
+        found = comparison.examined()
+        flaws = found.diagnosis.flaws
+        if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
+            inconclusive = _NOT_ITS_DATA
+            flaws.clear()
+        if flaws and not overruled:
+            comparison.fail(found)
+        if apart and asked.baseline_decides and not check:
+            _compare_with_baseline(comparison, found.ordinary, apart, asked, symptom)
+    if check:
+        for name, value in check.run(actual, expected, batches[: reference.given]).items():
+            trial.measured[f"check: {name}" if name in trial.measured else name] = value
+        SEEN.remarks += [f"The check passed, but {inconclusive}."] if inconclusive else []
+    else:
+        SEEN.inconclusive = inconclusive
+
+
+def _compare_with_baseline(
+    comparison: Comparison, limit: float, apart: Closeness, asked: Asked, symptom: str
+) -> None:
+    """Two releases may round otherwise, and so differ by about what rounding costs either."""
+    if asked.baseline_error is not None:
+        limit = min(limit, max(LEAST_FAULT * asked.baseline_error, _LEAST_ORDINARY))
+    if apart.lost or not apart.error <= limit:
+        comparison.refuse_if_random(limit)
+        said = f"they differ by {apart.error:.2g}, and rounding explains at most {limit:.2g}"
+        _wrong(symptom, apart.lost[0].what if apart.error <= limit else said)
+
+
+def _wrong(symptom: str, why: str) -> NoReturn:
+    with stage(Stage.COMPARE):
+        raise Mismatch(f"{symptom}: {why}", symptom)

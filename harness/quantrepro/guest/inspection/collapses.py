@@ -1,0 +1,173 @@
+"""Which suspects are a collapse, and what set their range.
+
+The float model is run again with nothing rounded but the suspects. They count if that alone does
+the harm that the quantized model shows.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Callable, Sequence
+
+from quantrepro.guest.inspection.network import Node, names_read_by
+from quantrepro.guest.inspection.pairing import Pairing
+from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.inspection.rounding import Grid, NarrowFloat
+from quantrepro.guest.inspection.suspects import Suspect
+from quantrepro.guest.inspection.tensors import Extent, extent_of
+from quantrepro.guest.inspection.walking import Walk
+from quantrepro.judge.closeness import Closeness
+from quantrepro.judge.observation import COLLAPSE, Flaw
+from quantrepro.judge.signal import loss
+
+MASK = "the attention mask sets the range of the scores"
+SHARED_RANGE = "its inputs share one range"
+WEIGHT_SCALE = "one scale covers the whole weight"
+ADDS_UP = "rounding to so few bits adds up"
+_OVERFLOW, _UNDERFLOW = (
+    "its values are too large for the type",
+    "its values are too small for the type",
+)
+_OFFSET = "an offset sets the range"
+_WIDE = "its range is far wider than its values"
+_OUTLIERS = "a few large values set the range"
+_LIKELIEST_FIRST = (MASK, SHARED_RANGE, _OVERFLOW, OUT_OF_RANGE, _OFFSET, _WIDE, _UNDERFLOW)
+
+_NOTICEABLE, _HARMFUL = 0.05, 0.25
+"""Shares of an output's variation."""
+_MOST_SIMULATIONS = 3
+_FARTHEST_TRACED = 16
+
+
+def confirmed_collapse(
+    pairing: Pairing,
+    walk: Walk,
+    real: Closeness,
+    simulate: Callable[[Sequence[Suspect]], Closeness],
+) -> Flaw | None:
+    if real.severity < _NOTICEABLE:
+        return None
+    groups: dict[str, list[Suspect]] = {}
+    for suspect in walk.suspects:
+        groups.setdefault(_cause_of(pairing, walk, suspect), []).append(suspect)
+    causes = [cause for cause in (*_LIKELIEST_FIRST, _OUTLIERS, WEIGHT_SCALE) if cause in groups]
+    for cause in causes[:_MOST_SIMULATIONS]:
+        alone = simulate(groups[cause])
+        harm = min(alone.severity, real.severity)
+        # Most tensors of a trained model have a few large values, and most weights too.
+        least = _HARMFUL if cause in (_OUTLIERS, WEIGHT_SCALE) else _NOTICEABLE
+        most = harm >= max(least, min(real.severity / 2, _HARMFUL))
+        if most or _shows_in_an_output(pairing, groups[cause]):
+            return _collapse(pairing, walk, cause, groups[cause])
+    return None
+
+
+def accumulated_collapse(pairing: Pairing, walk: Walk, real: Closeness) -> Flaw:
+    """Describe outputs that are lost though no step is wrong, and no one range is to blame."""
+    steps = {step.tensor: step for step in pairing.steps}
+    worst = sorted(walk.losses, key=lambda name: -walk.losses[name])[:3]
+    worst = [name for name in worst if walk.losses[name] >= walk.losses[worst[0]] / 2]
+    nodes = [steps[name].node for name in worst]
+    said = "No step is wrong, and no one range is to blame."
+    if not nodes:
+        return Flaw(COLLAPSE, "the outputs", ADDS_UP, real.lost[0].output, "")
+    said += f" The step that loses most is `{worst[0]}`: {min(walk.losses[worst[0]], 1):.0%}."
+    names, operators = tuple(n.name for n in nodes), tuple(n.op_type for n in nodes)
+    return Flaw(COLLAPSE, operators[0], ADDS_UP, worst[0], said, names, operators)
+
+
+def _shows_in_an_output(pairing: Pairing, suspects: Sequence[Suspect]) -> bool:
+    return any(s.part and s.tensor in pairing.original.outputs for s in suspects)
+
+
+def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:
+    import numpy as np
+
+    if suspect.weight:
+        return WEIGHT_SCALE
+    network, rounding = pairing.original, pairing.twins[suspect.tensor].rounding
+    if not (extent := walk.extents.get(suspect.tensor)):
+        return _OUTLIERS
+    sample = extent.sample[np.isfinite(extent.sample)]
+    if isinstance(rounding, NarrowFloat):
+        if extent.largest > rounding.largest:
+            return _OVERFLOW
+        return _UNDERFLOW if extent.largest < 8 * rounding.finest else _OFFSET
+    readers = [node.op_type for node in network.consumers.get(suspect.tensor, [])]
+    unmasked = sample[sample > extent.low / 2]
+    if "Softmax" in readers and -extent.low > 8 * np.abs(unmasked).max(initial=0) > 0:
+        return MASK
+    if isinstance(rounding, Grid) and loss(rounding.clipped(sample), sample) >= _HARMFUL:
+        return OUT_OF_RANGE
+    makers = [network.producers.get(name) for name in _range_setters(pairing, walk, suspect.tensor)]
+    if isinstance(rounding, Grid) and max(map(abs, rounding.range)) > 8 * extent.largest:
+        return _WIDE
+    if any(node and node.op_type == "Concat" for node in makers):
+        return SHARED_RANGE
+    return _OFFSET if abs(sample.mean()) > 8 * sample.std() else _OUTLIERS
+
+
+def _range_setters(pairing: Pairing, walk: Walk, tensor: str) -> list[str]:
+    """Follow a tensor's largest values back to where they come from, starting with itself."""
+    network, found = pairing.original, [tensor]
+    while (node := network.producers.get(found[-1])) and len(found) < _FARTHEST_TRACED:
+        own = _extent(pairing, walk, found[-1])
+        sizes = {n: e.largest for n in names_read_by(node) if (e := _extent(pairing, walk, n))}
+        largest = max(sizes, key=sizes.__getitem__, default=None)
+        if not (own and largest and sizes[largest] >= own.largest / 2):
+            break
+        found.append(largest)
+    return found
+
+
+def _extent(pairing: Pairing, walk: Walk, name: str) -> Extent | None:
+    network = pairing.original
+    return extent_of([network.array(name)]) if name in network.weights else walk.extents.get(name)
+
+
+def _collapse(pairing: Pairing, walk: Walk, cause: str, suspects: Sequence[Suspect]) -> Flaw:
+    network, first = pairing.original, suspects[0]
+    steps = {step.tensor: step for step in pairing.steps}
+    nodes: dict[str, Node] = {}
+    for suspect in suspects:
+        own = [steps[suspect.victim].node]
+        if not suspect.weight:
+            own += network.consumers.get(suspect.tensor, [])
+            # Those that only move the numbers on have the same range, and the same loss.
+            for name in _range_setters(pairing, walk, suspect.tensor):
+                own += filter(None, [network.producers.get(name)])
+                if len([n for n in own[-1].input if n in walk.extents]) != 1:
+                    break
+        nodes.update((node.output[0], node) for node in own)
+    operator = {MASK: "Softmax", SHARED_RANGE: "Concat"}.get(
+        cause, steps[first.victim].node.op_type
+    )
+    count = len({suspect.tensor for suspect in suspects}) - 1
+    others = f" The same goes for {count} more tensor{'s' * (count > 1)}." if count else ""
+    evidence = f"{first.what}. {_what_set_the_range(pairing, walk, first)}{others}"
+    names = tuple(node.name for node in nodes.values())
+    operators = tuple(node.op_type for node in nodes.values())
+    return Flaw(COLLAPSE, operator, cause, first.tensor, evidence, names, operators)
+
+
+def _what_set_the_range(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:
+    network, name = pairing.original, suspect.tensor
+    if not (extent := _extent(pairing, walk, name)):
+        return ""
+    said = f"`{name}` runs from {extent.low:.3g} to {extent.high:.3g}"
+    rounding = None if suspect.weight else pairing.twins[name].rounding
+    if isinstance(rounding, Grid) and math.isfinite(rounding.scale):
+        low, high = rounding.range
+        said += f", and is rounded in steps of {rounding.scale:.2g} from {low:.3g} to {high:.3g}"
+    if suspect.part and (part := walk.extents.get(suspect.part)):
+        said += f", while `{suspect.part}` runs from {part.low:.2g} to {part.high:.2g}"
+    if not (setters := _range_setters(pairing, walk, name)[1:]):
+        return f"{said}."
+
+    def described(name: str) -> str:
+        node = network.producers.get(name)
+        what = node.op_type if node else "a constant" if name in network.weights else "an input"
+        return f"`{name}` ({what})"
+
+    through = f", through {described(setters[0])}" if setters[1:] else ""
+    return f"{said}. Its largest values come from {described(setters[-1])}{through}."

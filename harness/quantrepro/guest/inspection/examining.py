@@ -1,0 +1,252 @@
+"""From two models and their outputs to one of three answers: a fault, a collapse, or neither."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, NamedTuple, Sequence
+
+from quantrepro.guest.inspection.collapses import accumulated_collapse, confirmed_collapse
+from quantrepro.guest.inspection.network import Feeds, Network
+from quantrepro.guest.inspection.output_kinds import output_kinds
+from quantrepro.guest.inspection.pairing import Pairing
+from quantrepro.guest.inspection.ranges import exceeded_ranges, fits_the_data, wrong_ranges
+from quantrepro.guest.inspection.rounding import Grid
+from quantrepro.guest.inspection.walking import (
+    LEAST_FAULT,
+    Walk,
+    float_extents,
+    simulated,
+    walk_through,
+)
+from quantrepro.guest.inspection.whole_runs import first_changed_by_optimizer
+from quantrepro.judge.closeness import RUINED, Closeness, closeness
+from quantrepro.judge.comparison import Outputs
+from quantrepro.judge.observation import (
+    COLLAPSE,
+    KERNEL,
+    OPTIMIZER,
+    QUANTIZER,
+    UNKNOWN,
+    Diagnosis,
+    Flaw,
+)
+
+_MOST_WALKED = 1_000_000
+"""How many input numbers are taken through the steps. A token counts for the vector it becomes."""
+_MOST_WORK = 40_000_000
+"""Those numbers times the steps. A deep model takes fewer batches, and always one."""
+_NUMBERS_IN_A_TOKEN = 384
+_MOST_BATCHES = 64
+_LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
+"""Bounds on what two honest runs of one quantized model are allowed to differ by."""
+
+
+class Calibration(NamedTuple):
+    batches: Feeds
+    extremes: bool | None
+    """Whether each range should be the least and the greatest value on them. `None` if unknown."""
+
+
+class Runs(NamedTuple):
+    batches: Feeds
+    actual: Outputs
+    expected: Outputs
+    given: int
+    """How many of the batches are the user's. One at another shape may follow them."""
+
+
+@dataclass
+class Examination:
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    remarks: list[str] = field(default_factory=list)
+    ordinary: float = _MOST_CHANGE
+    """The relative error by which another honest run of the quantized model could differ."""
+
+
+def examine(
+    original: Network,
+    quantized: Network,
+    runs: Runs,
+    real: Closeness,
+    calibration: Calibration,
+    run_both: Callable[[Feeds], tuple[Outputs, Outputs]],
+    tolerance: float | None = None,
+) -> Examination:
+    """`real` is how close the outputs came. `run_both` gives the actual and expected outputs of other batches.
+
+    If the two models are one, the expected outputs are its own with graph optimization off.
+    """
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        return _Examiner(original, quantized, runs, real, run_both).examine(calibration, tolerance)
+
+
+class _Examiner:
+    def __init__(
+        self,
+        original: Network,
+        quantized: Network,
+        runs: Runs,
+        real: Closeness,
+        run_both: Callable[[Feeds], tuple[Outputs, Outputs]],
+    ) -> None:
+        self.pairing, self.kinds = Pairing(original, quantized), output_kinds(original)
+        self.alone = original is quantized
+        self.real = real
+        self.given = runs.batches[: runs.given]
+        self.runs = self._affordable(runs, run_both)
+
+    def examine(self, calibration: Calibration, tolerance: float | None) -> Examination:
+        pairing, runs, real = self.pairing, self.runs, self.real
+        walk = walk_through(pairing, runs.batches, runs.given, thorough=bool(real.lost))
+        found = Examination(ordinary=self._ordinary(walk))
+        ranges = [] if self.alone else self._range_flaws(walk, calibration)
+        order = {name: number for number, name in enumerate(pairing.twins)}
+        faults = sorted(
+            [*ranges, *walk.faults], key=lambda f: (f.kind == COLLAPSE, order[f.tensor])
+        )
+        written = [flaw for flaw in faults if flaw.kind not in (OPTIMIZER, KERNEL)]
+        flaws = [*written, *([] if written else self._collapses(walk))]
+        flaws += [flaw for flaw in faults if flaw.kind in (OPTIMIZER, KERNEL)]
+        flaws = flaws or self._whole_run_faults(walk, min(found.ordinary, tolerance or math.inf))
+        if walk.stopped:
+            found.remarks.append(f"The check of each node had to stop at {walk.stopped[:300]}.")
+        if real.lost and not flaws:
+            flaws = [accumulated_collapse(pairing, walk, real)]
+            if self.alone or walk.stopped or math.isinf(real.error):
+                kind = OPTIMIZER if self.alone else UNKNOWN
+                flaws = [Flaw(kind, "the outputs", "", real.lost[0].output, "")]
+        found.diagnosis.flaws = _merged(flaws)
+        limit = RUINED if tolerance is None else tolerance
+        diverging = [name for name, drift in walk.drifts.items() if drift > limit]
+        tensor = next(iter([*diverging, *(flaw.tensor for flaw in flaws)]), None)
+        if step := next((step for step in pairing.steps if step.tensor == tensor), None):
+            found.diagnosis.tensor, found.diagnosis.operator = tensor, step.node.op_type
+        return found
+
+    def _closeness(self, actual: Outputs, expected: Outputs | None = None) -> Closeness:
+        return closeness(actual, expected or self.runs.expected, self.kinds, self.runs.batches)
+
+    def _affordable(self, runs: Runs, run_both: Callable[[Feeds], tuple[Outputs, Outputs]]) -> Runs:
+        """Return all the batches or, if they are too many, those that went worst."""
+        if len(self._within_budget(runs.batches)) == len(runs.batches) and _fits(runs.batches[0]):
+            return runs
+        errors = [
+            closeness([actual], [expected], self.kinds, [batch]).severity
+            for batch, actual, expected in zip(*runs[:3])
+        ]
+        worst = sorted(range(len(errors)), key=lambda number: -errors[number])
+        chosen = sorted(worst[: len(self._within_budget([runs.batches[n] for n in worst]))])
+        batches, actual, expected = ([side[n] for n in chosen] for side in runs[:3])
+        given = sum(number < runs.given for number in chosen)
+        if (cut := self._fewer_rows(batches[0])) is not batches[0]:
+            try:
+                return Runs([cut], *run_both([cut]), given)
+            except Exception:  # an axis may be symbolic in name only
+                pass
+        return Runs(batches, actual, expected, given)
+
+    def _within_budget(self, batches: Feeds) -> Feeds:
+        """Return the first batches, and at least one."""
+        left = min(_MOST_WALKED, _MOST_WORK // max(1, len(self.pairing.steps)))
+        for count, batch in enumerate(batches[:_MOST_BATCHES]):
+            left -= _cost(batch)
+            if count and left < 0:
+                return batches[:count]
+        return batches[:_MOST_BATCHES]
+
+    def _fewer_rows(self, batch: Any) -> Any:
+        declared = {value.name: value for value in self.pairing.original.proto.graph.input}
+        axes = [declared[name].type.tensor_type.shape.dim for name in batch]
+        rows = {value.shape[0] for value in batch.values() if value.ndim > 1}
+        if _fits(batch) or len(rows) != 1 or any(len(a) > 1 and a[0].dim_value > 0 for a in axes):
+            return batch
+        count = rows.pop()
+        stride = -(-_cost(batch) // _MOST_WALKED)
+        return {n: v[::stride] if v.shape[:1] == (count,) else v for n, v in batch.items()}
+
+    def _ordinary(self, walk: Walk) -> float:
+        if self.alone:
+            noise = math.sqrt(sum(noise**2 for noise in walk.noises.values()))
+            return min(max(4 * noise, _LEAST_CHANGE), _MOST_CHANGE)
+        if walk.outputs is None:
+            return RUINED
+        noise = max(walk.noises.get(name, _LEAST_CHANGE) for name in self.pairing.original.outputs)
+        return min(LEAST_FAULT * max(self._closeness(walk.outputs).error, noise), RUINED)
+
+    def _range_flaws(self, walk: Walk, calibration: Calibration) -> list[Flaw]:
+        pairing, given = self.pairing, self.runs.batches[: self.runs.given]
+        if calibration.extremes is False or not any(
+            isinstance(twin.rounding, Grid) for twin in pairing.twins.values()
+        ):
+            return []
+        batches, calibrated = calibration.batches, walk
+        if len(batches) != len(self.given) or not all(map(_is_same, batches, self.given)):
+            given = [b for b in self._within_budget(batches) if _fits(b)] or [
+                self._fewer_rows(batches[0])
+            ]
+            calibrated = replace(walk, extents=float_extents(pairing, given))
+        complete = len(given) == len(batches) and all(map(_is_same, given, batches))
+        if calibration.extremes or (complete and fits_the_data(pairing, calibrated)):
+            return list(wrong_ranges(pairing, calibrated, complete))
+        return list(exceeded_ranges(pairing, calibrated))
+
+    def _collapses(self, walk: Walk) -> list[Flaw]:
+        def simulate(suspects: Any) -> Closeness:
+            return self._closeness(simulated(self.pairing, self.runs.batches, suspects))
+
+        return list(filter(None, [confirmed_collapse(self.pairing, walk, self.real, simulate)]))
+
+    def _whole_run_faults(self, walk: Walk, limit: float) -> list[Flaw]:
+        """Every step is right. Is the model too, when it is run as a whole?"""
+        runs = self.runs
+        if self.alone:
+            change = self.real.error
+        elif walk.outputs is None or self._closeness(runs.actual).error <= limit:
+            return []
+        else:
+            change = self._closeness(runs.actual, walk.outputs).error
+        if not change > limit / (1 if self.alone else 2):
+            return []
+        if step := first_changed_by_optimizer(self.pairing, walk, runs.batches, limit / 2):
+            said = f"Graph optimization changes the outputs by {change:.2g}, from this node on."
+            name, operator = step.node.name, step.node.op_type
+            return [Flaw(OPTIMIZER, operator, "", step.tensor, said, (name,), (operator,))]
+        if not self.alone and self._closeness(walk.outputs or ()).error > RUINED / LEAST_FAULT:
+            return []  # both are far off, and rounding takes them apart
+        said = f"Run as a whole it is {change:.2g} away from its nodes run one by one."
+        kind, cause = (OPTIMIZER, "") if self.alone else (KERNEL, "only the whole model goes wrong")
+        return [Flaw(kind, "the outputs", cause, self.kinds[0].name, said)]
+
+
+def _merged(flaws: Sequence[Flaw]) -> list[Flaw]:
+    """Return one of each sort, with the nodes of all of that sort."""
+    sorts: dict[tuple[str, ...], list[Flaw]] = {}
+    for flaw in flaws:
+        whose = flaw.operator if flaw.kind == QUANTIZER or not flaw.cause else ""
+        sorts.setdefault((flaw.kind, flaw.cause, whose), []).append(flaw)
+    merged = []
+    for first, *others in sorts.values():
+        more = f" The same goes for {len(others)} more node{'s' * (len(others) > 1)}."
+        nodes = tuple(name for flaw in (first, *others) for name in flaw.nodes)
+        operators = tuple(name for flaw in (first, *others) for name in flaw.operators)
+        evidence = first.evidence + (more if others else "")
+        merged.append(replace(first, evidence=evidence, nodes=nodes, operators=operators))
+    return merged
+
+
+def _is_same(batch: Any, other: Any) -> bool:
+    return all(value is other.get(name) for name, value in batch.items())
+
+
+def _cost(batch: Any) -> int:
+    tokens = [
+        value.size for value in batch.values() if value.dtype.kind in "iu" and value.itemsize > 1
+    ]
+    return int(sum(v.size for v in batch.values()) + _NUMBERS_IN_A_TOKEN * max(tokens, default=0))
+
+
+def _fits(batch: Any) -> bool:
+    return _cost(batch) <= _MOST_WALKED

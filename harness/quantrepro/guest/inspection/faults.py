@@ -1,0 +1,172 @@
+"""Whose fault a wrong step is, and what it does in place of its job. Each is found by trying."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, Iterator, Sequence
+
+from quantrepro.guest.inspection.comparing import StepTrial, real_values
+from quantrepro.guest.inspection.kernels import as_specified, saturates, shifted, without_signs
+from quantrepro.guest.inspection.network import Network, Node, Piece
+from quantrepro.guest.inspection.pairing import WEIGHTED, is_quantized
+from quantrepro.guest.inspection.tensors import sampled
+from quantrepro.judge.observation import KERNEL, OPTIMIZER, QUANTIZER, UNKNOWN, Flaw
+
+SATURATION = "sums of int8 products saturate"
+_SATURATES = "With the same weights held as uint8 it is right: this CPU cuts the sums to 16 bits."
+_LEAST_SATURATION = 4
+"""On such a CPU nearly every model has a stray sum that is cut, and is none the worse for it."""
+_NODE_LOST = "the node is lost"
+_MOST_GUESSES = 24
+_OPTIMIZER_NOISE = 4
+"""The optimizer may round an input or a bias that the graph leaves in float."""
+
+
+def fault_of(trial: StepTrial, limit: float) -> Flaw | None:
+    """Explain a step whose error is over `limit` times that of honest rounding."""
+    network, piece, allowed = trial.pairing.quantized, trial.step.quantized, limit * trial.honest
+    node, measured = trial.step.node, _how_far(trial.error, trial.honest)
+
+    def is_right(values: Sequence[Any]) -> bool:
+        return trial.error_of(real_values(trial.step.twin, values, trial.expected)) <= allowed
+
+    if (unsigned := _run_without_signs(trial, piece, False)) and is_right(unsigned):
+        return _saturation(trial, trial.error / trial.honest, measured)
+    specified = None
+    with suppress(Exception):  # a graph that makes no sense has no meaning to compute
+        specified = as_specified(network, piece, trial.feeds)
+    if specified and is_right(specified):
+        said = "Computed as its quantized operators are specified, it is right."
+        return _flaw(trial, KERNEL, node, "", f"{measured} {said}")
+    # A kernel's own trouble would hide what the graph does.
+    meant = real_values(trial.step.twin, specified, trial.expected) if specified else trial.actual
+    misapplied = None
+    for guilty, cause, nodes in _guesses(trial):
+        with suppress(Exception):  # most such changes make no valid graph
+            original = trial.pairing.original
+            values = original.run(original.part(nodes, [trial.step.tensor]), trial.real_feeds)
+            share = _share_of_the_way(trial.expected, values, meant)
+            between = [e + share * (v - e) for e, v in zip(trial.expected, values)]
+            if trial.error_of(meant, values) <= (close := min(allowed, trial.error / 3)):
+                said = f"It gives what the float model would if {cause.replace(' is ', ' were ')}."
+                return _flaw(trial, QUANTIZER, guilty, cause, f"{measured} {said}")
+            if not misapplied and cause != _NODE_LOST and trial.error_of(meant, between) <= close:
+                misapplied = guilty, cause.replace("lost", "misapplied")
+    if misapplied:
+        said = "All of the error lies in the part of the result that this decides."
+        return _flaw(trial, QUANTIZER, *misapplied, f"{measured} {said}")
+    if specified or not any(map(is_quantized, piece.nodes)):
+        said = "The quantized graph is wrong as it is written, whatever kernel runs it."
+        return _flaw(trial, QUANTIZER, node, "", f"{measured} {said}")
+    return _flaw(trial, UNKNOWN, node, "", measured)
+
+
+def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
+    """Run a step with graph optimization on and off, and explain a difference that is a fault."""
+    step, network, feeds = trial.step, trial.pairing.quantized, trial.feeds
+    piece = network.piece([step.twin.exit or step.twin.name], set(step.quantized.inputs))
+    if not (any(map(is_quantized, piece.nodes)) and len(piece.nodes) > 1 and piece.inputs):
+        return None
+
+    def real(values: Sequence[Any]) -> Sequence[Any]:
+        return real_values(step.twin, values, trial.expected)
+
+    plain = trial.actual if piece.outputs == [step.twin.name] else real(network.run(piece, feeds))
+
+    def honest() -> float:
+        return max(trial.honest, _OPTIMIZER_NOISE * trial.floor)
+
+    def is_right(values: Sequence[Any] | None) -> bool:
+        return bool(values and not trial.error_of(real(values), plain) > limit * honest())
+
+    fused = network.run(piece, feeds, optimize=True)
+    error = trial.error_of(real(fused), plain)
+    if weigh and not is_right(fused):
+        trial.weigh(error, limit)
+    if is_right(fused):
+        return None
+    measured = _how_far(error, honest())
+    measured = f"{measured[:-1]}, once the graph is optimized."
+    if is_right(_run_without_signs(trial, piece, True)):
+        return _saturation(trial, error / honest(), measured)
+    with suppress(Exception):  # not every release can save what it optimized, or read it back
+        saved = network.path.with_name("quantrepro-optimized.onnx")
+        network.load(piece, feeds, optimize=True, optimized=saved)
+        optimized = Network(saved)
+        whole = optimized.piece(piece.outputs)
+        if not is_right(optimized.run(whole, feeds)) and is_right(
+            as_specified(optimized, whole, feeds)
+        ):
+            said = "The optimized graph is right as it is specified, and its kernel is not."
+            return _flaw(trial, KERNEL, step.node, "", f"{measured} {said}")
+    return _flaw(trial, OPTIMIZER, step.node, "", f"{measured} With the optimizer off it is right.")
+
+
+def _share_of_the_way(start: Sequence[Any], end: Sequence[Any], point: Sequence[Any]) -> float:
+    """Return how far along the line from `start` to `end` the nearest place to `point` is."""
+    origin = sampled(start)
+    line, offset = sampled(end) - origin, sampled(point) - origin
+    return float(line @ offset / (line @ line))
+
+
+def _saturation(trial: StepTrial, times: float, measured: str) -> Flaw | None:
+    flaw = _flaw(trial, KERNEL, trial.step.node, SATURATION, f"{measured} {_SATURATES}")
+    return flaw if times >= _LEAST_SATURATION else None
+
+
+def _how_far(error: float, honest: float) -> str:
+    if not error < float("inf"):
+        return "Its result has another shape than the float operator's, or is not finite."
+    times = f"{error / honest:.2g} times" if honest and error < 1000 * honest else "far more than"
+    times = f"{error / honest:.0f} times" if "e+" in times else times
+    return f"On its own real inputs, its error is {times} what honest rounding would cost."
+
+
+def _flaw(trial: StepTrial, kind: str, node: Node, cause: str, evidence: str) -> Flaw:
+    nodes = {each.name: each.op_type for each in (node, trial.step.node)}
+    tensor = trial.step.tensor
+    return Flaw(kind, node.op_type, cause, tensor, evidence, tuple(nodes), tuple(nodes.values()))
+
+
+def _run_without_signs(trial: StepTrial, piece: Piece, optimize: bool) -> list[Any] | None:
+    """Return a product's values with uint8 in place of int8, where that could make a difference."""
+    network = trial.pairing.quantized
+    weights = without_signs(network, piece)
+    if not (weights and any(WEIGHTED.search(node.op_type) for node in piece.nodes)):
+        return None
+    with suppress(Exception):  # the release may have no kernel for these types
+        feeds = [
+            {name: shifted(v) if v.dtype == "int8" else v for name, v in batch.items()}
+            for batch in trial.feeds
+        ]
+        values = network.run(piece, feeds, weights=weights, optimize=optimize)
+        stored = trial.step.twin.stored
+        if saturates(network):
+            return [shifted(value) for value in values] if stored and stored.signed else values
+    return None
+
+
+def _guesses(trial: StepTrial) -> Iterator[tuple[Node, str, list[Node]]]:
+    """Yield the float nodes with one thing left out: a node, an attribute or a bias."""
+    from onnx import helper
+
+    nodes = trial.step.original.nodes
+    for place, node in enumerate(nodes[:_MOST_GUESSES]):
+        changed = {
+            _NODE_LOST: [
+                helper.make_node("Identity", [name], node.output[:1]) for name in node.input[:2]
+            ]
+        }
+        for number, attribute in enumerate(node.attribute):
+            changed[f"its {attribute.name} is lost"] = [copy := _copy_of_node(node)]
+            del copy.attribute[number]
+        if WEIGHTED.search(node.op_type) and len(node.input) == 3:
+            changed["its bias is lost"] = [copy := _copy_of_node(node)]
+            del copy.input[2]
+        for cause, others in changed.items():
+            for other in others:
+                yield node, cause, [*nodes[:place], other, *nodes[place + 1 :]]
+
+
+def _copy_of_node(node: Node) -> Node:
+    return type(node).FromString(node.SerializeToString())

@@ -1,0 +1,117 @@
+"""Whether each activation's range is the one that its values call for.
+
+A step that rounds faithfully to a wrong range passes the comparison with the float nodes.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Iterator, NamedTuple
+
+from quantrepro.guest.inspection.pairing import Pairing
+from quantrepro.guest.inspection.rounding import Grid
+from quantrepro.guest.inspection.tensors import Extent, clamp_after, mean_distance
+from quantrepro.guest.inspection.walking import Walk
+from quantrepro.judge.observation import COLLAPSE, QUANTIZER, Flaw
+from quantrepro.judge.signal import variation
+
+OUT_OF_RANGE = "the data lies outside the calibrated range"
+_FIXED = {"Softmax": (0.0, 1.0), "Sigmoid": (0.0, 1.0), "Tanh": (-1.0, 1.0)}
+"""A quantizer may give these the range that they can have, whatever the data."""
+
+
+class Shared(NamedTuple):
+    """The tensors that have one grid, as the input and the output of a MaxPool do."""
+
+    grid: Grid
+    tensors: dict[str, Extent]
+    fixed: tuple[float, ...]
+
+    def width(self, *also: float) -> float:
+        """Return the width of the range that calibrating on these values would give."""
+        ends = [0, *also, *(end for e in self.tensors.values() for end in (e.low, e.high))]
+        symmetric = abs(sum(self.grid.ends)) <= 1
+        return 2 * max(map(abs, ends)) if symmetric else max(ends) - min(ends)
+
+
+def fits_the_data(pairing: Pairing, walk: Walk) -> bool:
+    """Whether most ranges are exactly those of this data, which then is what they came from."""
+    fits = []
+    for shared in _shared_grids(pairing, walk):
+        if not (shared.fixed or all(extent.bounded for extent in shared.tensors.values())):
+            low, high = shared.grid.ends
+            extents = list(shared.tensors.values())
+            # A range may be its first tensor's alone, and a zero point may be central by chance.
+            widths = [shared.width(), max(0, extents[0].high) - min(0, extents[0].low)]
+            widths += [max(0, extents[0].high)]  # where a Relu follows
+            steps = [width / (high - low - unused) for width in widths for unused in (0, 1)]
+            fits.append(any(math.isclose(s, shared.grid.scale, rel_tol=2e-5) for s in steps))
+    return bool(fits) and sum(fits) >= len(fits) / 2
+
+
+def wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw]:
+    """Yield faults, given that the walk's data was calibrated on: `all_data`, or a part of it."""
+    for shared in _shared_grids(pairing, walk):
+        grid, width = shared.grid, shared.width(*shared.fixed)
+        low, high = grid.range
+        first = next(iter(shared.tensors))
+        # A tensor of which a Relu leaves only zeros has no range, and gets a scale of 1.
+        if all_data and grid.scale != 1 and 0 < walk.limit * width < high - low:
+            yield _range_flaw(pairing, walk, QUANTIZER, "its range is too wide", first, grid)
+            continue
+        for name, extent in shared.tensors.items():
+            if _clipping(pairing, name, extent, grid)[0] > walk.limit * grid.scale / math.sqrt(12):
+                yield _range_flaw(pairing, walk, QUANTIZER, "its range is too narrow", name, grid)
+                break
+
+
+def exceeded_ranges(pairing: Pairing, walk: Walk) -> Iterator[Flaw]:
+    """Yield the ranges that more of the data exceeds than calibration on its like would leave."""
+    for shared in _shared_grids(pairing, walk):
+        for name, extent in shared.tensors.items():
+            cost, share = _clipping(pairing, name, extent, shared.grid)
+            spread = variation(extent.sample) / math.sqrt(extent.sample.size)
+            costly = cost > max(spread / 20, walk.limit * shared.grid.scale / math.sqrt(12))
+            if costly and share > 0.03 + 1.5 / math.sqrt(extent.numbers):
+                yield _range_flaw(pairing, walk, COLLAPSE, OUT_OF_RANGE, name, shared.grid)
+                break
+
+
+def _shared_grids(pairing: Pairing, walk: Walk) -> list[Shared]:
+    grids: dict[Grid, dict[str, Extent]] = {}
+    for name, twin in pairing.twins.items():
+        extent = walk.extents.get(name)
+        if isinstance(twin.rounding, Grid) and extent and math.isfinite(extent.largest):
+            grids.setdefault(twin.rounding, {})[name] = extent
+    makers = pairing.original.producers
+    return [
+        Shared(
+            grid,
+            tensors,
+            tuple(e for n in tensors if n in makers for e in _FIXED.get(makers[n].op_type, ())),
+        )
+        for grid, tensors in grids.items()
+    ]
+
+
+def _clipping(pairing: Pairing, name: str, extent: Extent, grid: Grid) -> tuple[float, float]:
+    """Return what clipping costs a tensor, and the share of its numbers that are clipped."""
+    import numpy as np
+
+    limits = clamp_after(pairing.original, name)
+    sample, ends = (np.clip(x, *limits) for x in (extent.sample, [extent.low, extent.high]))
+    beyond = np.abs(ends - grid.clipped(ends)).max() / math.sqrt(extent.numbers)
+    share = float((np.abs(grid.clipped(sample) - sample) > abs(grid.scale)).mean())
+    return max(mean_distance(grid.clipped(sample), sample), beyond), share
+
+
+def _range_flaw(pairing: Pairing, walk: Walk, kind: str, cause: str, name: str, grid: Grid) -> Flaw:
+    network, extent, (low, high) = pairing.original, walk.extents[name], grid.range
+    nodes = [*filter(None, [network.producers.get(name)]), *network.consumers.get(name, [])]
+    data = "the calibration data" if kind == QUANTIZER else "this data"
+    evidence = (
+        f"`{name}` is given the range {low:.3g} to {high:.3g}, and on {data} it runs from "
+        f"{extent.low:.3g} to {extent.high:.3g}."
+    )
+    names, operators = tuple(n.name for n in nodes), tuple(n.op_type for n in nodes)
+    return Flaw(kind, operators[0], cause, name, evidence, names, operators)

@@ -1,0 +1,58 @@
+"""The job for `--speed`: the quantized model and the float one, taking turns in one process."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+from quantrepro.guest.checking import apply_recipe, given_batches
+from quantrepro.guest.files import MODEL_FILE
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.trial import observed_trial
+
+TIME_RATIO = "time ratio"
+LOW_TIME_RATIO, HIGH_TIME_RATIO = "time ratio, lower quartile", "time ratio, upper quartile"
+_LEAST_TURNS, _MOST_TURNS, _SECONDS = 9, 200, 2.0
+_SHORTEST_TURN = 0.002
+"""Seconds. A shorter run is repeated within its turn, or the clock's own noise would show."""
+
+
+def time_model(recipe: dict[str, Any]) -> dict[str, float]:
+    """Return the median and the quartiles of the quantized model's time over the float model's."""
+    import numpy as np
+
+    calibration, evaluation = given_batches()
+    with observed_trial(Path(MODEL_FILE).resolve()) as trial:
+        quantized, _ = apply_recipe(trial, Recipe(**recipe), calibration)
+        models = [_timer(model, evaluation) for model in (trial.model, quantized)]
+        repeats = int(_SHORTEST_TURN / max(min(timed(0, 1) for timed in models), 1e-6)) + 1
+        ratios: list[float] = []
+        end = time.perf_counter() + _SECONDS
+        while len(ratios) < (_MOST_TURNS if time.perf_counter() < end else _LEAST_TURNS):
+            # Each goes first in every other turn, as the second finds the caches otherwise filled.
+            turn, order = len(ratios), (0, 1)[:: -1 if len(ratios) % 2 else 1]
+            seconds = {side: models[side](turn, repeats) for side in order}
+            ratios.append(seconds[1] / seconds[0])
+    low, median, high = map(float, np.percentile(ratios, [25, 50, 75]))
+    return {TIME_RATIO: median, LOW_TIME_RATIO: low, HIGH_TIME_RATIO: high}
+
+
+def _timer(model: Path, batches: list[dict[str, Any]]) -> Callable[[int, int], float]:
+    """Return a function that runs the batch of a turn so many times, and gives the seconds."""
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    halves = [each.name for each in session.get_inputs() if each.type == "tensor(float16)"]
+    feeds = [{**batch, **{name: batch[name].astype("e") for name in halves}} for batch in batches]
+
+    def timed(turn: int, repeats: int) -> float:
+        started = time.perf_counter()
+        for _ in range(repeats):
+            session.run(None, feeds[turn % len(feeds)])
+        return time.perf_counter() - started
+
+    timed(0, 2)  # the first runs plan the session's memory
+    return timed

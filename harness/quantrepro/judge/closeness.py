@@ -1,0 +1,162 @@
+"""How close a model's outputs are to the reference's, each measured as what it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from quantrepro.judge.alignment import aligned
+from quantrepro.judge.comparison import (
+    OutputKind,
+    Outputs,
+    agreement,
+    are_labels,
+    as_array,
+    flattened,
+    missing_share,
+    relative_error,
+)
+from quantrepro.judge.signal import FEWEST_IN_A_PART, loss, lost_part
+
+RELATIVE_ERROR = "relative error"
+_AT_PADDING = "relative error at padded positions"
+_LABELS, _TOP_CLASSES = "labels that agree", "top classes that agree"
+
+RUINED = 0.5
+"""A relative error far above a deep model's at 8 bits, and below that of unrelated outputs."""
+_ALL_LOST = 0.8
+_FEWEST_AGREEING = 0.75
+
+
+class Lost(NamedTuple):
+    output: str
+    what: str
+    """A sentence that says what became of it."""
+
+
+@dataclass
+class Closeness:
+    figures: dict[str, float] = field(default_factory=lambda: {RELATIVE_ERROR: 0.0})
+    severity: float = 0
+    """The worst output's error as a share of its variation, and at least 1 if anything is lost."""
+    lost: list[Lost] = field(default_factory=list)
+
+    @property
+    def error(self) -> float:
+        return self.figures[RELATIVE_ERROR]
+
+
+def closeness(
+    actual: Outputs,
+    expected: Outputs,
+    kinds: Sequence[OutputKind],
+    batches: Sequence[Mapping[str, Any]],
+) -> Closeness:
+    """Labels set the relative error only in a model that has no other outputs."""
+    found, masks = Closeness(), _real_positions(batches)
+    if len(actual[0]) != len(expected[0]):
+        what = f"There are {len(actual[0])} outputs in place of {len(expected[0])}"
+        return Closeness({RELATIVE_ERROR: float("inf")}, float("inf"), [Lost(kinds[0].name, what)])
+    errors: dict[bool, list[float]] = {True: [], False: []}
+    for kind, got, wanted in zip(kinds, zip(*actual), zip(*expected)):
+        labels = are_labels(kind, wanted)
+        errors[labels].append(_measure(found, kind, got, wanted, masks, labels))
+    found.figures[RELATIVE_ERROR] = max(errors[False] or errors[True])
+    found.severity = max(found.severity, float(bool(found.lost)))
+    return found
+
+
+def _measure(
+    found: Closeness,
+    kind: OutputKind,
+    actual: Sequence[Any],
+    expected: Sequence[Any],
+    masks: Sequence[Sequence[Any]],
+    labels: bool,
+) -> float:
+    """Add one output's figures and losses to `found`, and return its error."""
+
+    def lose(what: str) -> None:
+        found.lost.append(Lost(kind.name, what))
+
+    name = f"`{kind.name}`"
+    if any((x is None) != (y is None) for x, y in zip(actual, expected)):
+        lose(f"{name} is missing")
+        return float("inf")
+    actual, expected = ([as_array(x) for x in side] for side in (actual, expected))
+    pairs = [aligned(x, y, kind.chosen) for x, y in zip(actual, expected)]
+    if any(pair is None for pair in pairs):
+        lose(f"{name} has another rank")
+        return float("inf")
+    missing = missing_share(actual, expected)
+    if missing > RUINED and max(flattened(actual).size, flattened(expected).size) >= 4:
+        lose(f"{name} has {flattened(actual).size:,} numbers, not {flattened(expected).size:,}")
+    got, wanted = ([pair[side] for pair in pairs if pair] for side in (0, 1))
+    for real in masks:
+        if all(x.shape[:2] == mask.shape for x, mask in zip(wanted, real)):
+            padded = [flattened([x[~m] for x, m in zip(side, real)]) for side in (got, wanted)]
+            got, wanted = ([x[m] for x, m in zip(side, real)] for side in (got, wanted))
+            if not labels:
+                _note(found, _AT_PADDING, relative_error(*padded), max)
+            break
+    if labels:
+        same, count = agreement(got, wanted, kind.chosen), flattened(wanted).size
+        _note(found, _LABELS, same, min)
+        found.severity = max(found.severity, 1 - same)
+        if _too_few(same, count):
+            lose(f"Only {same:.0%} of the labels in {name} agree")
+        return max(1 - same, missing)
+    return max(_measure_numbers(found, kind, got, wanted), missing)
+
+
+def _measure_numbers(
+    found: Closeness, kind: OutputKind, actual: Sequence[Any], expected: Sequence[Any]
+) -> float:
+    import numpy as np
+
+    got, wanted, name = flattened(actual), flattened(expected), f"`{kind.name}`"
+    error, share = relative_error(got, wanted), loss(got, wanted)
+    found.severity, said = max(found.severity, share), []
+    if error > RUINED:
+        zero = "" if got.any() else ", and all its values are 0"
+        said += [f"{name} has a relative error of {error:.2g}{zero}"]
+    elif share >= _ALL_LOST and wanted.size >= 2 * FEWEST_IN_A_PART:
+        said += [f"The error of {name} is {share:.2g} times the spread of its values"]
+    # Among probabilities, one that rounds to zero has lost nothing.
+    elif wanted.size and not (kind.probabilities and np.abs(wanted).max() <= 4):
+        part = lost_part(actual, expected)
+        said += [f"In {name}, nothing is left of {part}"] if part else []
+    if kind.scores and all(x.ndim in (2, 3) and x.shape[-1] > 1 for x in expected):
+        tops = [flattened([x.argmax(-1) for x in side]) for side in (actual, expected)]
+        _note(found, _TOP_CLASSES, same := agreement(tops[:1], tops[1:]), min)
+        if _too_few(same, tops[1].size):
+            said += [f"The top class in {name} agrees for only {same:.0%} of the rows"]
+    found.lost += [Lost(kind.name, what) for what in said]
+    return error
+
+
+def _too_few(share: float, count: int) -> bool:
+    """Near ties flip a few labels, and among few labels that can be any share."""
+    return count > 0 and bool(share + count**-0.5 < _FEWEST_AGREEING)
+
+
+def _note(found: Closeness, figure: str, value: float, worse: Any) -> None:
+    found.figures[figure] = worse(value, found.figures.get(figure, value))
+
+
+def _real_positions(batches: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
+    """Return for each input that marks padding, and for each batch, where the real tokens are."""
+    import numpy as np
+
+    found = []
+    for name in (name for name in batches[0] if "mask" in name.lower()):
+        masks = [batch[name] for batch in batches]
+        if all(mask.ndim == 2 and mask.size and np.isin(mask, (0, 1)).all() for mask in masks):
+            # An attention mask has ones for real tokens, and torch's padding mask has zeros.
+            full = [row[0] for mask in masks for row in mask if (row == row[0]).all()]
+            marks = 0 if "pad" in name.lower() and not any(full) else 1
+            real = [mask == marks for mask in masks]
+            at_one_end = all((np.diff(mask.astype(int)) != 0).sum(1).max() <= 1 for mask in real)
+            if at_one_end and 0 < flattened(real).mean() < 1:
+                found.append(real)
+    return found

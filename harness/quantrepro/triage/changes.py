@@ -1,0 +1,119 @@
+"""The changes of recipe that are worth a trial: the usual ones, or those that a cause calls for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from quantrepro.guest.drift import ENUMS
+from quantrepro.guest.inspection.collapses import ADDS_UP, MASK, WEIGHT_SCALE
+from quantrepro.guest.inspection.faults import SATURATION
+from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import Dynamic, NBits, Options, Static
+from quantrepro.judge.observation import COLLAPSE, Flaw
+
+_WEIGHTED = ("Conv", "Gemm", "MatMul")
+_UINT8: Options = {"weight_type": "QUInt8"}
+_CAREFUL: Options = {"weight_type": "QInt8", "per_channel": True, "reduce_range": True}
+"""Accurate, and the same on every CPU."""
+
+
+class Change(NamedTuple):
+    text: str
+    """As the reporter would write it."""
+    recipe: Recipe
+
+
+def usual_changes(recipe: Recipe, operators: frozenset[str]) -> Iterator[Change]:
+    """Yield all that often cure an exception, a crash or a warning."""
+    yield from _pre_processing(recipe)
+    for options in recipe.transform.remedies(recipe.options, operators):
+        yield from _with(recipe, options)
+    for mode, kept, added in recipe.transform.alternatives(recipe.options):
+        yield _instead(recipe, mode, kept, added)
+
+
+def changes_for(recipe: Recipe, flaws: Sequence[Flaw], operators: frozenset[str]) -> list[Change]:
+    """Return those that answer the first flaw, the likeliest first. Without one, aim at accuracy."""
+    saturates = any(flaw.cause == SATURATION for flaw in flaws[1:])
+    also: Options = {"reduce_range": True} if saturates else {}
+    flaw = flaws[0] if flaws else Flaw(COLLAPSE, "", ADDS_UP, "", "")
+    changes = [
+        c
+        for options in _options_for(recipe, flaw, operators)
+        for c in _with(recipe, {**options, **also})
+    ]
+    if recipe.mode != Dynamic.name and flaw.cause != SATURATION and operators & {*_WEIGHTED}:
+        # ConvInteger takes only uint8 weights on most releases.
+        added = _UINT8 if "Conv" in operators else _CAREFUL
+        kept = {k: v for k, v in recipe.options.items() if k == "use_external_data_format"}
+        changes.insert(min(2, len(changes)), _instead(recipe, Dynamic.name, kept, added))
+    return changes
+
+
+def smaller_by_pre_processing(recipe: Recipe) -> list[Change]:
+    return list(_pre_processing(recipe)) if recipe.pre_process is None else []
+
+
+def faster_if_static(recipe: Recipe) -> list[Change]:
+    added = {"activation_type": "QUInt8", "weight_type": "QInt8", "reduce_range": True}
+    return [_instead(recipe, Static.name, {}, added)] if recipe.mode == Dynamic.name else []
+
+
+def _options_for(recipe: Recipe, flaw: Flaw, operators: frozenset[str]) -> Iterator[Options]:
+    given, static = recipe.options, recipe.mode == Static.name
+    eight_bits = static or recipe.mode == Dynamic.name
+    if flaw.cause == SATURATION:
+        yield {"reduce_range": True}
+        yield {"activation_type": "QUInt8", **_UINT8} if static else _UINT8
+        return
+    if flaw.cause == OUT_OF_RANGE and given.get("calibrate_method", "MinMax") != "MinMax":
+        yield {"calibrate_method": "MinMax"}
+    if flaw.cause in (WEIGHT_SCALE, ADDS_UP) and eight_bits:
+        yield {**_CAREFUL, **({"activation_type": "QUInt8"} if static else {})}
+    if flaw.cause == ADDS_UP and recipe.mode == NBits.name:
+        yield {"block_size": 16 if given.get("block_size", 128) <= 32 else 32}
+        yield {"bits": 8}
+    if flaw.nodes and all(flaw.nodes):
+        yield recipe.transform.leaving_out(given, list(dict.fromkeys(flaw.nodes)))
+    elif flaw.nodes and not eight_bits and recipe.mode != NBits.name:
+        yield {"op_block_list": sorted(set(flaw.operators))}
+    present = [operator for operator in _WEIGHTED if operator in operators]
+    sound = [operator for operator in present if operator not in flaw.operators]
+    if eight_bits and (only := present if flaw.kind == COLLAPSE and static else sound):
+        yield from [{"op_types_to_quantize": only}] if set(only) != operators else []
+    if flaw.kind != COLLAPSE:
+        yield from [{"extra_options": {}}] if given.get("extra_options") else []
+        yield from [{"per_channel": False}] if given.get("per_channel") else []
+        yield from [{"block_size": 32}] if recipe.mode == NBits.name else []
+        if static:
+            yield {
+                "quant_format": "QDQ" if given.get("quant_format") == "QOperator" else "QOperator"
+            }
+    elif static and flaw.cause not in (MASK, OUT_OF_RANGE, WEIGHT_SCALE):
+        sixteen = {"UseQDQContribOps": True, **given.get("extra_options", {})}
+        yield {"quant_format": "QDQ", "activation_type": "QUInt16", "extra_options": sixteen}
+
+
+def _pre_processing(recipe: Recipe) -> Iterator[Change]:
+    if recipe.pre_process is None:
+        yield Change("quant_pre_process(...) first", replace(recipe, pre_process={}))
+    skipping = replace(recipe, pre_process={"skip_symbolic_shape": True})
+    yield Change("quant_pre_process(..., skip_symbolic_shape=True) first", skipping)
+
+
+def _with(recipe: Recipe, options: Options) -> Iterator[Change]:
+    if not options.items() <= recipe.options.items():
+        yield Change(_spelt(options), replace(recipe, options={**recipe.options, **options}))
+
+
+def _instead(recipe: Recipe, mode: str, kept: Options, added: Options) -> Change:
+    other = replace(recipe, mode=mode, options={**kept, **added})
+    return Change(f"{other.transform.function}(..., {_spelt(added)}) instead", other)
+
+
+def _spelt(options: Options) -> str:
+    return ", ".join(
+        f"{key}={ENUMS[key]}.{value}" if key in ENUMS else f"{key}={value}"
+        for key, value in options.items()
+    )

@@ -1,0 +1,130 @@
+"""The parts of a model's answer that are about its numbers: figures, causes and remedies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from quantrepro.core.columns import Column
+from quantrepro.guest.deciding import DIFFERENCE
+from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.inspection.sizes import SIZE_RATIO
+from quantrepro.guest.timing import HIGH_TIME_RATIO, LOW_TIME_RATIO, TIME_RATIO
+from quantrepro.judge.closeness import RELATIVE_ERROR
+from quantrepro.judge.observation import Flaw
+from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
+from quantrepro.triage.conclusions import where
+from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.remedies import SLOWER, Remedies
+from quantrepro.triage.running import Triage
+from quantrepro.triage.trial import TriageTrial
+
+_IN_THE_SPANS = (RELATIVE_ERROR, SIZE_RATIO)
+_MOST_PASTED = 3
+
+
+def figure_range(trials: Sequence[TriageTrial], figure: str, digits: int = 2) -> str:
+    values = sorted(t.seen.measured[figure] for t in trials if figure in t.seen.measured)
+    return " to ".join(dict.fromkeys(f"{value:.{digits}g}" for value in values[:1] + values[-1:]))
+
+
+def main_figures(trials: Sequence[TriageTrial]) -> str:
+    return ", ".join(
+        f"{name} {text}" for name in _IN_THE_SPANS if (text := figure_range(trials, name))
+    )
+
+
+def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+    """What belongs in the summary, whatever the verdicts are."""
+    trials = list(verdicts.trials.values())
+    others = [t for t in trials if DIFFERENCE in t.seen.measured and t.column != found.baseline]
+    differing = [trial for trial in others if trial.seen.measured[DIFFERENCE] > 1e-6]
+    if differing:
+        yield (
+            f"The outputs differ between releases: on {where(verdicts, [t.column for t in differing])} "
+            f"they are {figure_range(differing, DIFFERENCE)} away from those of {found.baseline}."
+        )
+    elif others:
+        yield f"On {where(verdicts, [t.column for t in others])} the outputs are those of {found.baseline}."
+    if slow := [trial for trial in trials if trial.seen.measured.get(TIME_RATIO, 0) > SLOWER]:
+        yield (
+            f"On {where(verdicts, [trial.column for trial in slow])} it is slower than the float "
+            f"model: it takes {figure_range(slow, TIME_RATIO)} times as long."
+        )
+    if found.saved:
+        yield f"The model that {found.saved} quantized is in {code(_saved_as(found))}."
+    elif found.request.shipping.options.save:
+        yield f"No quantized model was made, so {code(_saved_as(found))} was not written."
+
+
+def flaws_of(trial: TriageTrial) -> Iterator[Part]:
+    """What the judge found besides what the symptom's own message says."""
+    flaws, failure = trial.seen.diagnosis.flaws, trial.seen.failure
+    named = bool(flaws and failure and failure.wrong_numbers == flaws[0].summary)
+    for number, flaw in enumerate(flaws[:4]):
+        if number or not named:
+            yield Paragraph(
+                f"{'There is also' if number else 'The likely cause is'} this: {_told(flaw)}"
+            )
+    if flaws and flaws[0].cause == OUT_OF_RANGE:
+        yield Paragraph("Calibrate on more data, and on data like that which the model will meet.")
+
+
+def figures_and_remarks(verdicts: Verdicts) -> Iterator[Part]:
+    trials = list(verdicts.trials.values())
+    hidden = (*_IN_THE_SPANS, LOW_TIME_RATIO, HIGH_TIME_RATIO)
+    names = [
+        n for n in dict.fromkeys(n for t in trials for n in t.seen.measured) if n not in hidden
+    ]
+    rows: dict[tuple[str, ...], list[Column]] = {}
+    for trial in trials:
+        if any(cells := tuple(_figure(trial.seen.measured, name) for name in names)):
+            rows.setdefault(cells, []).append(trial.column)
+    if rows:
+        yield Heading("Figures")
+        heading = ["Releases", *(code(name, 60) for name in names)]
+        yield Table(heading, [[where(verdicts, columns), *row] for row, columns in rows.items()])
+    remarks: dict[str, list[Column]] = {}
+    for trial in trials:
+        overruled = trial.seen.diagnosis.flaws[:1] if trial.passed else []
+        said = [f"It passes as you asked, though the judge finds {_told(f)}" for f in overruled]
+        for remark in dict.fromkeys([*trial.seen.remarks, *said]):
+            remarks.setdefault(remark, []).append(trial.column)
+    if remarks:
+        yield Heading("Remarks")
+        yield Bullets([f"{where(verdicts, columns)}: {said}" for said, columns in remarks.items()])
+
+
+def remedies_of(remedies: Remedies) -> Iterator[Part]:
+    within = "that passes"
+    if remedies.limit is not None:
+        within = f"with a relative error within {remedies.limit:.2g}"
+    yield Heading(f"Remedies on {remedies.column}")
+    yield Paragraph(
+        f"{len(remedies.worked) or 'None'} of the {remedies.tried} tried gave a "
+        f"{remedies.aim or 'quantized'} model {within}."
+    )
+    if remedies.worked:
+        timed = [TIME_RATIO] if TIME_RATIO in remedies.worked[0].figures else []
+        names = [RELATIVE_ERROR, SIZE_RATIO, *timed]
+        rows = [
+            [*(_figure(cure.figures, name, 2) for name in names), code(cure.change, 120)]
+            for cure in remedies.worked
+        ]
+        yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
+    for cure in remedies.worked[:_MOST_PASTED]:
+        yield Paragraph(f"For {code(cure.change, 80)}:")
+        yield Verbatim(cure.python.strip(), language="python")
+
+
+def _figure(measured: Mapping[str, float], name: str, digits: int = 4) -> str:
+    if name == TIME_RATIO and name in measured:
+        low, high = measured[LOW_TIME_RATIO], measured[HIGH_TIME_RATIO]
+        return f"{measured[name]:.3g} (half of the turns within {low:.3g} to {high:.3g})"
+    return f"{measured[name]:.{digits}g}" if name in measured else ""
+
+
+def _told(flaw: Flaw) -> str:
+    return f"{flaw.summary}. {flaw.evidence}".strip()
+
+
+def _saved_as(found: Triage) -> str:
+    save = found.request.shipping.options.save
+    return save.name if save else ""

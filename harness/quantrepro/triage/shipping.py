@@ -1,0 +1,78 @@
+"""What someone with a model to ship asks of `triage`, beyond a recipe and its data."""
+
+import ast
+from dataclasses import dataclass
+from pathlib import Path
+
+from quantrepro.core.errors import BadInput
+from quantrepro.guest.user_check import CheckName
+from quantrepro.inputs.files import MIB, read_bytes
+from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.spec import parse_release, parse_spec
+from quantrepro.stacks.stack import Stack
+from quantrepro.trials.recipes import ModelInput
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShippingOptions:
+    check: str | None = None
+    """FILE.py:FUNCTION, your own metric. It gets (actual, expected, batch), and asserts."""
+    eval_data: Path | None = None
+    """Compare on this data, and calibrate on --data."""
+    reference: Path | None = None
+    """The float model of a model that is quantized already."""
+    quantize_on: str | None = None
+    """Quantize once on this release, and run the result on each of --ort."""
+    baseline: str | None = None
+    """Compare each release's outputs with this one's."""
+    speed: bool = False
+    """Time the quantized model against the float one."""
+    save: Path | None = None
+    """Keep the quantized model that was checked in this file."""
+
+
+class Shipping:
+    """Those options, checked against the model. Raises `BadInput` for any that cannot apply."""
+
+    def __init__(self, options: ShippingOptions, given: ModelInput | None) -> None:
+        self.options = options
+        self.check = _check_named(options.check) if options.check is not None else None
+        self.quantize_on = _one_stack("--quantize-on", options.quantize_on)
+        self.baseline = _one_stack("--baseline", options.baseline)
+        quantizes = bool(given and given.recipe.quantizes)
+        self.one_file = bool(given and (self.quantize_on or not quantizes))
+        """Whether every release runs the same quantized model."""
+        self.must_load = self.one_file and bool(self.quantize_on or self.baseline)
+        if given and not quantizes:
+            already = f"{given.model.path} is quantized already"
+            if self.quantize_on:
+                raise BadInput(f"{already}, so it needs no --quantize-on. Use --baseline alone.")
+            if options.save:
+                raise BadInput(f"{already}, so there is nothing to --save.")
+            if options.speed and not given.reference:
+                raise BadInput(f"{already}. --speed needs its float model: give --reference.")
+
+
+def _one_stack(flag: str, typed: str | None) -> Stack | None:
+    if typed is None:
+        return None
+    if typed.strip().lower() == "latest" or typed.endswith(".whl"):
+        return parse_spec(typed).stacks[0]
+    try:
+        return stack_named(parse_release(typed))
+    except BadInput as error:
+        raise BadInput(f"{flag} takes one release or wheel. {error}") from error
+
+
+def _check_named(typed: str) -> CheckName:
+    file, _, function = typed.rpartition(":")
+    path = Path(file.removesuffix(":")).expanduser()  # pytest's FILE.py::FUNCTION too
+    if not (path.suffix.lower() == ".py" and function.isidentifier()):
+        raise BadInput(f"--check takes FILE.py:FUNCTION, such as check.py:cosine, not {typed!r}.")
+    try:
+        ast.parse(read_bytes(path, "check", 16 * MIB), path.name)
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(
+            f"The check {path} does not import: {type(error).__name__}: {error}."
+        ) from None
+    return CheckName(str(path.absolute()), function, str(Path.cwd()))
