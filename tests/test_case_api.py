@@ -39,6 +39,8 @@ SIGNATURES = {
     "Trial.quantize_static": "(batches, model=None, **options)",
     "Trial.quantize_dynamic": "(model=None, **options)",
     "Trial.quantize_qat": "(model=None, **options)",
+    "Trial.quantize_nbits": "(model=None, **options)",
+    "Trial.convert_float16": "(model=None, **options)",
     "Trial.pre_process": "(model=None, **options)",
     "Trial.require": "(module, name)",
     "Trial.unsupported_if": "(*texts)",

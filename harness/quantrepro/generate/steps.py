@@ -17,7 +17,8 @@ def steps_source(recipe: Recipe, fingerprint: Fingerprint) -> str:
     unoptimized = "" if recipe.quantizes else ", optimize=False"
     lines = [f"reference = trial.run_reference(SAMPLES{unoptimized})"]
     if recipe.quantizes:
-        method, arguments = transform.function, ["SAMPLES"] if transform.calibrates else []
+        method = transform.method or transform.function
+        arguments = ["SAMPLES"] if transform.calibrates else []
         if not hasattr(Trial, method):
             method, arguments = "transform", [literal(transform.name), "SAMPLES"]
         if recipe.pre_process is not None:

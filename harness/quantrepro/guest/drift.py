@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import inspect
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Mapping
 
@@ -12,6 +14,12 @@ from quantrepro.guest.observing import Unsupported, stage
 from quantrepro.judge.observation import Stage
 
 QUANTIZATION = "onnxruntime.quantization"
+NBITS_QUANTIZERS = (
+    (f"{QUANTIZATION}.matmul_nbits_quantizer", "MatMulNBitsQuantizer"),
+    (f"{QUANTIZATION}.matmul_4bits_quantizer", "MatMul4BitsQuantizer"),
+)
+"""The modules and names of the quantizer that writes MatMulNBits, the newest first."""
+FLOAT16_CONVERTER = ("onnxruntime.transformers.float16", "convert_float_to_float16")
 
 ENUMS = {
     "activation_type": "QuantType",
@@ -46,15 +54,54 @@ def require(module: str, name: str) -> Any:
     return getattr(found, name)
 
 
-def call_quantizer(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """Call with enum members given by name. Raises `Unsupported` for what would be ignored."""
+def nbits_quantizer() -> Any:
+    """Return the class that writes MatMulNBits, under the name that this release gives it."""
+    for module, name in NBITS_QUANTIZERS:
+        with suppress(Unsupported):
+            return require(module, name)
+    names = " or ".join(name for _, name in NBITS_QUANTIZERS)
+    raise Unsupported(f"this release has no {names}")
+
+
+def float16_converter() -> Any:
+    """Return `convert_float_to_float16`, even where its package cannot be imported.
+
+    In some releases the package imports torch and transformers, which the converter never uses.
+    """
+    module, name = FLOAT16_CONVERTER
+    try:
+        return require(module, name)
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "transformers"):
+            raise
+    root = Path(inspect.getfile(importlib.import_module("onnxruntime"))).parent
+    spec: Any = importlib.util.spec_from_file_location(module, root / "transformers/float16.py")
+    alone = importlib.util.module_from_spec(spec)
+    with stage(Stage.IMPORT):
+        spec.loader.exec_module(alone)
+    return getattr(alone, name)
+
+
+def accepted_options(
+    function: Callable[..., Any], options: Mapping[str, Any], when_absent: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the options as `function` takes them. Raises `Unsupported` for one that it lacks.
+
+    One that it lacks is dropped instead if it has the value in `when_absent`.
+    """
     parameters = inspect.signature(function).parameters
     passed = {}
     for name, value in options.items():
         if name in parameters:
             passed[name] = _with_members(name, value)
-        elif name not in WHEN_ABSENT or WHEN_ABSENT[name] != value:
+        elif name not in when_absent or when_absent[name] != _as_lists(value):
             raise Unsupported(f"this release's {function.__name__} has no {name}")
+    return passed
+
+
+def call_quantizer(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call with enum members given by name. Raises `Unsupported` for what would be ignored."""
+    passed = accepted_options(function, options, WHEN_ABSENT)
     _check_extra_options(passed.get("extra_options") or {})
     try:
         with stage(Stage.QUANTIZE):
@@ -91,6 +138,10 @@ def calibration_reader(batches: Iterable[Mapping[str, Any]]) -> Any:
             self.remaining = iter((self.held or [])[start_index:end_index])
 
     return Reader()
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 def _with_members(option: str, value: Any) -> Any:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Mapping, NamedTuple
 
-from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, nodes_of, weight_names
+from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, Array, nodes_of, weight_names
 
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
@@ -25,6 +25,19 @@ class Summary(NamedTuple):
     """Whether it has an operator after which ordinary rounding can change a length."""
     contrib_operators: tuple[str, ...]
     """Those of ORT's own domain, which has one opset however many operators it gains."""
+    float16_tensors: int
+    """How many of its inputs, outputs, weights, constants and casts are float16."""
+    float16_inputs: frozenset[str]
+    external_data: bool
+
+    def fitted(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        """Return the feeds with float32 rounded to float16 where this model takes that."""
+        return {
+            name: value.astype("float16")
+            if name in self.float16_inputs and getattr(value, "dtype", None) == "float32"
+            else value
+            for name, value in feeds.items()
+        }
 
 
 def summarize(path: Path) -> Summary:
@@ -38,6 +51,18 @@ def summarize(path: Path) -> Summary:
     axes = {v.name: v.type.tensor_type.shape.dim for v in model.graph.input}
     free = {name: [n for n, axis in enumerate(axes[name]) if axis.dim_value <= 0] for name in axes}
     opsets = {opset.domain: opset.version for opset in model.opset_import}
+    half, stored = onnx.TensorProto.FLOAT16, _stored_tensors(model.graph, nodes)
+    types = [
+        *(v.type.tensor_type.elem_type for v in [*model.graph.input, *model.graph.output]),
+        *(tensor.data_type for tensor in stored),
+        *(
+            a.i
+            for node in nodes
+            if node.op_type == "Cast"
+            for a in node.attribute
+            if a.name == "to"
+        ),
+    ]
     return Summary(
         {name: places for name, places in free.items() if name not in constants},
         opsets.get("", opsets.get("ai.onnx", OLDEST_OPSET)),
@@ -46,7 +71,18 @@ def summarize(path: Path) -> Summary:
         sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes),
         any(node.op_type in _CHOOSING for node in nodes),
         tuple(sorted({node.op_type for node in nodes if node.domain == _CONTRIB})),
+        types.count(half),
+        frozenset(v.name for v in model.graph.input if v.type.tensor_type.elem_type == half),
+        any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in stored),
     )
+
+
+def _stored_tensors(graph: Any, nodes: list[Any]) -> list[Any]:
+    """Return the initializers, those of subgraphs included, and the tensors in attributes."""
+    attributes = [attribute for node in nodes for attribute in node.attribute]
+    graphs = [graph, *(inner for a in attributes for inner in [a.g, *a.graphs])]
+    held = [attribute.t for attribute in attributes if attribute.HasField("t")]
+    return [*(tensor for each in graphs for tensor in each.initializer), *held]
 
 
 def too_new(model: Summary) -> str | None:

@@ -7,21 +7,35 @@ To add one, write its class here and list it in `TRANSFORMS`. It then has a flag
 from __future__ import annotations
 
 import inspect
+import logging
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Container, Iterable, Iterator, Mapping, Sequence
 
+from quantrepro.guest.call_source import call_source, quantization_import, value_source
 from quantrepro.guest.drift import (
+    FLOAT16_CONVERTER,
+    NBITS_QUANTIZERS,
     QUANTIZATION,
     WHEN_ABSENT,
+    accepted_options,
     calibration_reader,
     call_quantizer,
+    float16_converter,
+    nbits_quantizer,
     require,
 )
-from quantrepro.guest.models import Summary
+from quantrepro.guest.models import Summary, summarize
+from quantrepro.guest.observing import stage
+from quantrepro.judge.observation import Stage
 from quantrepro.judge.symptoms import AGAINST_FLOAT, AGAINST_UNOPTIMIZED
 
 Options = Mapping[str, Any]
 
+NODE_LISTS = ("nodes_to_quantize", "nodes_to_exclude", "nodes_to_include", "node_block_list")
+"""The options, of any transform, that hold the names of nodes."""
+
+_EXTERNAL = "use_external_data_format"
+_PASTED_OUTPUT = "quantized.onnx"
 _UINT8 = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
 _INT8 = {"activation_type": "QInt8", "weight_type": "QInt8"}
 _USUAL_DYNAMIC: list[Options] = [
@@ -35,6 +49,10 @@ class Transform:
     """As in its flag, and in the files that name it."""
     function = ""
     """ORT's function. Where there is none, the model is left as it is."""
+    method = ""
+    """The method of `Trial` that applies it, if that is not named after the function."""
+    exclusion = "nodes_to_exclude"
+    """The option that names the nodes to keep in float."""
     calibrates = False
     tolerance = 0.5
     """Far above the ordinary error of a deep model at 8 bits, and below unrelated outputs'."""
@@ -75,6 +93,27 @@ class Transform:
         """Yield other transforms to try: the name, the options kept and the options added."""
         yield from ()
 
+    def leaving_out(
+        self, options: Options, nodes: Sequence[str], gemms: Container[str] = ()
+    ) -> Options:
+        """Return the change of options that keeps these nodes in float, and those kept already.
+
+        `gemms` says which of them are Gemm nodes, which dynamic quantization renames.
+        """
+        return {self.exclusion: list(dict.fromkeys([*(options.get(self.exclusion) or ()), *nodes]))}
+
+    def python(self, options: Options, source: str = "model.onnx") -> str:
+        """Return plain ORT code that applies this to `source` and writes quantized.onnx.
+
+        If it calibrates, the code expects a `CalibrationDataReader` named `reader`.
+        """
+        if not self.function:
+            raise ValueError(f"the transform {self.name} calls nothing")
+        arguments = [value_source(source), value_source(_PASTED_OUTPUT)]
+        arguments += ["reader"] if self.calibrates else []
+        call = call_source(self.function, arguments, options)
+        return "\n".join([*quantization_import(options, self.function), "", call, ""])
+
 
 class Static(Transform):
     name, function, calibrates = "static", "quantize_static", True
@@ -94,9 +133,9 @@ class Static(Transform):
             yield {"op_types_to_quantize": ["MatMul"], "extra_options": extra}
 
     def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
-        shared = ("per_channel", "reduce_range", "use_external_data_format", "optimize_model")
-        kept = {key: value for key, value in options.items() if key in shared}
-        return ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
+        yield from _keeping_four_bits(options)
+        kept = _options_among(options, "per_channel", "reduce_range", _EXTERNAL, "optimize_model")
+        yield from ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
 
 
 class Dynamic(Transform):
@@ -108,6 +147,164 @@ class Dynamic(Transform):
         yield from [*_USUAL_DYNAMIC, {"weight_type": "QInt8"}]
         yield {"weight_type": "QInt8", "reduce_range": True}
         yield from super().remedies(options, operators)
+
+    def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
+        return _keeping_four_bits(options)
+
+    def leaving_out(
+        self, options: Options, nodes: Sequence[str], gemms: Container[str] = ()
+    ) -> Options:
+        # ORT splits a Gemm into a MatMul and an Add before it looks at the names.
+        split = [f"{name}_MatMul" for name in nodes if name in gemms]
+        return super().leaving_out(options, [*nodes, *split])
+
+
+class NBits(Transform):
+    """Only the weights are quantized, in blocks. The options are the constructor's."""
+
+    name, function, method = "nbits", NBITS_QUANTIZERS[0][1], "quantize_nbits"
+    supplied: ClassVar[Options] = {"block_size": 128, "is_symmetric": False}
+    """The first releases require these, and later ones have these defaults."""
+    pinned = tuple(supplied)
+    when_absent: ClassVar[Options] = {
+        "bits": 4,
+        "accuracy_level": None,
+        "nodes_to_include": None,
+        "quant_format": "QOperator",
+        "op_types_to_quantize": ["MatMul"],
+        "quant_axes": [["MatMul", 0]],
+        "channel_wised_quantize": False,
+    }
+
+    def apply(self, model: Path, output: Path, batches: Iterable[Any], options: Options) -> None:
+        constructor = nbits_quantizer()
+        import onnx
+
+        wanted = {**self.defaults(), **_without_saving(options)}
+        passed = accepted_options(constructor, wanted, self.when_absent)
+        logging.getLogger(constructor.__module__).setLevel(logging.WARNING)  # or a line per node
+        with stage(Stage.QUANTIZE):
+            quantizer = constructor(onnx.load(str(model)), **passed)
+            quantizer.process()
+            external = options.get(_EXTERNAL, summarize(model).external_data)
+            quantizer.model.save_model_to_file(str(output), external)
+
+    def defaults(self) -> Options:
+        parameters = inspect.signature(nbits_quantizer()).parameters
+        own = {key: parameters[key].default for key in self.pinned}
+        return {k: self.supplied[k] if v is inspect.Parameter.empty else v for k, v in own.items()}
+
+    def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
+        yield {"block_size": 128 if options.get("block_size") == 32 else 32}
+        yield {"is_symmetric": not options.get("is_symmetric")}
+        if options.get("accuracy_level"):
+            yield {"accuracy_level": None}
+        for key in ("bits", "quant_format", "op_types_to_quantize", "channel_wised_quantize"):
+            if options.get(key) and options[key] != self.when_absent[key]:
+                yield {key: self.when_absent[key]}
+        if options.get("quant_axes"):
+            yield {"quant_axes": None}
+        yield {"bits": 8}
+
+    def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
+        kept = _options_among(options, self.exclusion, _EXTERNAL)
+        return ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
+
+    def python(self, options: Options, source: str = "model.onnx") -> str:
+        (module, name), (old_module, old_name) = NBITS_QUANTIZERS
+        # What says only what every release does anyway is left out, since some would refuse it.
+        wanted = {**self.supplied, **_without_saving(options)}
+        passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
+        model, output = f"onnx.load({value_source(source)})", value_source(_PASTED_OUTPUT)
+        saving = _options_among(options, _EXTERNAL)
+        lines = [
+            "import onnx",
+            *quantization_import(passed),
+            "",
+            "try:",
+            f"    from {module} import {name}",
+            "except ImportError:  # its name in older releases",
+            f"    from {old_module} import (",
+            f"        {old_name} as {name},",
+            "    )",
+            "",
+            call_source(f"quantizer = {name}", [model], passed),
+            "quantizer.process()",
+            call_source("quantizer.model.save_model_to_file", [output], saving),
+        ]
+        return "\n".join([*lines, ""])
+
+
+class Float16(Transform):
+    name, function, method = "float16", FLOAT16_CONVERTER[1], "convert_float16"
+    exclusion = "node_block_list"
+    supplied: ClassVar[Options] = {"keep_io_types": True}
+    """Unlike ORT's default, this lets the model take and give what the float32 one does."""
+    pinned = ("keep_io_types", "min_positive_val", "max_finite_val")
+    when_absent: ClassVar[Options] = {
+        "force_fp16_inputs": None,
+        "use_bfloat16_as_blocked_nodes_dtype": False,
+    }
+    blocked = ("CumSum", "Max", "Min", "NonMaxSuppression", "Range", "RoiAlign", "TopK", "Upsample")
+    """Standard operators that ORT keeps in float32, until an `op_block_list` replaces its list."""
+    fragile = (
+        *("Div", "Exp", "LayerNormalization", "Pow", "ReduceMean", "ReduceSum", "Softmax", "Sqrt"),
+        *("Cast", "ConstantOfShape", "If", "Loop", "Resize"),
+    )
+    """Operators that overflow in float16, or whose types the converter can get wrong."""
+
+    def apply(self, model: Path, output: Path, batches: Iterable[Any], options: Options) -> None:
+        convert = float16_converter()
+        import onnx
+
+        wanted = {**self.supplied, **_without_saving(options)}
+        passed = accepted_options(convert, wanted, self.when_absent)
+        with stage(Stage.QUANTIZE):
+            external = summarize(model).external_data
+            # Only from a path can it infer the shapes of a model of over 2 GB.
+            by_path = external and "isinstance(model, str)" in inspect.getsource(convert)
+            converted = convert(str(model) if by_path else onnx.load(str(model)), **passed)
+            saving = self._saving(output.name, options.get(_EXTERNAL, external))
+            onnx.save(converted, str(output), **saving)
+
+    def defaults(self) -> Options:
+        parameters = inspect.signature(float16_converter()).parameters
+        return {**{key: parameters[key].default for key in self.pinned}, **self.supplied}
+
+    def took_effect(self, before: Summary, after: Summary) -> bool:
+        return after.float16_tensors > before.float16_tensors
+
+    def remedies(self, options: Options, operators: frozenset[str]) -> Iterator[Options]:
+        yield {"keep_io_types": options.get("keep_io_types", True) is not True}
+        for key in ("disable_shape_infer", "force_fp16_initializers"):
+            yield {key: not options.get(key)}
+        yield {"min_positive_val": 5.96e-08, "max_finite_val": 65504.0}  # all that float16 holds
+        given = options.get("op_block_list")
+        kept = [name for name in self.blocked if name in operators] if given is None else given
+        present = [name for name in self.fragile if name in operators and name not in kept]
+        for chosen in [present, *([name] for name in present if present[1:])]:
+            if chosen and not operators <= {*kept, *chosen}:
+                yield {"op_block_list": [*kept, *chosen]}
+
+    def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
+        kept = _options_among(options, _EXTERNAL)
+        return ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
+
+    def python(self, options: Options, source: str = "model.onnx") -> str:
+        wanted = {**self.supplied, **_without_saving(options)}
+        passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
+        saving = self._saving(_PASTED_OUTPUT, bool(options.get(_EXTERNAL)))
+        lines = [
+            "import onnx",
+            f"from {FLOAT16_CONVERTER[0]} import {self.function}",
+            "",
+            call_source(f"model = {self.function}", [f"onnx.load({value_source(source)})"], passed),
+            call_source("onnx.save", ["model", value_source(_PASTED_OUTPUT)], saving),
+        ]
+        return "\n".join([*lines, ""])
+
+    def _saving(self, name: str, external: bool) -> Options:
+        return {"save_as_external_data": True, "location": f"{name}.data"} if external else {}
 
 
 class Qat(Transform):
@@ -124,4 +321,21 @@ class AlreadyQuantized(Transform):
     """The weights are the same on both sides, and only activations round otherwise."""
 
 
-TRANSFORMS = {each.name: each for each in (Static(), Dynamic(), AlreadyQuantized())}
+def _keeping_four_bits(options: Options) -> Iterator[tuple[str, Options, Options]]:
+    """Yield the weight-only quantizer as an alternative, if 4-bit weights were asked for."""
+    if options.get("weight_type") in ("QInt4", "QUInt4"):
+        added = {"block_size": 32, "is_symmetric": options["weight_type"] == "QInt4"}
+        yield NBits.name, _options_among(options, NBits.exclusion, _EXTERNAL), added
+
+
+def _options_among(options: Options, *keys: str) -> Options:
+    return {key: value for key, value in options.items() if key in keys}
+
+
+def _without_saving(options: Options) -> Options:
+    """Return the options for a function of ORT's that leaves saving the model to its caller."""
+    return {key: value for key, value in options.items() if key != _EXTERNAL}
+
+
+_CONVERTING = (Static(), Dynamic(), NBits(), Float16())
+TRANSFORMS = {each.name: each for each in (*_CONVERTING, AlreadyQuantized())}

@@ -25,7 +25,16 @@ from quantrepro.guest.observing import (
     running_reference,
     stage,
 )
-from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Options, Qat, Static, Transform
+from quantrepro.guest.transforms import (
+    TRANSFORMS,
+    Dynamic,
+    Float16,
+    NBits,
+    Options,
+    Qat,
+    Static,
+    Transform,
+)
 from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.comparison import Outputs, largest_difference, relative_error
 from quantrepro.judge.observation import Stage
@@ -65,6 +74,14 @@ class Trial:
 
     def quantize_qat(self, model: Path | None = None, **options: Any) -> Path:
         return self._transform(Qat(), (), model, options)
+
+    def quantize_nbits(self, model: Path | None = None, **options: Any) -> Path:
+        """Quantize only the weights, to MatMulNBits. The options are the quantizer's own."""
+        return self._transform(NBits(), (), model, options)
+
+    def convert_float16(self, model: Path | None = None, **options: Any) -> Path:
+        """Run `convert_float_to_float16`, with `keep_io_types=True` unless it is given."""
+        return self._transform(Float16(), (), model, options)
 
     def transform(
         self, name: str, batches: Iterable[Batch], model: Path | None = None, **options: Any
@@ -115,7 +132,10 @@ class Trial:
             import onnxruntime as ort
         with stage(Stage.SET_UP):
             check_config(config)
-        quantized = self.summary(model).quantized_nodes > 0
+        summary = self.summary(model)
+        halves = summary.float16_tensors
+        halved = halves > 0 and halves > self.summary(self.model).float16_tensors
+        quantized = summary.quantized_nodes > 0 or halved
         with stage(Stage.LOAD):
             options = ort.SessionOptions()
             options.intra_op_num_threads = 1  # the same sums on any number of cores
@@ -125,7 +145,8 @@ class Trial:
                 options.add_session_config_entry(key, value)
             session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
         with stage(Stage.RUN):
-            outputs = [session.run(None, self._feeds(model, batch)) for batch in batches]
+            feeds = (self._feeds(model, batch) for batch in batches)
+            outputs = [session.run(None, summary.fitted(f) if halved else f) for f in feeds]
             del session  # here, where a crash in freeing it counts as the release's
         self.ran_quantized |= quantized and bool(outputs)
         return outputs
