@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from quantrepro.core.errors import BadInput, unknown
+from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.judge.symptoms import Matches
 
 _TYPES = ("QInt8", "QUInt8", "QInt16", "QUInt16", "QInt4", "QUInt4", "QFLOAT8E4M3FN")
@@ -19,11 +20,18 @@ _ENUMS = {
     "calibrate_method": ("MinMax", "Entropy", "Percentile", "Distribution"),
 }
 _LISTS = (
-    *("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude"),
+    *(*NODE_LISTS, "op_types_to_quantize", "op_block_list"),
     *("calibration_providers", "OpTypesToExcludeOutputQuantization"),
 )
-_SWITCHES = ("per_channel", "reduce_range", "optimize_model", "use_external_data_format")
-_OURS = ("model_input", "model_output", "calibration_data_reader")
+_SWITCHES = (
+    *("per_channel", "reduce_range", "optimize_model", "use_external_data_format"),
+    *("is_symmetric", "channel_wised_quantize"),
+    *("disable_shape_infer", "force_fp16_initializers", "use_bfloat16_as_blocked_nodes_dtype"),
+)
+_WHOLE_NUMBERS = ("bits", "block_size", "accuracy_level")
+# ("MatMul", 0), MatMul:0 or MatMul=0
+_AXIS = re.compile(r"""['"]?([A-Za-z]\w*)['"]?\s*[,:=]\s*(-?\d+)""")
+_OURS = ("model", "model_input", "model_output", "calibration_data_reader")
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -64,11 +72,22 @@ def _value(key: str, typed: str) -> Any:
         return _member(key, typed.strip("'\"").rpartition(".")[2])
     # {"x": [{"quant_type": QuantType.QUInt16}]}, as it stands in the reporter's code
     value = _with_types(_literal(re.sub(r"(?<=[:\s])[\w.]*QuantType\.(\w+)", r'"\1"', typed)))
-    if key in _LISTS:
+    if key == "quant_axes" and typed != "None":
+        return _axes(typed)
+    if key == "keep_io_types" and value not in (True, False) and not typed.startswith(("[", "(")):
+        raise BadInput(f"{key} takes True, False or a list of names such as [x, y], not {typed!r}.")
+    if key in _LISTS or (key == "keep_io_types" and value not in (True, False)):
         if isinstance(value, list) or typed == "None":
             return value and list(map(str, value))
         # A shell takes the quotes out of ['MatMul', 'Conv'].
-        return [name for part in typed.strip("[]").split(",") if (name := part.strip(" '\""))]
+        inner = typed[1:-1] if typed[:1] + typed[-1:] in ("()", "{}") else typed.strip("[]")
+        return [name for part in inner.split(",") if (name := part.strip(" '\""))]
+    if (
+        key in _WHOLE_NUMBERS
+        and type(value) is not int
+        and (key, value) != ("accuracy_level", None)
+    ):
+        raise BadInput(f"{key} takes a whole number, not {typed!r}.")
     if key in _SWITCHES and value not in (True, False):
         raise BadInput(f"{key} takes True or False, not {typed!r}.")
     if key == "extra_options" and not isinstance(value, dict):
@@ -76,6 +95,13 @@ def _value(key: str, typed: str) -> Any:
     if value is ...:  # as a string, a mistyped False would be true
         raise BadInput(f"{key}={typed} is not a Python or JSON value. Put a string in quotes.")
     return value
+
+
+def _axes(typed: str) -> list[list[str | int]]:
+    """Return the pairs of an operator and an axis, with or without their brackets and quotes."""
+    if _AXIS.sub("", typed).strip("()[]{}, ") or not _AXIS.search(typed):
+        raise BadInput(f"quant_axes takes pairs such as MatMul:0,Gather:1, not {typed!r}.")
+    return [[operator, int(axis)] for operator, axis in _AXIS.findall(typed)]
 
 
 def _with_types(value: Any) -> Any:
