@@ -1,4 +1,4 @@
-"""One head of masked attention, and its symptoms, for `attention_mask` and `reducemin_warnings`."""
+"""One head of masked attention, for `attention_mask` and `reducemin_warnings`."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from quantrepro import Raises, WrongNumbers, normal, save_graph
+from quantrepro import Raises, normal, save_graph
 
-SCORES_LOST = WrongNumbers("the attention scores are lost in the range of the mask")
 NAN_ZERO_POINT = Raises(
     "ValueError", "cannot convert float NaN to integer", inside="compute_scale_zp"
 )

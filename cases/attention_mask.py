@@ -12,12 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from quantrepro import Case, Trial
+from quantrepro import Case, Trial, WrongNumbers
 
 from . import _attention
-from ._attention import NAN_ZERO_POINT, SCORES_LOST, WHERE_BATCH, masked_with
+from ._attention import NAN_ZERO_POINT, WHERE_BATCH, masked_with
 
 case = Case(url="https://github.com/huggingface/optimum/issues/85", reported_on="1.10.0")
+
+SCORES_LOST = WrongNumbers(
+    "the attention scores are lost in the range of the mask",
+    judged="a collapse at Softmax: the attention mask sets the range of the scores",
+)
 
 LOWEST = masked_with(float(np.finfo(np.float32).min))
 

@@ -14,7 +14,10 @@ from quantrepro import QDQ_UINT8, Case, Trial, WrongNumbers, normal, save_graph
 
 case = Case(url="https://github.com/microsoft/onnxruntime/issues/21000", reported_on="1.7.0")
 
-BIAS_LOST = WrongNumbers("the bias does not fit in int32")
+BIAS_LOST = WrongNumbers(
+    "the bias does not fit in int32",
+    judged="the quantizer is at fault in ...: its bias does not fit in int32",
+)
 
 IMAGE = normal(1, 3, 4, 4, seed=1)
 

@@ -24,7 +24,10 @@ case = Case(
     ],
 )
 
-CONFIDENCES_LOST = WrongNumbers("the confidences are lost in the range of the boxes")
+CONFIDENCES_LOST = WrongNumbers(
+    "the confidences are lost in the range of the boxes",
+    judged="a collapse at Concat: its inputs share one range",
+)
 
 FEATURES = normal(1, 8, 4, 4, seed=2)
 

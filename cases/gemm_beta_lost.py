@@ -14,7 +14,10 @@ from quantrepro import QDQ_UINT8, Case, Trial, WrongNumbers, normal, save_graph
 
 case = Case(url=None, reported_on="1.32.0")
 
-BETA_LOST = WrongNumbers("a Gemm's bias is not multiplied by its beta")
+BETA_LOST = WrongNumbers(
+    "a Gemm's bias is not multiplied by its beta",
+    judged="the quantizer is at fault in Gemm: its beta is ...",
+)
 
 ROWS, BIAS = normal(8, 8, seed=3), normal(8, seed=2)
 

@@ -14,7 +14,10 @@ from quantrepro import Case, Trial, WrongNumbers, save_graph
 
 case = Case(url="https://github.com/microsoft/onnxruntime/issues/27845", reported_on="1.11.0")
 
-CLAMPED = WrongNumbers("negative values are clamped to zero")
+CLAMPED = WrongNumbers(
+    "negative values are clamped to zero",
+    judged="the optimizer is at fault in ...: negative values become zero",
+)
 
 VALUES = np.array([-30, -1, 2, 40], np.int8)
 STEP = 0.5

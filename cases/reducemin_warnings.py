@@ -18,7 +18,7 @@ import numpy as np
 from quantrepro import Case, Claim, Raises, Trial, Warns, WrongNumbers, normal, save_graph
 
 from . import _attention, _distilbert, _optimum
-from ._attention import NAN_ZERO_POINT, SCORES_LOST, WHERE_BATCH, masked_with
+from ._attention import NAN_ZERO_POINT, WHERE_BATCH, masked_with
 
 case = Case(
     url="https://github.com/huggingface/optimum/issues/85",
@@ -52,6 +52,7 @@ NO_OUTPUT_PARAMETERS = Raises(
     "ValueError", "Quantization parameters for output:", inside="quantize"
 )
 
+SCORES_LOST = WrongNumbers("the attention scores are lost in the range of the mask")
 LABELS_CHANGE = WrongNumbers("the classifier changes its mind on over a tenth of the sentences")
 RUNS_DIFFER = WrongNumbers("a session's second run differs from its first")
 

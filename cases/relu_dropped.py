@@ -20,7 +20,10 @@ case = Case(
     ],
 )
 
-NO_RELU = WrongNumbers("negative values pass where the Relu was")
+NO_RELU = WrongNumbers(
+    "negative values pass where the Relu was",
+    judged="the quantizer is at fault in Relu: the node is lost",
+)
 
 IMAGE = normal(1, 3, 4, 4, seed=2)
 QOPERATOR = {**QDQ_UINT8, "quant_format": "QOperator"}

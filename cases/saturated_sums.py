@@ -14,7 +14,10 @@ from quantrepro import Case, Trial, WrongNumbers, save_graph
 
 case = Case(url="https://github.com/microsoft/onnxruntime/issues/16105", reported_on="1.5.1")
 
-SATURATED = WrongNumbers("sums of products saturate at 16 bits")
+SATURATED = WrongNumbers(
+    "sums of products saturate at 16 bits",
+    judged="a kernel is at fault in ...: sums of int8 products saturate",
+)
 
 ROWS = np.full((2, 8), 250, np.uint8)
 

@@ -49,7 +49,8 @@ def agreed(command, python, engine, tmp_path):
         saved = json.loads((tmp_path / "small.json").read_text())
         same = [f"--option={key}={value}" for key, value in saved["options"].items()]
         same += [] if saved["mode"] == "optimizer" else [f"--{saved['mode']}"]
-        same += [f"--tolerance={saved['tolerance']}", "--data=small.npz", *match]
+        same += [] if saved["judged"] else [f"--tolerance={saved['tolerance']}"]
+        same += ["--data=small.npz", *match]
         ort = f"--ort={','.join(releases)}"
         reported = [f"--reported={releases[0]}", "--spans-only"]
         command("triage", "small.onnx", *same, *reported, ort, "--json=triage.jsonl")

@@ -23,6 +23,7 @@ from quantrepro.engine.job import Job
 from quantrepro.engine.sweep import sweep
 from quantrepro.generate.bundle import merged_modules
 from quantrepro.generate.standalone_script import support_module
+from quantrepro.guest.asked import Asked
 from quantrepro.guest.checking import trace
 from quantrepro.guest.files import read_batches
 from quantrepro.guest.recipe import Recipe
@@ -94,7 +95,7 @@ def test_an_observation_names_the_stage_that_failed(
     save_graph(tmp_path / "m.onnx", graph, w=normal(2, 2, 1, 1))
     (files := tmp_path / "files").mkdir()
     size = model_input(tmp_path / "m.onnx", recipe).link_into(files)
-    job = recipe_job(recipe, files, size, other_shape=True, locate=False, weigh=False)
+    job = recipe_job(recipe, files, size, Asked())
     seen = engine.observe(stack_named(FIXED), job)
     assert (seen.stage, judge((), seen).verdict) == (stage, verdict)
 

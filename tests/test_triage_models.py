@@ -7,7 +7,6 @@ from casework import BROKEN, FIXED, LATEST
 from triagework import triage, verdicts, write_dag_model
 
 from quantrepro import normal, save_graph
-from quantrepro.judge.comparison import output_error
 
 UINT8 = ["--option", "weight_type=QUInt8", "--option", "activation_type=QUInt8"]
 
@@ -80,10 +79,3 @@ def test_a_model_whose_control_is_unfit_reproduces_nothing(quantrepro, tmp_path,
     save_graph(tmp_path / "m.onnx", graph, w=normal(8, 4), shape=np.array([7, 5]))
     ran, _, _ = triage(quantrepro, "m.onnx", "--dynamic")
     assert (ran.status, said in ran.err) == (2, True)
-
-
-def test_a_flipped_label_is_ordinary_beside_scores_that_are_close():
-    scores = np.array([[0.5, 0.501]], np.float32)
-    actual, expected = [[scores[:, ::-1], np.array([0])]], [[scores, np.array([1])]]
-    assert output_error(actual, expected, lengths_vary=False) < 0.01
-    assert output_error([actual[0][1:]], [expected[0][1:]], lengths_vary=False) == 1

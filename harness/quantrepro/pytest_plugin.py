@@ -12,6 +12,7 @@ from quantrepro.cases.module import load_case
 from quantrepro.core.errors import BadInput, NoWheel
 from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
+from quantrepro.guard import Release
 from quantrepro.reports.accounts import account, remarks_on
 from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.stacks.stack import HOST, Stack
@@ -20,6 +21,7 @@ from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
 
 _SPEC = pytest.StashKey[Spec]()
+_RELEASE = pytest.StashKey[Release]()
 _TRIALS = pytest.StashKey["_Trials"]()
 
 
@@ -61,6 +63,24 @@ def pytest_collect_file(
     return others
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "ort_release" in metafunc.fixturenames:
+        spec = metafunc.config.stash[_SPEC]
+        # A test has no history, and so no edges.
+        stacks = spec.stacks[-1:] if spec.edges else spec.stacks or spec.tools
+        metafunc.parametrize("ort_release", stacks, ids=[s.name for s in stacks], indirect=True)
+
+
+@pytest.fixture
+def ort_release(request: pytest.FixtureRequest, tmp_path: Path) -> Release:
+    """Each release that --ort names, or else the latest, to quantize and run a model on."""
+    release = Release(
+        request.config.stash[_TRIALS].engine_for(request.param), request.param, tmp_path
+    )
+    request.node.stash[_RELEASE] = release
+    return release
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """A stack's trials go together, so that its fork server starts once."""
@@ -94,6 +114,10 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    if (release := item.stash.get(_RELEASE, None)) and release.commands and call.when == "call":
+        report.user_properties += [("guard", "ran" if release.ran else "skipped")]
+        if report.failed and (add_section := getattr(report.longrepr, "addsection", None)):
+            add_section("To look into it", "\n".join(release.commands))
     if isinstance(item, TrialItem) and item.result and call.when == "call":
         report.duration = item.result.seconds  # and not how long the item waited for it
     return report
@@ -167,6 +191,8 @@ class _Gate:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         said = dict(report.user_properties)
+        if "guard" in said:
+            self._wanted, self._ran = True, self._ran or said["guard"] == "ran"
         if "verdict" in said and "stack" in said:
             self._wanted, self._ran = True, self._ran or "no_wheel" not in said
             remarks = (str(value) for name, value in report.user_properties if name == "remark")
@@ -204,10 +230,15 @@ class _Trials:
                 self._finished[pair[0]] = pair[1]
         if item.trial in self._finished:
             return self._finished.pop(item.trial)
-        if item.trial.stack != self._stack:
-            self._runner.engine.release(self._stack)
-            self._stack = item.trial.stack
+        self.engine_for(item.trial.stack)
         return self._runner.run(item.trial)
+
+    def engine_for(self, stack: Stack) -> Engine:
+        """Return the engine, less the fork server of the stack that was in use before."""
+        if stack != self._stack:
+            self._runner.engine.release(self._stack)
+            self._stack = stack
+        return self._runner.engine
 
     @cached_property
     def _runner(self) -> Runner:

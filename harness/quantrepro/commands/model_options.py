@@ -44,6 +44,6 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
             raise BadInput(
                 "--shape and --seed are for generated data, so they cannot go with --data."
             )
-        mode, first = (chosen or [AlreadyQuantized.name])[0], {} if self.pre_process else None
-        recipe = Recipe(mode, parse_options(self.option), first, self.tolerance)
+        mode, options = chosen[0] if chosen else AlreadyQuantized.name, parse_options(self.option)
+        recipe = Recipe(mode, options, {} if self.pre_process else None, self.tolerance)
         return read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)

@@ -24,9 +24,12 @@ def steps_source(recipe: Recipe, fingerprint: Fingerprint) -> str:
         if recipe.pre_process is not None:
             arguments.append(f"trial.pre_process({', '.join(keywords(recipe.pre_process))})")
         lines += [f"quantized = trial.{method}({', '.join(arguments + keywords(recipe.options))})"]
-    limit = f"tolerance={literal(recipe.tolerance)}"
-    symptom = ", symptom=SYMPTOM" if fingerprint.kind == "wrong numbers" else ""
-    lines.append(f"trial.assert_matches({model}, reference, {limit}{symptom})")
+    if recipe.tolerance is None:
+        lines.append(f"trial.assert_sound({model}, reference)")
+    else:
+        limit = f"tolerance={literal(recipe.tolerance)}"
+        symptom = ", symptom=SYMPTOM" if fingerprint.kind == "wrong numbers" else ""
+        lines.append(f"trial.assert_matches({model}, reference, {limit}{symptom})")
     return "\n".join(f"    {line}" for line in lines)
 
 

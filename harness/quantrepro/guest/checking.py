@@ -36,7 +36,7 @@ from quantrepro.judge.observation import Stage
 
 
 def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
-    """Run the reference, apply the recipe and compare. A model in `QUANTIZED_FOLDER` is its result."""
+    """Run the reference, apply the recipe unless that was done elsewhere, and compare."""
     chosen, ask = Recipe(**recipe), Asked(**asked)
     check = UserCheck(CheckName(*ask.check)) if ask.check else None
     calibration, evaluation = given_batches()

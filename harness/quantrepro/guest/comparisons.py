@@ -1,4 +1,4 @@
-"""A quantized model's run beside the reference's, and the two ways to decide whether it is wrong."""
+"""A quantized model's run beside the reference's, measured by a tolerance or by the judge."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ def decide(
         overruled = bool(check) or asked.baseline_decides
         if asked.brief and comparison.closeness.lost and not overruled:
             _wrong(symptom, comparison.closeness.lost[0].what)
-        found = comparison.examined()
+        found, inconclusive = comparison.examined(), inconclusive or comparison.closeness.doubt
         flaws = found.diagnosis.flaws
         if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
             inconclusive = _NOT_ITS_DATA
@@ -71,6 +71,7 @@ def decide(
         if flaws and not overruled:
             comparison.fail(found)
         if apart and asked.baseline_decides and not check:
+            inconclusive = comparison.why_inconclusive() or apart.doubt
             _compare_with_baseline(comparison, found.ordinary, apart, asked, symptom)
     if check:
         for name, value in check.run(actual, expected, batches[: reference.given]).items():

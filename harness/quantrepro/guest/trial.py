@@ -154,7 +154,7 @@ class Trial:
     def run_reference(
         self, batches: Iterable[Batch], *, optimize: bool = True, other_shape: bool = True
     ) -> Reference:
-        """Run the trial's own model, for `assert_sound` or `assert_matches`. It is never the symptom.
+        """Run the trial's own model, to compare with. A failure here is never the symptom.
 
         With `other_shape`, a batch of another shape is added if the model takes one.
         """
@@ -176,6 +176,7 @@ class Trial:
         found = comparison.examined()
         self.compared |= self.ran_quantized
         self.measured.update(comparison.closeness.figures)
+        SEEN.inconclusive = SEEN.inconclusive or comparison.closeness.doubt
         if found.diagnosis.flaws:
             comparison.fail(found)
 
@@ -187,7 +188,7 @@ class Trial:
         tolerance: float,
         symptom: WrongNumbers | None = None,
     ) -> None:
-        """No output is further from the reference than `tolerance`, as with `triage --tolerance`."""
+        """No output is further from the reference than `tolerance`, as `triage` measures it."""
         comparison = self._compare(quantized, reference)
         if not (error := comparison.error(comparison.actual, reference.outputs)) <= tolerance:
             comparison.refuse_if_random(tolerance)

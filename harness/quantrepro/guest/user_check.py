@@ -59,11 +59,9 @@ class UserCheck:
         if returned is None or _is_truth(returned):
             return
         for name, value in returned.items() if isinstance(returned, Mapping) else [("", returned)]:
-            if isinstance(value, numbers.Real) or getattr(value, "size", None) == 1:
-                yield (
-                    str(name or self.name.function),
-                    float(getattr(value, "item", lambda: value)()),
-                )
+            value = value.item() if getattr(value, "size", None) == 1 else value
+            if isinstance(value, numbers.Real):
+                yield str(name or self.name.function), float(value)
             elif not isinstance(returned, Mapping):
                 kind = type(returned).__name__
                 raise TypeError(f"it returned a {kind}, and not a number, a dict or None")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Mapping, NamedTuple, Sequence
 
@@ -14,17 +15,21 @@ from quantrepro.judge.comparison import (
     as_array,
     flattened,
     missing_share,
+    output_error,
     relative_error,
 )
 from quantrepro.judge.signal import FEWEST_IN_A_PART, loss, lost_part
+from quantrepro.judge.spectra import are_waveforms, spectral_error
 
 RELATIVE_ERROR = "relative error"
 _AT_PADDING = "relative error at padded positions"
+_OF_THE_SPECTRUM = "relative error of the spectrum"
 _LABELS, _TOP_CLASSES = "labels that agree", "top classes that agree"
 
 RUINED = 0.5
 """A relative error far above a deep model's at 8 bits, and below that of unrelated outputs."""
 _ALL_LOST = 0.8
+_SOUNDS_THE_SAME = 0.1
 _FEWEST_AGREEING = 0.75
 
 
@@ -36,14 +41,14 @@ class Lost(NamedTuple):
 
 @dataclass
 class Closeness:
-    figures: dict[str, float] = field(default_factory=lambda: {RELATIVE_ERROR: 0.0})
+    error: float = 0
+    """The worst output's relative error or, for a waveform whose timing varies, its spectrum's."""
     severity: float = 0
     """The worst output's error as a share of its variation, and at least 1 if anything is lost."""
     lost: list[Lost] = field(default_factory=list)
-
-    @property
-    def error(self) -> float:
-        return self.figures[RELATIVE_ERROR]
+    doubt: str | None = None
+    """Why it cannot be said whether an output that is not lost is good enough."""
+    figures: dict[str, float] = field(default_factory=dict)
 
 
 def closeness(
@@ -56,12 +61,17 @@ def closeness(
     found, masks = Closeness(), _real_positions(batches)
     if len(actual[0]) != len(expected[0]):
         what = f"There are {len(actual[0])} outputs in place of {len(expected[0])}"
-        return Closeness({RELATIVE_ERROR: float("inf")}, float("inf"), [Lost(kinds[0].name, what)])
+        return Closeness(math.inf, math.inf, [Lost(kinds[0].name, what)])
     errors: dict[bool, list[float]] = {True: [], False: []}
     for kind, got, wanted in zip(kinds, zip(*actual), zip(*expected)):
         labels = are_labels(kind, wanted)
-        errors[labels].append(_measure(found, kind, got, wanted, masks, labels))
-    found.figures[RELATIVE_ERROR] = max(errors[False] or errors[True])
+        if _are_shifted_waveforms(kind, got, wanted):
+            _measure_waveforms(found, kind, got, wanted)
+        else:
+            errors[labels].append(_measure(found, kind, got, wanted, masks, labels))
+    error = max(errors[False] or errors[True], default=0)
+    _note(found, RELATIVE_ERROR, error, max)
+    found.error = max(found.error, error)
     found.severity = max(found.severity, float(bool(found.lost)))
     return found
 
@@ -82,12 +92,12 @@ def _measure(
     name = f"`{kind.name}`"
     if any((x is None) != (y is None) for x, y in zip(actual, expected)):
         lose(f"{name} is missing")
-        return float("inf")
+        return math.inf
     actual, expected = ([as_array(x) for x in side] for side in (actual, expected))
     pairs = [aligned(x, y, kind.chosen) for x, y in zip(actual, expected)]
     if any(pair is None for pair in pairs):
         lose(f"{name} has another rank")
-        return float("inf")
+        return math.inf
     missing = missing_share(actual, expected)
     if missing > RUINED and max(flattened(actual).size, flattened(expected).size) >= 4:
         lose(f"{name} has {flattened(actual).size:,} numbers, not {flattened(expected).size:,}")
@@ -133,6 +143,36 @@ def _measure_numbers(
             said += [f"The top class in {name} agrees for only {same:.0%} of the rows"]
     found.lost += [Lost(kind.name, what) for what in said]
     return error
+
+
+def _are_shifted_waveforms(
+    kind: OutputKind, actual: Sequence[Any], expected: Sequence[Any]
+) -> bool:
+    arrays = all(hasattr(value, "dtype") for value in [*actual, *expected])
+    waveforms = arrays and not kind.chosen and are_waveforms([*actual, *expected])
+    return waveforms and (kind.timed or missing_share(actual, expected) > 0)
+
+
+def _measure_waveforms(
+    found: Closeness, kind: OutputKind, actual: Sequence[Any], expected: Sequence[Any]
+) -> None:
+    apart, name = (
+        output_error([[x] for x in actual], [[x] for x in expected], [kind], True),
+        kind.name,
+    )
+    error = min(apart, max(spectral_error(actual, expected), missing_share(actual, expected)))
+    _note(found, RELATIVE_ERROR, apart, max)
+    _note(found, _OF_THE_SPECTRUM, error, max)
+    found.error, found.severity = max(found.error, error), max(found.severity, error)
+    if error > RUINED:
+        found.lost.append(
+            Lost(name, f"The spectrum of `{name}` has a relative error of {error:.2g}")
+        )
+    elif error > _SOUNDS_THE_SAME and apart > RUINED:
+        found.doubt = (
+            f"`{name}` is off by {apart:.2g} sample by sample, as its timing differs, and by "
+            f"{error:.2g} in its spectrum. Give a metric of your own with --check"
+        )
 
 
 def _too_few(share: float, count: int) -> bool:

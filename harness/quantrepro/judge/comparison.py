@@ -21,6 +21,8 @@ class OutputKind(NamedTuple):
     probabilities: bool = False
     scores: bool = False
     """Whether its last axis holds a score for each class."""
+    timed: bool = False
+    """Whether it comes after a rounding to whole numbers, as a voice's durations get."""
 
 
 def output_error(

@@ -9,7 +9,7 @@ from quantrepro.guest.inspection.collapses import ADDS_UP, MASK, WEIGHT_SCALE
 from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.transforms import Dynamic, NBits, Options, Static
+from quantrepro.guest.transforms import Dynamic, Float16, NBits, Options, Static
 from quantrepro.judge.observation import COLLAPSE, Flaw
 
 _WEIGHTED = ("Conv", "Gemm", "MatMul")
@@ -34,7 +34,7 @@ def usual_changes(recipe: Recipe, operators: frozenset[str]) -> Iterator[Change]
 
 
 def changes_for(recipe: Recipe, flaws: Sequence[Flaw], operators: frozenset[str]) -> list[Change]:
-    """Return those that answer the first flaw, the likeliest first. Without one, aim at accuracy."""
+    """Return those that answer the first flaw, likeliest first. Without one, aim at accuracy."""
     saturates = any(flaw.cause == SATURATION for flaw in flaws[1:])
     also: Options = {"reduce_range": True} if saturates else {}
     flaw = flaws[0] if flaws else Flaw(COLLAPSE, "", ADDS_UP, "", "")
@@ -75,9 +75,11 @@ def _options_for(recipe: Recipe, flaw: Flaw, operators: frozenset[str]) -> Itera
         yield {"block_size": 16 if given.get("block_size", 128) <= 32 else 32}
         yield {"bits": 8}
     if flaw.nodes and all(flaw.nodes):
-        yield recipe.transform.leaving_out(given, list(dict.fromkeys(flaw.nodes)))
-    elif flaw.nodes and not eight_bits and recipe.mode != NBits.name:
-        yield {"op_block_list": sorted(set(flaw.operators))}
+        gemms = [n for n, kind in zip(flaw.nodes, flaw.operators, strict=True) if kind == "Gemm"]
+        yield recipe.transform.leaving_out(given, list(dict.fromkeys(flaw.nodes)), gemms)
+    elif flaw.nodes and recipe.mode == Float16.name:
+        kept = given.get("op_block_list") or [name for name in Float16.blocked if name in operators]
+        yield {"op_block_list": list(dict.fromkeys([*kept, *flaw.operators]))}
     present = [operator for operator in _WEIGHTED if operator in operators]
     sound = [operator for operator in present if operator not in flaw.operators]
     if eight_bits and (only := present if flaw.kind == COLLAPSE and static else sound):

@@ -104,7 +104,7 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
 def _method(found: Triage, given: ModelInput) -> Iterator[str]:
     shipping, tolerance = found.request.shipping, given.recipe.tolerance
     if shipping.quantize_on and not found.unprepared:
-        yield f"It was quantized once, on {shipping.quantize_on.column}, and each release ran that file."
+        yield f"Each release ran the one file that {shipping.quantize_on.column} quantized."
     control = "the float model" if given.has_float_model else "itself with the optimizer off"
     shapes = max((trial.seen.reference_shapes for trial in found.trials), default=0)
     control += f", at {shapes or 1} input shape{'s' * (shapes > 1)}"

@@ -113,7 +113,7 @@ class Experiment:
         return None
 
     def timed(self, stack: Stack, recipe: Recipe | None = None) -> dict[str, float]:
-        """Return the figures of `--speed`, or none if they could not be had. Nothing else may run."""
+        """Return the figures of `--speed`, if they can be had. No other trial may be running."""
         chosen, quantizer = recipe or self.request.recipe, self.request.shipping.quantize_on
         assert chosen
         with self.engine.cache.folder() as files, self.engine.progress(f"Timing {stack.column}"):
@@ -132,7 +132,7 @@ class Experiment:
             generated=given.generated,
             check=shipping.check,
             must_load=shipping.must_load,
-            baseline=baseline and baseline.column,
+            baseline=baseline.column if baseline else None,
             baseline_decides=bool(baseline and shipping.baseline),
             baseline_error=baseline.error if baseline and given.has_float_model else None,
             **more,

@@ -36,13 +36,14 @@ def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     trials = list(verdicts.trials.values())
     others = [t for t in trials if DIFFERENCE in t.seen.measured and t.column != found.baseline]
     differing = [trial for trial in others if trial.seen.measured[DIFFERENCE] > 1e-6]
+    span = where(verdicts, [trial.column for trial in differing or others])
     if differing:
         yield (
-            f"The outputs differ between releases: on {where(verdicts, [t.column for t in differing])} "
-            f"they are {figure_range(differing, DIFFERENCE)} away from those of {found.baseline}."
+            f"The outputs differ between releases: on {span} they are "
+            f"{figure_range(differing, DIFFERENCE)} away from those of {found.baseline}."
         )
     elif others:
-        yield f"On {where(verdicts, [t.column for t in others])} the outputs are those of {found.baseline}."
+        yield f"On {span} the outputs are those of {found.baseline}."
     if slow := [trial for trial in trials if trial.seen.measured.get(TIME_RATIO, 0) > SLOWER]:
         yield (
             f"On {where(verdicts, [trial.column for trial in slow])} it is slower than the float "

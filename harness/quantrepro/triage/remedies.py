@@ -46,11 +46,10 @@ class Cure:
         if first is None:
             return transform.python(self.recipe.options)
         options = "".join(f", {key}={value!r}" for key, value in first.items())
-        imports, _, code = transform.python(self.recipe.options, "prepared.onnx").rpartition("\n\n")
         return (
-            f"{imports}\n\nfrom onnxruntime.quantization.shape_inference import quant_pre_process\n\n"
-            f'quant_pre_process("model.onnx", "prepared.onnx"{options})\n{code}'
-        )
+            "from onnxruntime.quantization.shape_inference import quant_pre_process\n\n"
+            f'quant_pre_process("model.onnx", "prepared.onnx"{options})\n\n'
+        ) + transform.python(self.recipe.options, "prepared.onnx")
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ class _Attempts:
         if not chosen:
             return
         tasks = {stack: [partial(attempt, change) for change in chosen]}
-        with engine.progress(f"Trying {len(chosen)} remedies on {column}") as update:
+        with engine.progress(f"Trying remedies on {column}") as update:
             ended = []
             for pair in sweep(engine, tasks, self.experiment.request.options.jobs):
                 ended.append(pair)
@@ -150,7 +149,7 @@ class _Attempts:
 
 
 def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterator[Change]:
-    """A remedy may mend one flaw and bare the next. Yield it together with what answers that one."""
+    """A remedy may mend one flaw and bare the next. Yield it with what answers that one."""
     first = [flaw.summary for flaw in attempts.start.seen.diagnosis.flaws[:1]]
     for change, trial in attempts.made:
         if trial.wrong_numbers:

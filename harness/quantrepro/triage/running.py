@@ -104,7 +104,7 @@ def triage(
 
 
 def _prepare(experiment: Experiment, found: Triage, stacks: list[Stack]) -> TriageTrial | None:
-    """Make what all the trials share. Return the trial that failed to, if they cannot do without."""
+    """Make what all the trials share. If they need it and it fails, return that trial."""
     shipping = found.request.shipping
     if quantizer := shipping.quantize_on:
         if failed := experiment.quantize_once(experiment.stack_like(quantizer)):

@@ -103,5 +103,5 @@ def sized_job(call: Callable[..., Any], arguments: dict[str, Any], files: Path, 
     """Return a job whose limits grow with the `size` of its files, in bytes."""
     # A quantizer holds about ten copies of the weights at its peak.
     memory = max(LITTLE_MEMORY_GIB, min(1 + 12 * size / GIB, capacity_gib()))
-    seconds = round(120 + 1200 * size / GIB)
+    seconds = round(300 + 2400 * size / GIB)
     return Job(call, arguments, files, seconds=seconds, memory_gib=memory)

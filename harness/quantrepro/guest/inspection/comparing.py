@@ -62,7 +62,8 @@ class StepTrial:
             # Noise that happens to leave a label alone says nothing of what it can do.
             cost = max(cost, self.error_of(noisy)) if are_floats(self.expected) else math.inf
             self.honest = math.hypot(plain, cost)
-            if not limit * self.honest < error < _BEYOND_DOUBT * limit * self.honest:
+            allowed = limit * self.honest
+            if not allowed < error or (seed and error > _BEYOND_DOUBT * allowed):
                 return
 
     def _noise_of_result(self) -> float:

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, NamedTuple, Sequence
 
 from quantrepro.guest.inspection.collapses import accumulated_collapse, confirmed_collapse
+from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.network import Feeds, Network
 from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import exceeded_ranges, fits_the_data, wrong_ranges
+from quantrepro.guest.inspection.reruns import float_extents, healed, simulated
 from quantrepro.guest.inspection.rounding import Grid
 from quantrepro.guest.inspection.walking import (
     LEAST_FAULT,
     Walk,
-    float_extents,
-    simulated,
     walk_through,
 )
-from quantrepro.guest.inspection.whole_runs import first_changed_by_optimizer
+from quantrepro.guest.inspection.whole_runs import first_changed_by_optimizer, follows_a_near_tie
 from quantrepro.judge.closeness import RUINED, Closeness, closeness
 from quantrepro.judge.comparison import Outputs
 from quantrepro.judge.observation import (
@@ -38,6 +39,7 @@ _MOST_WORK = 40_000_000
 """Those numbers times the steps. A deep model takes fewer batches, and always one."""
 _NUMBERS_IN_A_TOKEN = 384
 _MOST_BATCHES = 64
+_WORSE, _MUCH_WORSE = 1.2, 2
 _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
 """Bounds on what two honest runs of one quantized model are allowed to differ by."""
 
@@ -73,7 +75,7 @@ def examine(
     run_both: Callable[[Feeds], tuple[Outputs, Outputs]],
     tolerance: float | None = None,
 ) -> Examination:
-    """`real` is how close the outputs came. `run_both` gives the actual and expected outputs of other batches.
+    """`real` is how close the outputs came. `run_both` runs the two models on other batches.
 
     If the two models are one, the expected outputs are its own with graph optimization off.
     """
@@ -103,14 +105,21 @@ class _Examiner:
         walk = walk_through(pairing, runs.batches, runs.given, thorough=bool(real.lost))
         found = Examination(ordinary=self._ordinary(walk))
         ranges = [] if self.alone else self._range_flaws(walk, calibration)
+        harmful = self._harmful(walk) if walk.faults else []
+        harmless = [flaw for flaw in walk.faults if flaw not in harmful]
         order = {name: number for number, name in enumerate(pairing.twins)}
-        faults = sorted(
-            [*ranges, *walk.faults], key=lambda f: (f.kind == COLLAPSE, order[f.tensor])
-        )
+        faults = [*ranges, *harmful]
+        faults = sorted(faults, key=lambda flaw: (flaw.kind == COLLAPSE, order[flaw.tensor]))
+        # A wrong graph can look like a collapse. A kernel cannot, as suspects are tried in float.
         written = [flaw for flaw in faults if flaw.kind not in (OPTIMIZER, KERNEL)]
-        flaws = [*written, *([] if written else self._collapses(walk))]
+        flaws = [*(written or self._collapses(walk))]
         flaws += [flaw for flaw in faults if flaw.kind in (OPTIMIZER, KERNEL)]
-        flaws = flaws or self._whole_run_faults(walk, min(found.ordinary, tolerance or math.inf))
+        if not (flaws or harmless):
+            flaws = self._whole_run_faults(walk, min(found.ordinary, tolerance or math.inf))
+        for flaw in _merged(harmless)[:1]:
+            found.remarks.append(
+                f"At `{flaw.tensor}` {flaw.summary}, but mending that would change little."
+            )
         if walk.stopped:
             found.remarks.append(f"The check of each node had to stop at {walk.stopped[:300]}.")
         if real.lost and not flaws:
@@ -139,13 +148,12 @@ class _Examiner:
         ]
         worst = sorted(range(len(errors)), key=lambda number: -errors[number])
         chosen = sorted(worst[: len(self._within_budget([runs.batches[n] for n in worst]))])
-        batches, actual, expected = ([side[n] for n in chosen] for side in runs[:3])
+        batches = [runs.batches[number] for number in chosen]
+        actual, expected = ([side[n] for n in chosen] for side in (runs.actual, runs.expected))
         given = sum(number < runs.given for number in chosen)
         if (cut := self._fewer_rows(batches[0])) is not batches[0]:
-            try:
+            with suppress(Exception):  # an axis may be symbolic in name only
                 return Runs([cut], *run_both([cut]), given)
-            except Exception:  # an axis may be symbolic in name only
-                pass
         return Runs(batches, actual, expected, given)
 
     def _within_budget(self, batches: Feeds) -> Feeds:
@@ -193,6 +201,22 @@ class _Examiner:
             return list(wrong_ranges(pairing, calibrated, complete))
         return list(exceeded_ranges(pairing, calibrated))
 
+    def _harmful(self, walk: Walk) -> list[Flaw]:
+        """Return the steps' faults, unless mending them would leave the outputs as they are."""
+        if self.alone or walk.outputs is None:
+            return walk.faults if self.real.severity else []
+        try:
+            mended = healed(self.pairing, self.runs.batches, walk.allowed)
+        except Exception:  # a step of the wrong shape or type cannot be stood in for
+            return walk.faults
+        ordinary = min(self._closeness(mended).severity, RUINED)
+        real = self._closeness(self.runs.actual).severity
+        moved = self._closeness(walk.outputs, mended).severity
+        if moved <= ordinary / 2 and real <= _WORSE * ordinary:
+            return []
+        # On such a CPU nearly every model has some sums cut, and most are none the worse for it.
+        return [f for f in walk.faults if f.cause != SATURATION or real > _MUCH_WORSE * ordinary]
+
     def _collapses(self, walk: Walk) -> list[Flaw]:
         def simulate(suspects: Any) -> Closeness:
             return self._closeness(simulated(self.pairing, self.runs.batches, suspects))
@@ -206,16 +230,19 @@ class _Examiner:
             change = self.real.error
         elif walk.outputs is None or self._closeness(runs.actual).error <= limit:
             return []
+        elif limit >= RUINED:
+            return []  # node by node it is far off too, and rounding takes any two runs apart
         else:
             change = self._closeness(runs.actual, walk.outputs).error
         if not change > limit / (1 if self.alone else 2):
             return []
-        if step := first_changed_by_optimizer(self.pairing, walk, runs.batches, limit / 2):
+        if first := first_changed_by_optimizer(self.pairing, walk, runs.batches, limit / 2):
+            step, cause = first
+            if follows_a_near_tie(self.pairing, step, runs.batches):
+                return []
             said = f"Graph optimization changes the outputs by {change:.2g}, from this node on."
             name, operator = step.node.name, step.node.op_type
-            return [Flaw(OPTIMIZER, operator, "", step.tensor, said, (name,), (operator,))]
-        if not self.alone and self._closeness(walk.outputs or ()).error > RUINED / LEAST_FAULT:
-            return []  # both are far off, and rounding takes them apart
+            return [Flaw(OPTIMIZER, operator, cause, step.tensor, said, (name,), (operator,))]
         said = f"Run as a whole it is {change:.2g} away from its nodes run one by one."
         kind, cause = (OPTIMIZER, "") if self.alone else (KERNEL, "only the whole model goes wrong")
         return [Flaw(kind, "the outputs", cause, self.kinds[0].name, said)]

@@ -9,20 +9,19 @@ from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.kernels import as_specified, saturates, shifted, without_signs
 from quantrepro.guest.inspection.network import Network, Node, Piece
 from quantrepro.guest.inspection.pairing import WEIGHTED, is_quantized
-from quantrepro.guest.inspection.tensors import sampled
+from quantrepro.guest.inspection.tensors import mean_distance, sampled
 from quantrepro.judge.observation import KERNEL, OPTIMIZER, QUANTIZER, UNKNOWN, Flaw
 
 SATURATION = "sums of int8 products saturate"
 _SATURATES = "With the same weights held as uint8 it is right: this CPU cuts the sums to 16 bits."
-_LEAST_SATURATION = 4
-"""On such a CPU nearly every model has a stray sum that is cut, and is none the worse for it."""
 _NODE_LOST = "the node is lost"
+_INT32 = 6
 _MOST_GUESSES = 24
 _OPTIMIZER_NOISE = 4
 """The optimizer may round an input or a bias that the graph leaves in float."""
 
 
-def fault_of(trial: StepTrial, limit: float) -> Flaw | None:
+def fault_of(trial: StepTrial, limit: float) -> Flaw:
     """Explain a step whose error is over `limit` times that of honest rounding."""
     network, piece, allowed = trial.pairing.quantized, trial.step.quantized, limit * trial.honest
     node, measured = trial.step.node, _how_far(trial.error, trial.honest)
@@ -31,13 +30,16 @@ def fault_of(trial: StepTrial, limit: float) -> Flaw | None:
         return trial.error_of(real_values(trial.step.twin, values, trial.expected)) <= allowed
 
     if (unsigned := _run_without_signs(trial, piece, False)) and is_right(unsigned):
-        return _saturation(trial, trial.error / trial.honest, measured)
+        return _flaw(trial, KERNEL, node, SATURATION, f"{measured} {_SATURATES}")
     specified = None
     with suppress(Exception):  # a graph that makes no sense has no meaning to compute
         specified = as_specified(network, piece, trial.feeds)
     if specified and is_right(specified):
         said = "Computed as its quantized operators are specified, it is right."
         return _flaw(trial, KERNEL, node, "", f"{measured} {said}")
+    if bias := _overflowing_bias(trial):
+        said = f"At the scale that it was given, `{bias}` would need more than 32 bits."
+        return _flaw(trial, QUANTIZER, node, "its bias does not fit in int32", f"{measured} {said}")
     # A kernel's own trouble would hide what the graph does.
     meant = real_values(trial.step.twin, specified, trial.expected) if specified else trial.actual
     misapplied = None
@@ -88,7 +90,7 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
     measured = _how_far(error, honest())
     measured = f"{measured[:-1]}, once the graph is optimized."
     if is_right(_run_without_signs(trial, piece, True)):
-        return _saturation(trial, error / honest(), measured)
+        return _flaw(trial, KERNEL, step.node, SATURATION, f"{measured} {_SATURATES}")
     with suppress(Exception):  # not every release can save what it optimized, or read it back
         saved = network.path.with_name("quantrepro-optimized.onnx")
         network.load(piece, feeds, optimize=True, optimized=saved)
@@ -99,7 +101,32 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
         ):
             said = "The optimized graph is right as it is specified, and its kernel is not."
             return _flaw(trial, KERNEL, step.node, "", f"{measured} {said}")
-    return _flaw(trial, OPTIMIZER, step.node, "", f"{measured} With the optimizer off it is right.")
+    cause, said = optimizers_cause(real(fused), plain), "With the optimizer off it is right."
+    return _flaw(trial, OPTIMIZER, step.node, cause, f"{measured} {said}")
+
+
+def optimizers_cause(optimized: Sequence[Any], plain: Sequence[Any]) -> str:
+    """Return what the optimizer did to some values, if it is something that has a name."""
+    got, wanted = sampled(optimized), sampled(plain)
+    clamped = (
+        got.size == wanted.size
+        and mean_distance(got, wanted.clip(0)) < mean_distance(got, wanted) / 10
+    )
+    return "negative values become zero" if clamped else ""
+
+
+def _overflowing_bias(trial: StepTrial) -> str | None:
+    """Return a bias of which the quantized model holds a level at the very end of int32."""
+    network = trial.pairing.quantized
+    for name in trial.step.quantized.weights:
+        if (
+            name.endswith("_quantized")
+            and getattr(network.weights.get(name), "data_type", 0) == _INT32
+        ):
+            levels = network.array(name).astype("int64")
+            if abs(levels).max(initial=0) >= 2**31 - 1:
+                return name[: -len("_quantized")]
+    return None
 
 
 def _share_of_the_way(start: Sequence[Any], end: Sequence[Any], point: Sequence[Any]) -> float:
@@ -109,16 +136,11 @@ def _share_of_the_way(start: Sequence[Any], end: Sequence[Any], point: Sequence[
     return float(line @ offset / (line @ line))
 
 
-def _saturation(trial: StepTrial, times: float, measured: str) -> Flaw | None:
-    flaw = _flaw(trial, KERNEL, trial.step.node, SATURATION, f"{measured} {_SATURATES}")
-    return flaw if times >= _LEAST_SATURATION else None
-
-
 def _how_far(error: float, honest: float) -> str:
     if not error < float("inf"):
         return "Its result has another shape than the float operator's, or is not finite."
-    times = f"{error / honest:.2g} times" if honest and error < 1000 * honest else "far more than"
-    times = f"{error / honest:.0f} times" if "e+" in times else times
+    ratio = error / honest if honest else float("inf")
+    times = f"{ratio:.{int(ratio < 10)}f} times" if ratio < 1000 else "over 1,000 times"
     return f"On its own real inputs, its error is {times} what honest rounding would cost."
 
 

@@ -59,7 +59,8 @@ def shifted(levels: Array) -> Array:
     """Return int8 levels as uint8, or the other way round."""
     import numpy as np
 
-    return np.asarray(levels.view(np.uint8) ^ 128).view("u1" if levels.dtype.kind == "i" else "i1")
+    signed = levels.dtype.kind == "i"
+    return np.asarray(levels.astype(int) + (128 if signed else -128), "u1" if signed else "i1")
 
 
 def saturates(network: Network) -> bool:
@@ -83,7 +84,7 @@ def _meaning(network: Network, node: Node, values: Sequence[Any]) -> Any:
     kind, attributes = node.op_type, attributes_of(node)
     axis, block = attributes.get("axis", 1), attributes.get("block_size", 0)
     if kind == "DequantizeLinear":
-        return _real(*values[:3], axis, block).astype(values[1].dtype)
+        return _real(values[0], values[1], values[2], axis, block).astype(values[1].dtype)
     if kind == "QuantizeLinear":
         return _levels(network, node, values, 1, values[0], axis)
     if kind in ("MatMulInteger", "ConvInteger"):
@@ -100,7 +101,7 @@ def _meaning(network: Network, node: Node, values: Sequence[Any]) -> Any:
         return None
     places, output = _SIGNATURES[kind]
     axis = 0 if kind == "QLinearConv" or attributes.get("transB") else -1
-    inputs = [_real(*values[n : n + 3], axis) for n in places]
+    inputs = [_real(values[n], values[n + 1], values[n + 2], axis) for n in places]
     if kind in _BIASES and (bias := values[_BIASES[kind]]) is not None:
         inputs.append(bias * values[1].ravel() * values[4].ravel() * attributes.get("alpha", 1))
     operator = kind[len("QLinear") :] if kind != "QGemm" else "Gemm"

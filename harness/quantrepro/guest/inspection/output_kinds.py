@@ -27,10 +27,11 @@ def output_kinds(network: Network) -> list[OutputKind]:
             place >= _FIRST_INDEX.get(node.op_type, 99) or _is_label(node, place)
             for node, place in _sources(network, name, _COUNTS_ON)
         )
-        chosen = any(node.op_type in _CHOOSES for node in network.piece([name]).nodes)
+        before = {node.op_type for node in network.piece([name]).nodes}
+        chosen, timed = (not before.isdisjoint(some) for some in (_CHOOSES, ("Ceil", "Round")))
         probabilities = any(re.search("Softmax|Sigmoid", source) for source in sources)
         scores = bool(_CLASS_SCORES.search(name)) or set(sources) in ({"Softmax"}, {"LogSoftmax"})
-        kinds.append(OutputKind(name, indices, chosen, probabilities, scores and not chosen))
+        kinds.append(OutputKind(name, indices, chosen, probabilities, scores and not chosen, timed))
     return kinds
 
 

@@ -77,7 +77,7 @@ class Pairing:
     def __init__(self, original: Network, quantized: Network) -> None:
         self.original, self.quantized = original, quantized
         self.half = _halves(quantized) > _halves(original)
-        renamed = {a: b for a, b in zip(original.outputs, quantized.outputs)}
+        renamed = dict(zip(original.outputs, quantized.outputs))
         if set(original.outputs) == set(quantized.outputs):
             renamed = {name: name for name in original.outputs}
         self.twins = {name: self._twin(name, name) for name in original.inputs}

@@ -78,6 +78,11 @@ class Grid(Rounding):
         low, high = self.range
         return abs(self.scale) * ((values >= low) & (values <= high))
 
+    def levels(self, values: Array, dtype: Any) -> Array:
+        import numpy as np
+
+        return np.asarray(np.clip(np.rint(values / self.scale), *self.ends) + self.zero, dtype)
+
     def real(self, levels: Array) -> Array:
         import numpy as np
 

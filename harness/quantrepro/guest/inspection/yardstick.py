@@ -1,4 +1,4 @@
-"""What honest rounding would cost a step: its float nodes, with noise of the size of a level.
+"""What honest rounding would cost a step: its float nodes, with their weights rounded by numpy.
 
 Only the widths, and how many scales a weight has, are taken from the quantized model.
 """
@@ -42,10 +42,13 @@ class Stored(NamedTuple):
 
 
 def with_honest_rounding(pairing: Pairing, step: Step, feeds: Feeds, seed: int) -> list[Any] | None:
-    """Return a step's values with its weights and its inner tensors rounded, if any are."""
+    """Return a step's values with its weights and its inner tensors rounded, if any are.
+
+    Seed 0 rounds to the nearest level. Any other adds noise of that size, as another grid would.
+    """
     import numpy as np
 
-    network, random = pairing.original, np.random.RandomState(seed)
+    network, random = pairing.original, np.random.RandomState(seed) if seed else None
     weights = dict(_noisy_weights(pairing, step, random))
     if not step.inner_bits:
         return network.run(step.original, feeds, weights=weights) if weights else None
@@ -102,7 +105,9 @@ def _noisy_weights(pairing: Pairing, step: Step, random: Any) -> Iterator[tuple[
         elif "" in twins and len(network.weights[name].dims) > 1:
             # It was renamed, and perhaps scaled by a BatchNormalization that was folded into it.
             weight, twin = network.array(name), min(stored, key=lambda each: each.bits)
-            steps = np.abs(weight) / twin.spread if twin.spread else _own_steps(weight, twin.bits)
+            steps: Any = _own_steps(weight, twin.bits)
+            if twin.spread:
+                steps = (np.abs(weight) if random else weight.std()) / twin.spread
             yield name, _dithered(weight, steps, random)
 
 
@@ -177,9 +182,12 @@ def _highest_level(bits: int) -> float:
 
 
 def _dithered(values: Array, steps: Any, random: Any) -> Array:
-    """Add the noise of rounding. Zero stays zero, as it does on any grid."""
+    """Round, or add the noise of rounding. Zero stays zero, as it does on any grid."""
     import numpy as np
 
+    if random is None:
+        steps = np.where(steps > 0, steps, 1).astype(np.float32)
+        return np.asarray(np.rint(values / steps) * steps, values.dtype)
     noise = np.resize(random.uniform(-0.5, 0.5, min(values.size, 1_000_003)), values.shape)
     return np.asarray(values + noise.astype(np.float32) * steps * (values != 0), values.dtype)
 

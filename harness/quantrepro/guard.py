@@ -1,0 +1,196 @@
+"""A healthy model as a regression test: what the pytest plugin's `ort` fixture gives a test.
+
+The model is quantized and run in the release's own stack. The assertions run in pytest.
+"""
+
+import json
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import pytest
+
+from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
+from quantrepro.core.text import plain
+from quantrepro.engine.engine import Engine
+from quantrepro.guest.asked import Asked
+from quantrepro.guest.files import EXPECTED_FILE, OUTPUTS_FILE, read_batches, save_batches
+from quantrepro.guest.graphs import Array
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import AlreadyQuantized
+from quantrepro.inputs.arguments import parse_options
+from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.verdict import Verdict, judge
+from quantrepro.stacks.stack import Stack
+from quantrepro.trials.recipes import FLAGGED, ModelInput, read_input, recipe_job
+
+if TYPE_CHECKING:
+    from quantrepro.inputs.declared import Batch
+
+File = str | os.PathLike[str]
+Data = File | Mapping[str, Array] | Iterable[Mapping[str, Array]]
+"""A file or folder as `--data` takes it, one batch, or several."""
+
+
+@dataclass(frozen=True, repr=False)
+class CheckedModel:
+    """A quantized model that has loaded and run. Each list has an item for each batch."""
+
+    actual: list[list[Array]]
+    """Its outputs."""
+    expected: list[list[Array]]
+    """The float model's or, without one, its own with graph optimization off."""
+    batches: "Sequence[Batch]"
+    measured: dict[str, float]
+    problem: str | None
+    """What the judge of numbers has against it."""
+
+    def assert_sound(self) -> None:
+        """Fail if the judge found a fault or a collapse, or could compare nothing."""
+        __tracebackhide__ = True
+        if self.problem:
+            raise AssertionError(self.problem)
+
+    def __repr__(self) -> str:
+        return f"<CheckedModel: {', '.join(f'{k} {v:.3g}' for k, v in self.measured.items())}>"
+
+
+class Release:
+    """One of the releases that `--ort` names. A test that it cannot run is skipped."""
+
+    def __init__(self, engine: Engine, stack: Stack, folder: Path) -> None:
+        self.version = str(stack.column)
+        self.commands: list[str] = []
+        """For each model that the test has tried, the `triage` command that looks into it."""
+        self.ran = False
+        self._engine, self._stack, self._folder = engine, stack, folder
+
+    def quantize(
+        self,
+        model: File,
+        transform: str,
+        *,
+        data: Data | None = None,
+        eval_data: Data | None = None,
+        pre_process: bool = False,
+        **options: Any,
+    ) -> CheckedModel:
+        """Apply `static`, `dynamic`, `nbits` or `float16` with ORT's options, and run that."""
+        __tracebackhide__ = True
+        if transform not in (names := [each.name for each in FLAGGED]):
+            _fail(f"The transform is one of {', '.join(names)}, not {transform!r}.")
+        typed = [f"{key}={_as_typed(value)}" for key, value in options.items()]
+        words = [f"--{transform}", *(word for each in typed for word in ("--option", each))]
+        words += ["--pre-process"] if pre_process else []
+        try:
+            recipe = Recipe(transform, parse_options(typed), {} if pre_process else None)
+        except BadInput as error:
+            _fail(str(error))
+        return self._check(model, recipe, words, data, eval_data, None)
+
+    def load(
+        self, model: File, *, data: Data | None = None, reference: File | None = None
+    ) -> CheckedModel:
+        """Run a model that is quantized already. A release that cannot load it fails the test."""
+        __tracebackhide__ = True
+        return self._check(model, Recipe(AlreadyQuantized.name), [], data, None, reference)
+
+    def __repr__(self) -> str:
+        return f"<ORT {self.version}>"
+
+    def _check(
+        self,
+        model: File,
+        recipe: Recipe,
+        words: list[str],
+        data: Data | None,
+        eval_data: Data | None,
+        reference: File | None,
+    ) -> CheckedModel:
+        __tracebackhide__ = True
+        number = len(self.commands)
+        files = {
+            "--data": self._file_of(data, f"data-{number}.npz"),
+            "--eval-data": self._file_of(eval_data, f"eval-data-{number}.npz"),
+            "--reference": None if reference is None else Path(reference),
+        }
+        try:
+            given = read_input(
+                Path(model), recipe, files["--data"], files["--eval-data"], files["--reference"]
+            )
+        except BadInput as error:
+            _fail(str(error))
+        words += [word for flag, path in files.items() if path for word in (flag, str(path))]
+        release = str(self._stack.wheel or self._stack.column)
+        words += ["--ort", release]
+        self.commands.append(shlex.join(["quantrepro", "triage", os.fspath(model), *words]))
+        with self._engine.cache.folder() as folder:
+            seen = self._observe(given, folder)
+            verdict, detail, *_ = judge((), seen)
+            if verdict == Verdict.UNSUPPORTED:
+                pytest.skip(f"ORT {self.version}: {detail}")
+            self.ran = True
+            ran = (folder / "outbox" / EXPECTED_FILE).exists()
+            if seen.trouble and (verdict == Verdict.ERROR or seen.signal or not ran):
+                if (
+                    seen.stage == Stage.LOAD and not recipe.quantizes
+                ):  # or too new a model is `unsupported`
+                    self.commands[-1] += f" --baseline {shlex.quote(release)}"
+                said = (
+                    "there is no answer"
+                    if verdict == Verdict.ERROR
+                    else f"the {seen.stage.value} stage fails"
+                )
+                _fail("\n".join([f"On ORT {self.version} {said}: {detail}", *seen.remarks]))
+            actual, expected = (
+                [list(batch.values()) for batch in read_batches(folder / "outbox" / name)]
+                for name in (OUTPUTS_FILE, EXPECTED_FILE)
+            )
+        problem = None if verdict == Verdict.CLEAN else plain(f"On ORT {self.version}, {detail}")
+        return CheckedModel(
+            actual, expected, given.evaluation or given.batches, seen.measured, problem
+        )
+
+    def _observe(self, given: ModelInput, folder: Path) -> Observation:
+        asked = Asked(
+            generated=given.generated, must_load=not given.recipe.quantizes, hand_back_outputs=True
+        )
+        job = recipe_job(given.recipe, folder / "files", given.link_into(folder / "files"), asked)
+        try:
+            seen = self._engine.observe(self._stack, replace(job, outbox=folder / "outbox"))
+        except (NoAnswer, NotInstallable) as error:  # no skip: the release was asked for
+            return Observation(limit=str(error))
+        seen.in_reference &= given.has_float_model
+        return seen
+
+    def _file_of(self, data: Data | None, name: str) -> Path | None:
+        """Batches are saved in the test's own folder, where the `triage` command finds them."""
+        import numpy as np
+
+        __tracebackhide__ = True
+        if data is None or isinstance(data, str | os.PathLike):
+            return None if data is None else Path(data)
+        batches = [data] if isinstance(data, Mapping) else list(data)
+        if not (batches and all(isinstance(batch, Mapping) for batch in batches)):
+            _fail("Data is a file's path, a dict of arrays by input name, or a list of such dicts.")
+        arrays = [{key: np.asarray(value) for key, value in batch.items()} for batch in batches]
+        save_batches(self._folder / name, arrays)
+        return self._folder / name
+
+
+def _as_typed(value: Any) -> str:
+    """Return an option's value as `--option` takes it. ORT's enums go by their names."""
+    if isinstance(value, Enum | str):
+        return value.name if isinstance(value, Enum) else value
+    return json.dumps(
+        value, default=lambda item: item.name if isinstance(item, Enum) else list(item)
+    )
+
+
+def _fail(message: str) -> NoReturn:
+    __tracebackhide__ = True
+    raise pytest.fail.Exception(plain(message)) from None
