@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from casework import LATEST
+from numberwork import Answer
 
 from quantrepro.commands import run_command
 from quantrepro.engine.engine import Engine
@@ -74,6 +76,19 @@ def command(tmp_path, monkeypatch, capsys):
         printed = "".join(capsys.readouterr())
         assert ended == status, printed
         return printed
+
+    return run
+
+
+@pytest.fixture
+def ask(command, tmp_path):
+    """Triage on the latest release, unless the arguments say otherwise."""
+
+    def run(*arguments, status=0, remedies=False):
+        (lines := tmp_path / "lines.jsonl").unlink(missing_ok=True)
+        more = [] if any(str(a).startswith("--ort") for a in arguments) else [f"--ort={LATEST}"]
+        more += [] if remedies else ["--spans-only"]
+        return Answer(command("triage", *arguments, *more, "--json", lines, status=status), lines)
 
     return run
 

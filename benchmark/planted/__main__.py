@@ -30,7 +30,8 @@ def show(found: Sequence[Outcome]) -> None:
         print()
         for name in sorted({getattr(each.truth, field) for each in found}):
             print(row(name, [each for each in found if getattr(each.truth, field) == name]))
-    print()
+    hardly = sum(each.hardly_quantized for each in found)
+    print(f"\nNeither clean nor accused, as almost nothing was quantized: {hardly}")
     for each in found:
         truth = each.truth
         seed = f"{truth.seed} ({truth.family}: {' '.join(truth.operators)})"

@@ -1,8 +1,5 @@
 """Generate seeds, and get quantrepro's verdict on the sound and the planted model of each."""
 
-import contextlib
-import io
-import json
 import os
 import subprocess
 from collections.abc import Iterator
@@ -11,9 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from quantrepro.commands import run_command
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.stacks.declared import stack_named
+from quantrepro.triage.experiment import Experiment
+from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.request import Options, Request
+from quantrepro.trials.recipes import read_input
 
 RELEASE = "1.32.0"
 STRONG = 4  # a fault is strong if it multiplies the sound model's error by this much
@@ -49,7 +51,12 @@ class Outcome:
 
     @property
     def accused(self) -> bool:
-        return self.sound[0] != "clean"
+        return self.sound[0] != "clean" and not self.hardly_quantized
+
+    @property
+    def hardly_quantized(self) -> bool:
+        """Such a model may not be called `clean`, and is accused of nothing."""
+        return self.sound[1].startswith("almost nothing was quantized")
 
 
 def outcomes(engine: Engine, first: int, count: int, folder: Path) -> Iterator[Outcome]:
@@ -76,18 +83,16 @@ def generate(engine: Engine, first: int, count: int, folder: Path) -> None:
 
 
 def verdict(engine: Engine, folder: Path, model_name: str) -> tuple[str, str]:
-    """Return triage's verdict on one of a seed's quantized models, and its detail."""
-    arguments = ["triage", str(folder / model_name), "--reference", str(folder / "float.onnx")]
-    arguments += ["--data", str(folder / "data.npz"), "--ort", RELEASE, "--spans-only"]
-    if (evaluation := folder / "evaluation.npz").exists():
-        arguments += ["--eval-data", str(evaluation)]
-    with engine.cache.folder() as scratch:
-        answer, printed = scratch / "answer.jsonl", io.StringIO()
-        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-            status = run_command([*arguments, "--json", str(answer)])
-        if status == 130:
-            raise KeyboardInterrupt
-        if not answer.exists():
-            return "error", printed.getvalue().strip()
-        line = json.loads(answer.read_text().splitlines()[0])
-    return line["verdict"], line.get("detail") or ""
+    """Return the verdict and detail of `triage MODEL --reference float.onnx`, on its data."""
+    apart = folder / "evaluation.npz"
+    given = read_input(
+        folder / model_name,
+        Recipe(AlreadyQuantized.name),
+        folder / "data.npz",
+        apart if apart.exists() else None,
+        folder / "float.onnx",
+    )
+    request = Request(given, Options(ort=RELEASE, spans_only=True))
+    stack = stack_named(RELEASE)
+    trial = Experiment(engine, request).trial(stack.column, stack)
+    return Verdicts([trial], None, None).on(stack.column), trial.detail

@@ -135,15 +135,15 @@ def _saving(graph: Graph) -> list[str]:
 
 
 def _title(recipe: Recipe, fingerprint: Fingerprint) -> str:
-    action = f"{recipe.mode.capitalize()} quantization"
-    action = action if recipe.quantizes else "Running a quantized model"
+    action = recipe.transform.title or f"{recipe.mode.capitalize()} quantization"
     text = shorten(fingerprint.text.replace("...", " ... "), 120, placeholder=" ...")
     outcome = {
         "exception": f"stops with {fingerprint.type}: {text}".removesuffix(": "),
         "warning": f"warns: {text}",
         "crash": f"crashes with {fingerprint.type}",
+        "wrong numbers": f"gives wrong numbers{'' if recipe.tolerance is not None else f': {text}'}",
     }
-    return f"{action} {outcome.get(fingerprint.kind, 'gives wrong numbers').removesuffix('.')}."
+    return f"{action} {outcome[fingerprint.kind].removesuffix('.')}."
 
 
 def _prose(text: str, margin: str) -> str:

@@ -49,13 +49,15 @@ class Transform:
     """As in its flag, and in the files that name it."""
     function = ""
     """ORT's function. Where there is none, the model is left as it is."""
+    title = ""
+    """What a sentence calls it, if not "NAME quantization"."""
     method = ""
     """The method of `Trial` that applies it, if that is not named after the function."""
     exclusion = "nodes_to_exclude"
     """The option that names the nodes to keep in float."""
     calibrates = False
     tolerance = 0.5
-    """Far above the ordinary error of a deep model at 8 bits, and below unrelated outputs'."""
+    """What `reduce`'s description gives for its `tolerance` where the judge decided."""
     wrong_numbers = AGAINST_FLOAT
     pinned: tuple[str, ...] = ()
     """The options whose defaults differ between releases."""
@@ -163,6 +165,7 @@ class NBits(Transform):
     """Only the weights are quantized, in blocks. The options are the constructor's."""
 
     name, function, method = "nbits", NBITS_QUANTIZERS[0][1], "quantize_nbits"
+    title = "Weight-only quantization"
     supplied: ClassVar[Options] = {"block_size": 128, "is_symmetric": False}
     """The first releases require these, and later ones have these defaults."""
     pinned = tuple(supplied)
@@ -237,6 +240,7 @@ class NBits(Transform):
 
 class Float16(Transform):
     name, function, method = "float16", FLOAT16_CONVERTER[1], "convert_float16"
+    title = "Conversion to float16"
     exclusion = "node_block_list"
     supplied: ClassVar[Options] = {"keep_io_types": True}
     """Unlike ORT's default, this lets the model take and give what the float32 one does."""
@@ -314,11 +318,10 @@ class Qat(Transform):
 
 
 class AlreadyQuantized(Transform):
-    """The model is compared with itself, with graph optimization on and off."""
+    """Without a float model, it is compared with itself, with graph optimization on and off."""
 
     name, wrong_numbers = "optimizer", AGAINST_UNOPTIMIZED
-    tolerance = 0.2
-    """The weights are the same on both sides, and only activations round otherwise."""
+    title, tolerance = "Running a quantized model", 0.2
 
 
 def _keeping_four_bits(options: Options) -> Iterator[tuple[str, Options, Options]]:

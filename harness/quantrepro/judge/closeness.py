@@ -149,7 +149,7 @@ def _are_shifted_waveforms(
     kind: OutputKind, actual: Sequence[Any], expected: Sequence[Any]
 ) -> bool:
     arrays = all(hasattr(value, "dtype") for value in [*actual, *expected])
-    waveforms = arrays and not kind.chosen and are_waveforms([*actual, *expected])
+    waveforms = arrays and are_waveforms([*actual, *expected])
     return waveforms and (kind.timed or missing_share(actual, expected) > 0)
 
 

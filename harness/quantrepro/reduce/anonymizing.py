@@ -9,6 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from quantrepro.guest.graphs import normal
+from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.reduce import surgery
 from quantrepro.reduce.reproducer import Array, Reproducer, chunks
 from quantrepro.reduce.search import Search
@@ -17,7 +18,6 @@ T = TypeVar("T", bound=Hashable)
 Name = tuple[str, str]
 """A kind, such as `node`, and a name."""
 
-_NODE_LISTS = ("nodes_to_quantize", "nodes_to_exclude")
 _OVERRIDES = "TensorQuantOverrides"
 
 
@@ -74,8 +74,10 @@ def _names(current: Reproducer) -> Iterator[Name]:
         axes = (axis.value for axis in value.shape or () if isinstance(axis, ir.SymbolicDim))
         yield from (("axis", str(axis)) for axis in axes if axis)
     yield from (("node", node.name) for node in current.model.graph.all_nodes() if node.name)
-    yield from (("node", name) for key in _NODE_LISTS for name in options.get(key) or ())
+    yield from (("node", name) for key in NODE_LISTS for name in options.get(key) or ())
     yield from (("tensor", name) for name in options.get("extra_options", {}).get(_OVERRIDES, ()))
+    kept = options.get("keep_io_types")
+    yield from (("tensor", name) for name in (kept if isinstance(kept, list) else ()))
 
 
 def _new_names(current: Reproducer) -> dict[Name, str]:
@@ -119,8 +121,10 @@ def _renamed(new: Mapping[Name, str], current: Reproducer, chosen: list[Name]) -
 
 def _renamed_options(old: Mapping[str, Any], renamed: Callable[[str, str], str]) -> dict[str, Any]:
     options = dict(old)
-    for key in filter(options.get, _NODE_LISTS):
+    for key in filter(options.get, NODE_LISTS):
         options[key] = [renamed("node", name) for name in options[key]]
+    if isinstance(kept := options.get("keep_io_types"), list):
+        options["keep_io_types"] = [renamed("tensor", name) for name in kept]
     if overrides := options.get("extra_options", {}).get(_OVERRIDES):
         overrides = {renamed("tensor", name): value for name, value in overrides.items()}
         options["extra_options"] = {**options["extra_options"], _OVERRIDES: overrides}

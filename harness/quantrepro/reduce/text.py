@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 from quantrepro.core.text import one_line
 from quantrepro.generate.steps import keywords
+from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.reduce import surgery
 from quantrepro.reduce.reproducer import Array, Reproducer
 
@@ -13,7 +14,7 @@ from quantrepro.reduce.reproducer import Array, Reproducer
 def graph_text(reproducer: Reproducer) -> str:
     """Return the graph as ONNX's text, without initializers. It names nodes that options do."""
     model, options = reproducer.model.clone(), reproducer.recipe.options
-    named = [name for key in options if key.startswith("nodes_") for name in options[key] or ()]
+    named = [name for key in NODE_LISTS for name in options.get(key) or ()]
     graph = model.graph
     graph.name = "main"
     graph.inputs[:] = surgery.fed_inputs(model)

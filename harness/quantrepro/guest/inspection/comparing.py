@@ -9,7 +9,7 @@ from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import Pairing, Step, Twin
 from quantrepro.guest.inspection.tensors import are_floats, mean_distance, same_shapes, sampled
-from quantrepro.guest.inspection.yardstick import with_honest_rounding
+from quantrepro.guest.inspection.yardstick import step_of_bias, with_honest_rounding
 from quantrepro.judge.signal import variation
 
 _EVEN_NOISE = math.sqrt(12)
@@ -54,6 +54,7 @@ class StepTrial:
 
     def weigh(self, error: float, limit: float) -> None:
         """Add what rounding its weights and inner tensors costs, until `error` is decided."""
+        self.add_cost(step_of_bias(self.pairing, self.step) / _EVEN_NOISE)
         cost, plain = 0.0, self.honest
         for seed in range(_MOST_DRAWS):
             noisy = with_honest_rounding(self.pairing, self.step, self.real_feeds, seed)

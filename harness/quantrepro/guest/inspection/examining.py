@@ -39,9 +39,13 @@ _MOST_WORK = 40_000_000
 """Those numbers times the steps. A deep model takes fewer batches, and always one."""
 _NUMBERS_IN_A_TOKEN = 384
 _MOST_BATCHES = 64
-_WORSE, _MUCH_WORSE = 1.2, 2
+_WORSE = 1.2
 _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
 """Bounds on what two honest runs of one quantized model are allowed to differ by."""
+_ONLY_IN_FLOAT32 = (
+    "It is right only because ORT computes most float16 nodes in float32 on a CPU. With each result "
+    "rounded to float16, as on a GPU, its outputs are lost."
+)
 
 
 class Calibration(NamedTuple):
@@ -118,8 +122,10 @@ class _Examiner:
             flaws = self._whole_run_faults(walk, min(found.ordinary, tolerance or math.inf))
         for flaw in _merged(harmless)[:1]:
             found.remarks.append(
-                f"At `{flaw.tensor}` {flaw.summary}, but mending that would change little."
+                f"At `{flaw.tensor}` {flaw.summary}, but the outputs are little the worse for it."
             )
+        if pairing.half and not flaws and walk.outputs and self._closeness(walk.outputs).lost:
+            found.remarks.append(_ONLY_IN_FLOAT32)
         if walk.stopped:
             found.remarks.append(f"The check of each node had to stop at {walk.stopped[:300]}.")
         if real.lost and not flaws:
@@ -215,7 +221,7 @@ class _Examiner:
         if moved <= ordinary / 2 and real <= _WORSE * ordinary:
             return []
         # On such a CPU nearly every model has some sums cut, and most are none the worse for it.
-        return [f for f in walk.faults if f.cause != SATURATION or real > _MUCH_WORSE * ordinary]
+        return [f for f in walk.faults if f.cause != SATURATION or real > LEAST_FAULT * ordinary]
 
     def _collapses(self, walk: Walk) -> list[Flaw]:
         def simulate(suspects: Any) -> Closeness:

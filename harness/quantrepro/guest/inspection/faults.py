@@ -7,7 +7,7 @@ from typing import Any, Iterator, Sequence
 
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.kernels import as_specified, saturates, shifted, without_signs
-from quantrepro.guest.inspection.network import Network, Node, Piece
+from quantrepro.guest.inspection.network import INT32, Network, Node, Piece
 from quantrepro.guest.inspection.pairing import WEIGHTED, is_quantized
 from quantrepro.guest.inspection.tensors import mean_distance, sampled
 from quantrepro.judge.observation import KERNEL, OPTIMIZER, QUANTIZER, UNKNOWN, Flaw
@@ -15,7 +15,6 @@ from quantrepro.judge.observation import KERNEL, OPTIMIZER, QUANTIZER, UNKNOWN, 
 SATURATION = "sums of int8 products saturate"
 _SATURATES = "With the same weights held as uint8 it is right: this CPU cuts the sums to 16 bits."
 _NODE_LOST = "the node is lost"
-_INT32 = 6
 _MOST_GUESSES = 24
 _OPTIMIZER_NOISE = 4
 """The optimizer may round an input or a bias that the graph leaves in float."""
@@ -121,7 +120,7 @@ def _overflowing_bias(trial: StepTrial) -> str | None:
     for name in trial.step.quantized.weights:
         if (
             name.endswith("_quantized")
-            and getattr(network.weights.get(name), "data_type", 0) == _INT32
+            and getattr(network.weights.get(name), "data_type", 0) == INT32
         ):
             levels = network.array(name).astype("int64")
             if abs(levels).max(initial=0) >= 2**31 - 1:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from quantrepro.guest.graphs import Array
-from quantrepro.guest.inspection.network import Feeds, Network, Node, Piece, attributes_of
+from quantrepro.guest.inspection.network import INT8, Feeds, Network, Node, Piece, attributes_of
 from quantrepro.guest.inspection.pairing import is_quantized
 from quantrepro.guest.inspection.rounding import INTEGER_TYPES, levels_of
 
@@ -50,7 +50,7 @@ def as_specified(network: Network, piece: Piece, feeds: Feeds) -> list[Any] | No
 def without_signs(network: Network, piece: Piece) -> dict[str, Array]:
     """Return a piece's int8 weights and zero points as uint8, which means the same."""
     signed = [
-        n for n in piece.weights if n in network.weights and network.weights[n].data_type == 3
+        n for n in piece.weights if n in network.weights and network.weights[n].data_type == INT8
     ]
     return {name: shifted(network.array(name)) for name in signed}
 

@@ -7,7 +7,8 @@ from typing import Any, Callable, Container, Iterator, Mapping, NamedTuple, Sequ
 
 from quantrepro.guest.graphs import Array
 
-FLOAT32, FLOAT16 = 1, 10
+FLOAT32, INT8, INT32, FLOAT16 = 1, 3, 6, 10
+"""ONNX's numbers for these types."""
 
 Node = Any
 Feeds = Sequence[Mapping[str, Any]]

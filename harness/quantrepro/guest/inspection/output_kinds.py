@@ -8,7 +8,7 @@ from typing import Iterator
 from quantrepro.guest.inspection.network import Network, Node
 from quantrepro.judge.comparison import OutputKind
 
-_MOVES = re.compile(
+_ONLY_MOVES = re.compile(
     "Cast|Reshape|Squeeze|Unsqueeze|Identity|Transpose|Flatten|Slice|Split|Concat|Gather|Expand"
     "|Tile|Compress|Where|(De)?[qQ]uantizeLinear|ZipMap|LabelEncoder|ArrayFeatureExtractor"
 )
@@ -45,7 +45,7 @@ def _sources(network: Network, name: str, also: tuple[str, ...]) -> Iterator[tup
     while waiting:
         if not (node := network.producers.get(name := waiting.pop())):
             continue
-        if not (_MOVES.match(node.op_type) or node.op_type in also):
+        if not (_ONLY_MOVES.match(node.op_type) or node.op_type in also):
             yield node, list(node.output).index(name)
             continue
         joins = node.op_type in ("Concat", *also) or node.input[0] in network.weights

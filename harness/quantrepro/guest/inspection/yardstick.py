@@ -11,6 +11,7 @@ from quantrepro.guest.graphs import Array, nodes_of
 from quantrepro.guest.inspection.network import (
     FLOAT16,
     FLOAT32,
+    INT32,
     Feeds,
     Network,
     Node,
@@ -23,6 +24,7 @@ from quantrepro.guest.inspection.rounding import (
     FLOAT_TYPES,
     HALF,
     INTEGER_TYPES,
+    Grid,
     levels_of,
     rounding_at,
 )
@@ -64,6 +66,19 @@ def with_honest_rounding(pairing: Pairing, step: Step, feeds: Feeds, seed: int) 
         for batch, outputs in zip(known, network.load(piece, known, weights=weights)(known)):
             batch.update(zip(piece.outputs, map(noisy, outputs)))
     return [batch[step.tensor] for batch in known]
+
+
+def step_of_bias(pairing: Pairing, step: Step) -> float:
+    """Return the step of an int32 bias, which ONNX fixes at the input's times the weight's."""
+    network = pairing.quantized
+    kinds = [network.weights[n].data_type for n in step.quantized.weights if n in network.weights]
+    roundings = [
+        step.rounds.get(name) or pairing.twins[name].rounding for name in step.original.inputs
+    ]
+    inputs = [abs(rounding.scale) for rounding in roundings if isinstance(rounding, Grid)]
+    stored = stored_weights(network, step.quantized) if INT32 in kinds and inputs else []
+    weights = [float(abs(each.scales).max()) for each in stored if each.scales is not None]
+    return max(inputs) * max(weights) if weights else 0
 
 
 def stored_weights(network: Network, piece: Piece) -> list[Stored]:
