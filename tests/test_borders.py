@@ -12,7 +12,7 @@ import quantrepro
 PACKAGE = Path(quantrepro.__file__).parent
 GUEST = [
     PACKAGE / "__init__.py",
-    *sorted([*PACKAGE.glob("guest/*.py"), *PACKAGE.glob("judge/*.py")]),
+    *sorted([*PACKAGE.glob("guest/**/*.py"), *PACKAGE.glob("judge/*.py")]),
 ]
 OURS = ("quantrepro.guest", "quantrepro.judge")
 IN_STACKS_ONLY = {"onnxruntime", "torch", "tensorflow", "transformers"}

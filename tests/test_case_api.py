@@ -33,7 +33,7 @@ SIGNATURES = {
     "Crashes": "(signal='SIGSEGV')",
     "Raises": "(type, text='', *, inside=(), via=())",
     "Warns": "(text)",
-    "WrongNumbers": "(description)",
+    "WrongNumbers": "(description, *, judged=())",
     "normal": "(*shape, seed=0, scale=1.0)",
     "save_graph": "(path, text, weights={}, /, *, opset=11, **more)",
     "Trial.quantize_static": "(batches, model=None, **options)",
@@ -53,6 +53,7 @@ SIGNATURES = {
     ),
     "Trial.transform": "(name, batches, model=None, **options)",
     "Trial.run_reference": "(batches, *, optimize=True, other_shape=True)",
+    "Trial.assert_sound": "(quantized, reference, *, allow_saturation=False)",
     "Trial.assert_matches": "(quantized, reference, *, tolerance, symptom=None)",
     "Trial.weights": "(model)",
 }

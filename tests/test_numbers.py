@@ -7,7 +7,7 @@ import onnx
 import pytest
 from casework import BROKEN, FIXED, LATEST
 from numberwork import DYNAMIC, INPUTS, STATIC, edit, save_mlp
-from reducework import operators, run_script
+from reducework import operators, run_script, save_dag
 
 from quantrepro import normal, save_graph
 from quantrepro.core.cpu import native_cpu
@@ -246,6 +246,13 @@ def test_saturation_is_a_kernels_fault_on_the_cpus_that_have_it(ask, tmp_path, r
         assert answer["verdict"] == "clean"
 
 
+def test_saturation_does_not_hide_that_an_exception_has_gone(ask, tmp_path):
+    answer = ask(save_dag(tmp_path / "dag.onnx"), "--static", f"--reported={BROKEN}")
+    assert answer.verdicts == {BROKEN: "reproduced", LATEST: "clean"}
+    saturates = native_cpu().fits({"avx2": True, "vnni": False})
+    assert ("sums of int8 products saturate" in answer.said) == saturates
+
+
 @pytest.mark.parametrize(
     ("body", "output", "cause"),
     [
@@ -318,7 +325,7 @@ def test_ordinary_loss_is_clean_on_old_and_new_releases(ask, tmp_path, recipe):
 def test_an_overflow_of_float16_is_a_collapse(ask, tmp_path):
     graph = "(float[N,8] x) => (float[N,8] y) { p = MatMul(x, w) y = Mul(p, big) }"
     save_graph(tmp_path / "m.onnx", graph, w=normal(8, 8), big=np.float32(30000), opset=13)
-    assert "as on a GPU, its outputs are lost" in ask("m.onnx", "--float16").said
+    assert "On a GPU it would overflow" in ask("m.onnx", "--float16").said
     answer = ask("m.onnx", "--float16", "--option=keep_io_types=False")
     assert answer.flaw == ("collapse", "Mul", "its values are too large for the type")
 

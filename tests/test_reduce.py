@@ -135,7 +135,7 @@ def test_wrong_numbers_keep_the_mask(reduce, new, engine, tmp_path, small):
     reduce(*save_attention(tmp_path / "attention.onnx"))
     assert operators(small) == ["Add", "Softmax"]
     assert np.load(small.with_suffix(".npz"))["0/mask"].min() == -10000
-    assert "far from the float model's" in run_script(engine, small.with_suffix(".py")).stderr
+    assert "a collapse at Softmax" in run_script(engine, small.with_suffix(".py")).stderr
     assert "SYMPTOM = WrongNumbers(" in new()[0]
 
 
@@ -188,7 +188,10 @@ def test_a_quantized_model_is_reduced_against_the_optimizer(reduce, new, engine,
     assert operators(small) == ["DequantizeLinear", "Reshape"]
     assert np.load(small.with_suffix(".npz"))["0/x1"].size == FEWEST_NUMBERS
     assert "Anonymized, but had to keep the values of 'w2'." in printed  # the shape
-    assert "optimization changes the outputs" in run_script(engine, small.with_suffix(".py")).stderr
+    assert (
+        "the optimizer is at fault in Reshape"
+        in run_script(engine, small.with_suffix(".py")).stderr
+    )
     assert "trial.run_reference(SAMPLES, optimize=False)" in new()[0]
 
 
@@ -228,7 +231,7 @@ def test_ctrl_c_leaves_the_best_model_so_far(engine, dag, small):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--static", f"--ort={FIXED}"], f"on {FIXED} does not fail"),
+        (["--static", *UINT8, f"--ort={FIXED}"], f"on {FIXED} does not fail"),
         ([*STATIC, "--match=nowhere"], "fits --match. It shows: AssertionError: Graph is not a"),
         ([*STATIC, "--match=("], "is not a regular expression"),
         ([*STATIC, "--option=op_types_to_quantize=Gemm"], "Nothing is quantized in dag.onnx"),

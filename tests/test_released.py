@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from casework import BROKEN, FIXED, LATEST, write_case, write_dag
-from reducework import run_script, save_dag
+from reducework import UINT8, run_script, save_dag
 from triagework import write_script
 
 import quantrepro as api
@@ -89,7 +89,7 @@ def test_triage_and_reduce_keep_their_exit_statuses(command, tmp_path):
     command("triage", write_script(tmp_path, "import torch"), f"--ort={FIXED}", status=2)
     command("triage", write_script(tmp_path, "undefined"), f"--ort={FIXED}", status=3)
     command("triage", write_script(tmp_path, "No error here.", "log.txt"), status=0)
-    command("reduce", model, "--static", f"--ort={FIXED}", "-o", "small.onnx", status=2)
+    command("reduce", model, "--static", *UINT8, f"--ort={FIXED}", "-o", "small.onnx", status=2)
 
 
 def test_a_stored_case_runs_as_recorded_and_is_recorded_unchanged(command, python, stored):

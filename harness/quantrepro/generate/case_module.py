@@ -141,7 +141,7 @@ def _title(recipe: Recipe, fingerprint: Fingerprint) -> str:
         "exception": f"stops with {fingerprint.type}: {text}".removesuffix(": "),
         "warning": f"warns: {text}",
         "crash": f"crashes with {fingerprint.type}",
-        "wrong numbers": f"gives wrong numbers{'' if recipe.tolerance is not None else f': {text}'}",
+        "wrong numbers": "gives wrong numbers" + f": {text}" * (recipe.tolerance is None),
     }
     return f"{action} {outcome[fingerprint.kind].removesuffix('.')}."
 

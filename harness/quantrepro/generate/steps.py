@@ -25,7 +25,8 @@ def steps_source(recipe: Recipe, fingerprint: Fingerprint) -> str:
             arguments.append(f"trial.pre_process({', '.join(keywords(recipe.pre_process))})")
         lines += [f"quantized = trial.{method}({', '.join(arguments + keywords(recipe.options))})"]
     if recipe.tolerance is None:
-        lines.append(f"trial.assert_sound({model}, reference)")
+        allow = "" if fingerprint.kind == "wrong numbers" else ", allow_saturation=True"
+        lines.append(f"trial.assert_sound({model}, reference{allow})")
     else:
         limit = f"tolerance={literal(recipe.tolerance)}"
         symptom = ", symptom=SYMPTOM" if fingerprint.kind == "wrong numbers" else ""

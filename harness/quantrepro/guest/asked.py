@@ -14,6 +14,8 @@ class Asked:
     """For wrong numbers without a fault, measure what ordinary rounding costs this model."""
     brief: bool = False
     """Whether outputs that are plainly lost need no explanation."""
+    allow_saturation: bool = False
+    """Set where the symptom is not wrong numbers. `Comparison.examined` gives the reason."""
     generated: bool = False
     """Whether the data was made up."""
     check: Sequence[str] | None = None

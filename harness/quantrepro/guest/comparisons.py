@@ -8,6 +8,7 @@ from typing import Any, Callable, Mapping, NamedTuple, NoReturn
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.examining import Calibration, Examination, Runs, examine
+from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.network import Feeds, Network
 from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.sizes import almost_nothing_quantized
@@ -17,6 +18,10 @@ from quantrepro.judge.closeness import RUINED, Closeness, closeness
 from quantrepro.judge.comparison import OutputKind, Outputs, output_error, says_nothing
 from quantrepro.judge.observation import Diagnosis, Stage
 
+SATURATES_TOO = (
+    "On this CPU its sums of int8 products saturate, which is another matter and adds to the "
+    "error. `reduce_range=True` avoids that."
+)
 _OTHER_RANGES = ("TensorQuantOverrides", "CalibMovingAverage", "MinimumRealRange", "SmoothQuant")
 
 
@@ -88,8 +93,14 @@ class Comparison:
                 for n in {self.reference.given, len(expected)}
             )
 
-    def examined(self, tolerance: float | None = None) -> Examination:
-        """Ask the judge of numbers. A `tolerance` only says from where a tensor diverges."""
+    def examined(
+        self, tolerance: float | None = None, *, allow_saturation: bool = False
+    ) -> Examination:
+        """Ask the judge of numbers. A `tolerance` only says from where a tensor diverges.
+
+        Whoever looks for an exception may `allow_saturation`: it is the CPU's doing, and would hide
+        on every release that the exception has gone. Outputs that it ruins are still wrong.
+        """
         reference, calibration = self.reference, self.provenance.calibration
         runs = Runs(reference.batches, self.actual, reference.outputs, reference.given)
         if not calibration.batches:
@@ -102,6 +113,10 @@ class Comparison:
         with stage(Stage.COMPARE):
             found = examine(*self.networks, runs, self.closeness, calibration, run_both, tolerance)
         if len(self._idle_outputs) == len(self.kinds):  # no flaw on the way reaches an output
+            found.diagnosis = Diagnosis()
+        causes = {flaw.cause for flaw in found.diagnosis.flaws}
+        if allow_saturation and causes == {SATURATION} and not self.closeness.lost:
+            found.remarks.append(SATURATES_TOO)
             found.diagnosis = Diagnosis()
         SEEN.diagnosis = found.diagnosis
         SEEN.remarks += found.remarks

@@ -63,7 +63,8 @@ def decide(
         overruled = bool(check) or asked.baseline_decides
         if asked.brief and comparison.closeness.lost and not overruled:
             _wrong(symptom, comparison.closeness.lost[0].what)
-        found, inconclusive = comparison.examined(), inconclusive or comparison.closeness.doubt
+        found = comparison.examined(allow_saturation=asked.allow_saturation)
+        inconclusive = inconclusive or comparison.closeness.doubt
         flaws = found.diagnosis.flaws
         if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
             inconclusive = _NOT_ITS_DATA

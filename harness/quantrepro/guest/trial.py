@@ -170,10 +170,12 @@ class Trial:
         reference_passed(len(set(map(shapes_of, chosen))))
         return Reference(chosen, outputs, len(given), optimize)
 
-    def assert_sound(self, quantized: Path, reference: Reference) -> None:
+    def assert_sound(
+        self, quantized: Path, reference: Reference, *, allow_saturation: bool = False
+    ) -> None:
         """The judge of numbers finds no fault and no collapse, as in `triage`."""
         comparison = self._compare(quantized, reference)
-        found = comparison.examined()
+        found = comparison.examined(allow_saturation=allow_saturation)
         self.compared |= self.ran_quantized
         self.measured.update(comparison.closeness.figures)
         SEEN.inconclusive = SEEN.inconclusive or comparison.closeness.doubt

@@ -101,8 +101,6 @@ class Flaw:
 class Diagnosis:
     """What further runs showed about the numbers. Any of it may be unknown."""
 
-    flaws: list[Flaw] = field(default_factory=list)
-    """The one to mend first comes first."""
     tensor: str | None = None
     """The first tensor that diverges."""
     operator: str | None = None
@@ -111,6 +109,8 @@ class Diagnosis:
     """How many numbers the shortest output has, over all batches."""
     rounding: float | None = None
     """The float model's error when its inputs and weights are rounded to 8 bits."""
+    flaws: list[Flaw] = field(default_factory=list)
+    """The one to mend first comes first."""
 
     @property
     def diverges(self) -> str | None:

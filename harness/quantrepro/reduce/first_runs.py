@@ -5,9 +5,11 @@ from multiprocessing.pool import ThreadPool
 
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.text import one_line
+from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.observing import NothingQuantized
 from quantrepro.inputs.model import UserModel
 from quantrepro.judge.closeness import RELATIVE_ERROR
+from quantrepro.judge.fingerprint import Fingerprint
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import Matches, pattern_of
 from quantrepro.reduce.observer import Observer
@@ -73,7 +75,7 @@ def steady_target(
     shown = [(pair, seen) for seen in runs for pair in symptoms_of(seen, match).items()]
     if not shown:
         raise _no_symptom(runs[0], tolerance, where)
-    (fingerprint, text), first = min(shown, key=lambda pair: pair[0][0].kind == "warning")
+    (fingerprint, text), first = min(shown, key=lambda pair: _rank(pair[0][0]))
     if fingerprint.type == NothingQuantized.__name__:
         raise BadInput(
             f"Nothing is quantized in {where}. That is so of any small enough model, so it is "
@@ -86,6 +88,11 @@ def steady_target(
             f"{len(runs)} runs: {one_line(text)}"
         )
     return target
+
+
+def _rank(fingerprint: Fingerprint) -> tuple[bool, bool]:
+    """A failure comes before a warning, and saturation, which is the CPU's doing, comes last."""
+    return fingerprint.text.endswith(SATURATION), fingerprint.kind == "warning"
 
 
 def _no_symptom(seen: Observation, tolerance: float | None, where: str) -> BadInput:

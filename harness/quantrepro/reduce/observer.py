@@ -74,7 +74,12 @@ class Observer:
         return with_allocation_named(self.engine.observe(self.stack, job), lambda: self._named)
 
     def _job(self, recipe: Recipe, folder: Path, size: int) -> Job:
-        asked = Asked(other_shape=self.other_shape, weigh=self.diagnose, brief=not self.diagnose)
+        asked = Asked(
+            other_shape=self.other_shape,
+            weigh=self.diagnose,
+            brief=not self.diagnose,
+            allow_saturation=not self.diagnose,
+        )
         job = recipe_job(recipe, folder, size, asked)
         return replace(job, watch=self.watch)
 

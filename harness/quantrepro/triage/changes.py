@@ -44,10 +44,10 @@ def changes_for(recipe: Recipe, flaws: Sequence[Flaw], operators: frozenset[str]
         for c in _with(recipe, {**options, **also})
     ]
     if recipe.mode != Dynamic.name and flaw.cause != SATURATION and operators & {*_WEIGHTED}:
-        # ConvInteger takes only uint8 weights on most releases.
-        added = _UINT8 if "Conv" in operators else _CAREFUL
+        # ConvInteger is slow, and on most releases takes only uint8 weights.
+        place, added = (2, _UINT8) if "Conv" in operators else (1, _CAREFUL)
         kept = {k: v for k, v in recipe.options.items() if k == "use_external_data_format"}
-        changes.insert(min(2, len(changes)), _instead(recipe, Dynamic.name, kept, added))
+        changes.insert(place, _instead(recipe, Dynamic.name, kept, added))
     return changes
 
 

@@ -42,6 +42,8 @@ class Experiment:
         """The entries beside a script that trials go without."""
         self.keeping: dict[Stack, Path] = {}
         """The stacks whose next trial hands its quantized model back, each with where."""
+        self.allow_saturation = False
+        """Set once it is known that the symptom is not wrong numbers."""
         self._baseline: TriageTrial | None = None
         self._alone = not (isinstance(request.given, Script) or request.given.has_float_model)
         declared = request.given.requires if isinstance(request.given, Script) else ()
@@ -129,6 +131,7 @@ class Experiment:
         if isinstance(given, Script):
             return Asked()
         return Asked(
+            allow_saturation=self.allow_saturation,
             generated=given.generated,
             check=shipping.check,
             must_load=shipping.must_load,

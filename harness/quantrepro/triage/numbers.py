@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from quantrepro.core.columns import Column
+from quantrepro.guest.comparisons import SATURATES_TOO
 from quantrepro.guest.deciding import DIFFERENCE
 from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
 from quantrepro.guest.inspection.sizes import SIZE_RATIO
@@ -106,12 +107,14 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
         timed = [TIME_RATIO] if TIME_RATIO in remedies.worked[0].figures else []
         names = [RELATIVE_ERROR, SIZE_RATIO, *timed]
         rows = [
-            [*(_figure(cure.figures, name, 2) for name in names), code(cure.change, 120)]
+            [*(_figure(cure.figures, name, 2) for name in names), code(cure.change, 200)]
             for cure in remedies.worked
         ]
         yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
+        if saturating := [cure for cure in remedies.worked if SATURATES_TOO in cure.remarks]:
+            yield Paragraph(f"This goes for {len(saturating)} of them: {SATURATES_TOO}")
     for cure in remedies.worked[:_MOST_PASTED]:
-        yield Paragraph(f"For {code(cure.change, 80)}:")
+        yield Paragraph(f"For {code(cure.change, 200)}:")
         yield Verbatim(cure.python.strip(), language="python")
 
 

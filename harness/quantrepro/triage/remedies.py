@@ -28,8 +28,8 @@ from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import ModelInput
 
 SLOWER = 1.1
-_AT_ONCE = 3
-"""For wrong numbers: so many trials, and as many again if none of them worked."""
+_AT_ONCE, _AT_ONCE_IF_LARGE, _LARGE = 3, 2, 32 * 2**20
+"""For wrong numbers: so many trials, and three more if none of them worked."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Cure:
     recipe: Recipe
     figures: dict[str, float]
     error: float
+    remarks: list[str]
 
     @property
     def python(self) -> str:
@@ -71,13 +72,15 @@ def try_remedies(experiment: Experiment, failing: TriageTrial, verdicts: Verdict
     operators = frozenset(node.op_type for node in nodes_of(given.model.proto.graph))
     limit = None if recipe.tolerance is None else min(recipe.tolerance, failing.cured_below)
     attempts = _Attempts(experiment, failing, math.inf if limit is None else limit)
+    experiment.allow_saturation = not failing.wrong_numbers
     if not failing.wrong_numbers:
         attempts.make(usual_changes(recipe, operators))
     else:
         changes = changes_for(recipe, flaws, operators)
-        attempts.make(changes[:_AT_ONCE])
+        count = _AT_ONCE if given.model.size < _LARGE else _AT_ONCE_IF_LARGE
+        attempts.make(changes[:count])
         if not attempts.worked:
-            attempts.make([*_one_step_further(attempts, operators), *changes[_AT_ONCE:]][:_AT_ONCE])
+            attempts.make([*_one_step_further(attempts, operators), *changes[count:]][:_AT_ONCE])
     if other := _another_release(experiment, failing, verdicts):
         attempts.on_release(other, recipe)
     return Remedies(failing.column, len(attempts.made), limit, attempts.best_first())
@@ -145,7 +148,9 @@ class _Attempts:
     def _note(self, change: Change, trial: TriageTrial) -> None:
         self.made.append((change, trial))
         if trial.passed and trial.error is not None and trial.error <= self.limit:
-            self.worked.append(Cure(*change, dict(trial.seen.measured), trial.error))
+            self.worked.append(
+                Cure(*change, dict(trial.seen.measured), trial.error, trial.seen.remarks)
+            )
 
 
 def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterator[Change]:

@@ -82,6 +82,11 @@ def triage(
         experiment.keeping = {stacks[c]: folder for c, folder in kept.items() if saving}
         with engine.progress(f"Running {len(stacks)} trials") as update:
             run(leading, update)
+            if _seeks_other_than_numbers(found):
+                experiment.allow_saturation = True
+                again = [trial.column for trial in found.trials if trial.saturates]
+                found.trials = [trial for trial in found.trials if trial.column not in again]
+                run(again, update)
             found.trials.sort(key=lambda trial: leading.index(trial.column))
             _refuse_if_unfit(found.trials, bool(added))
             for column, folder in kept.items():
@@ -117,6 +122,14 @@ def _prepare(experiment: Experiment, found: Triage, stacks: list[Stack]) -> Tria
             return failed if shipping.baseline else None
         found.baseline = baseline.column
     return None
+
+
+def _seeks_other_than_numbers(found: Triage) -> bool:
+    """Whether `--match` or the reported release names a symptom other than wrong numbers."""
+    if found.request.match:
+        return not any(trial.saturates and trial.matched is not None for trial in found.trials)
+    reported = [trial for trial in found.trials if trial.column == found.request.reported]
+    return any(trial.failed and not trial.wrong_numbers for trial in reported)
 
 
 def _save(found: Triage, column: Column, folder: Path) -> None:

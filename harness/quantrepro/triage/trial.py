@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from quantrepro.core.columns import Column
+from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.observing import NothingQuantized
 from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
@@ -86,6 +87,13 @@ class TriageTrial:
     @property
     def wrong_numbers(self) -> bool:
         return self.matched is None and bool(self.seen.failure and self.seen.failure.wrong_numbers)
+
+    @property
+    def saturates(self) -> bool:
+        """Whether it failed for no other reason than that this CPU cuts sums of int8 products."""
+        return bool(self.seen.failure) and {f.cause for f in self.seen.diagnosis.flaws} == {
+            SATURATION
+        }
 
     @property
     def cured_below(self) -> float:

@@ -35,6 +35,8 @@ _LIKELIEST_FIRST = (MASK, SHARED_RANGE, _OVERFLOW, OUT_OF_RANGE, _OFFSET, _WIDE,
 
 _NOTICEABLE, _HARMFUL = 0.05, 0.25
 """Shares of an output's variation."""
+_LEAST_MASK = 99
+"""Swin masks with -100, and most models with far less."""
 _MOST_SIMULATIONS = 3
 _FARTHEST_TRACED = 16
 
@@ -93,9 +95,11 @@ def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:
         if extent.largest > rounding.largest:
             return _OVERFLOW
         return _UNDERFLOW if extent.largest < 8 * rounding.finest else _OFFSET
+    # The range may come from padding that these very batches do not have.
+    low = min(extent.low, rounding.range[0] if isinstance(rounding, Grid) else 0)
+    scores = np.abs(sample[sample > low / 2]).max(initial=0)
     readers = [node.op_type for node in network.consumers.get(suspect.tensor, [])]
-    unmasked = sample[sample > extent.low / 2]
-    if "Softmax" in readers and -extent.low > 8 * np.abs(unmasked).max(initial=0) > 0:
+    if "Softmax" in readers and -low > max(8 * scores, _LEAST_MASK) and scores:
         return MASK
     if isinstance(rounding, Grid) and loss(rounding.clipped(sample), sample) >= _HARMFUL:
         return OUT_OF_RANGE

@@ -14,7 +14,8 @@ from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import exceeded_ranges, fits_the_data, wrong_ranges
 from quantrepro.guest.inspection.reruns import float_extents, healed, simulated
-from quantrepro.guest.inspection.rounding import Grid
+from quantrepro.guest.inspection.rounding import HALF, Grid
+from quantrepro.guest.inspection.suspects import Suspect
 from quantrepro.guest.inspection.walking import (
     LEAST_FAULT,
     Walk,
@@ -42,10 +43,8 @@ _MOST_BATCHES = 64
 _WORSE = 1.2
 _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
 """Bounds on what two honest runs of one quantized model are allowed to differ by."""
-_ONLY_IN_FLOAT32 = (
-    "It is right only because ORT computes most float16 nodes in float32 on a CPU. With each result "
-    "rounded to float16, as on a GPU, its outputs are lost."
-)
+_SENTINEL = 1e8
+"""A larger value is a mask's, which does the same when the converter cuts it short."""
 
 
 class Calibration(NamedTuple):
@@ -116,16 +115,19 @@ class _Examiner:
         faults = sorted(faults, key=lambda flaw: (flaw.kind == COLLAPSE, order[flaw.tensor]))
         # A wrong graph can look like a collapse. A kernel cannot, as suspects are tried in float.
         written = [flaw for flaw in faults if flaw.kind not in (OPTIMIZER, KERNEL)]
-        flaws = [*(written or self._collapses(walk))]
+        collapse = None if written else confirmed_collapse(pairing, walk, real, self._simulate)
+        flaws = [collapse] if collapse else written
         flaws += [flaw for flaw in faults if flaw.kind in (OPTIMIZER, KERNEL)]
         if not (flaws or harmless):
-            flaws = self._whole_run_faults(walk, min(found.ordinary, tolerance or math.inf))
+            # Without a float model, a tolerance limits just what the optimizer may change.
+            asked = tolerance if self.alone and tolerance is not None else math.inf
+            flaws = self._whole_run_faults(walk, min(found.ordinary, asked))
         for flaw in _merged(harmless)[:1]:
             found.remarks.append(
                 f"At `{flaw.tensor}` {flaw.summary}, but the outputs are little the worse for it."
             )
-        if pairing.half and not flaws and walk.outputs and self._closeness(walk.outputs).lost:
-            found.remarks.append(_ONLY_IN_FLOAT32)
+        if pairing.half and not flaws:
+            found.remarks += _hidden_overflows(walk)[:1]
         if walk.stopped:
             found.remarks.append(f"The check of each node had to stop at {walk.stopped[:300]}.")
         if real.lost and not flaws:
@@ -152,14 +154,16 @@ class _Examiner:
             closeness([actual], [expected], self.kinds, [batch]).severity
             for batch, actual, expected in zip(*runs[:3])
         ]
-        worst = sorted(range(len(errors)), key=lambda number: -errors[number])
+        worst = sorted(range(runs.given), key=lambda number: -errors[number])
         chosen = sorted(worst[: len(self._within_budget([runs.batches[n] for n in worst]))])
+        added = range(runs.given, len(errors))
+        chosen += [number for number in added if errors[number] > _WORSE * errors[worst[0]]]
         batches = [runs.batches[number] for number in chosen]
         actual, expected = ([side[n] for n in chosen] for side in (runs.actual, runs.expected))
         given = sum(number < runs.given for number in chosen)
-        if (cut := self._fewer_rows(batches[0])) is not batches[0]:
+        if not all(map(_is_same, cut := list(map(self._fewer_rows, batches)), batches)):
             with suppress(Exception):  # an axis may be symbolic in name only
-                return Runs([cut], *run_both([cut]), given)
+                return Runs(cut, *run_both(cut), given)
         return Runs(batches, actual, expected, given)
 
     def _within_budget(self, batches: Feeds) -> Feeds:
@@ -223,11 +227,8 @@ class _Examiner:
         # On such a CPU nearly every model has some sums cut, and most are none the worse for it.
         return [f for f in walk.faults if f.cause != SATURATION or real > LEAST_FAULT * ordinary]
 
-    def _collapses(self, walk: Walk) -> list[Flaw]:
-        def simulate(suspects: Any) -> Closeness:
-            return self._closeness(simulated(self.pairing, self.runs.batches, suspects))
-
-        return list(filter(None, [confirmed_collapse(self.pairing, walk, self.real, simulate)]))
+    def _simulate(self, suspects: Sequence[Suspect]) -> Closeness:
+        return self._closeness(simulated(self.pairing, self.runs.batches, suspects))
 
     def _whole_run_faults(self, walk: Walk, limit: float) -> list[Flaw]:
         """Every step is right. Is the model too, when it is run as a whole?"""
@@ -252,6 +253,15 @@ class _Examiner:
         said = f"Run as a whole it is {change:.2g} away from its nodes run one by one."
         kind, cause = (OPTIMIZER, "") if self.alone else (KERNEL, "only the whole model goes wrong")
         return [Flaw(kind, "the outputs", cause, self.kinds[0].name, said)]
+
+
+def _hidden_overflows(walk: Walk) -> list[str]:
+    return [
+        f"`{name}` reaches {extent.largest:.2g}, which float16 cannot hold. On a CPU, ORT computes "
+        "most float16 nodes in float32. On a GPU it would overflow."
+        for name, extent in walk.extents.items()
+        if HALF.largest < extent.largest < _SENTINEL
+    ]
 
 
 def _merged(flaws: Sequence[Flaw]) -> list[Flaw]:

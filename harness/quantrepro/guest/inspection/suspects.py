@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.inspection.comparing import StepTrial
-from quantrepro.guest.inspection.rounding import Rounding
+from quantrepro.guest.inspection.rounding import NarrowFloat, Rounding
 from quantrepro.guest.inspection.tensors import are_floats, clamp_after, same_shapes, sampled
 from quantrepro.guest.inspection.yardstick import stored_weights
 from quantrepro.judge.signal import FEWEST_IN_A_PART, LOST, is_crushed, loss, lost_part
@@ -76,7 +76,12 @@ def _lost_in_itself(
         return len(numbers) >= FEWEST_IN_A_PART and loss(rounded, numbers) >= LOST
 
     parts = [n for n in node.input if n in truth] if node.op_type == "Concat" else []
-    if is_lost(values):
+    if isinstance(rounding, NarrowFloat) and rounding.largest < np.abs(whole).max() < np.inf:
+        overflows = (
+            not np.isfinite(sampled(trial.actual)).all() or name in trial.pairing.original.outputs
+        )
+        yield from [Suspect(name, name, f"`{name}` overflows")] if overflows else []
+    elif is_lost(values):
         yield Suspect(name, name, f"Rounding leaves nothing of `{name}`")
     elif lost := next((part for part in parts if is_lost(truth[part])), None):
         yield Suspect(name, name, f"In `{name}`, rounding leaves nothing of `{lost}`", part=lost)

@@ -33,7 +33,7 @@ from quantrepro.guest.inspection.tensors import (
 )
 from quantrepro.judge.comparison import relative_error
 from quantrepro.judge.observation import Flaw
-from quantrepro.judge.signal import loss
+from quantrepro.judge.signal import LOST, loss
 
 LEAST_FAULT, _SURE_FAULT = 2.5, 8.0
 """How many times the cost of honest rounding a fault is."""
@@ -57,11 +57,12 @@ class Walk:
     """The least relative error that each step's rounding must be allowed."""
     outputs: list[list[Any]] | None = None
     """The quantized model's, for each batch. It is `None` if the walk did not get there."""
+    signal_gone: bool = False
     stopped: str | None = None
 
 
 def walk_through(pairing: Pairing, batches: Feeds, given: int, thorough: bool) -> Walk:
-    """The first `given` batches are the user's. `thorough` looks harder for a collapse."""
+    """The first `given` batches are the user's. `thorough` is for outputs that are known to be lost."""
     # In a deep model a fault must outweigh the rounding of all the other steps, up to a point.
     depth = math.sqrt(sum(step.quantizes for step in pairing.steps))
     walk = Walk(min(max(depth, LEAST_FAULT), _SURE_FAULT))
@@ -128,13 +129,16 @@ def _take_step(
         trial.add_cost(trial.error_of(from_coarse, true))
         lost = loss(sampled(from_coarse), sampled(true)) if are_floats(true) else 0
 
+    # Once the signal is gone, the costlier searches would find only what follows from that.
+    past_help = thorough and walk.signal_gone
     # What it makes of inputs that are nonsense is no fault.
-    if not _has_nan(trial.expected) and (fault := _fault_in(trial, walk.limit)):
+    if not _has_nan(trial.expected) and (fault := _fault_in(trial, walk.limit, not past_help)):
         walk.faults.append(fault)
         walk.allowed[name] = LEAST_FAULT * trial.honest
     if are_floats(true) and any(value.size for value in true):
-        walk.suspects += suspects_in(trial, truth, coarse, lost, thorough)
+        walk.suspects += suspects_in(trial, truth, coarse, lost, thorough and not past_help)
         walk.losses[name] = math.hypot(lost, trial.error / trial.size if trial.size else 0)
+        walk.signal_gone |= lost >= LOST and bool(walk.suspects)
         walk.noises[name] = _noise_in(trial)
         if same_shapes(actual, true):
             rounding = step.twin.rounding if step.twin.rounded or step.twin.exit else None
@@ -142,12 +146,16 @@ def _take_step(
             walk.drifts[name] = relative_error(*(map(rounding.clipped, pair) if rounding else pair))
 
 
-def _fault_in(trial: StepTrial, limit: float) -> Flaw | None:
+def _fault_in(trial: StepTrial, limit: float, optimized_too: bool) -> Flaw | None:
     if weighed := trial.error > limit * trial.honest:
         trial.weigh(trial.error, limit)
     if trial.error > limit * trial.honest:
         return fault_of(trial, limit)
-    return optimized_fault(trial, limit, weigh=not weighed) if trial.step.quantizes else None
+    return (
+        optimized_fault(trial, limit, weigh=not weighed)
+        if trial.step.quantizes and optimized_too
+        else None
+    )
 
 
 def _noise_in(trial: StepTrial) -> float:
