@@ -12,6 +12,7 @@ nox.options.default_venv_backend = "none"
 # Read directly, so that a nox installed anywhere can list the sessions.
 DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
 RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
+BENCHMARKS = ("matrix", "reduce", "judging", "planted", "trained")
 
 
 def run(session: nox.Session, *command: str) -> None:
@@ -56,7 +57,7 @@ def ort(session: nox.Session, release: str) -> None:
 
 
 @nox.session(default=False)
-@nox.parametrize("part", [nox.param(part, id=part) for part in ("matrix", "reduce")])
+@nox.parametrize("part", [nox.param(part, id=part) for part in BENCHMARKS])
 def benchmark(session: nox.Session, part: str) -> None:
-    """quantrepro beside its peers, on the same work. Run it on an idle machine."""
+    """Speed beside its peers, and verdicts beside the truth. Run it on an idle machine."""
     run(session, f"benchmark.{part}", *session.posargs)

@@ -319,7 +319,7 @@ def test_ordinary_loss_is_clean_on_old_and_new_releases(ask, tmp_path, recipe):
     answer = ask("m.onnx", *recipe, f"--ort=1.8.0,{FIXED},1.18.1,latest")
     assert answer["verdict"] == "clean"
     assert set(answer.verdicts.values()) <= {"clean", "unsupported"}
-    assert "had to stop" not in answer.said
+    assert "judged as a whole" not in answer.said
 
 
 def test_an_overflow_of_float16_is_a_collapse(ask, tmp_path):

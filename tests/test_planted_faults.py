@@ -1,11 +1,5 @@
 """A sample of the benchmark of planted faults: each kind of fault under each kind of recipe."""
 
-import sys
-
-from casework import REPOSITORY
-
-sys.path.insert(0, str(REPOSITORY))
-
 from benchmark.planted.scoring import outcomes
 
 

@@ -57,7 +57,8 @@ def _attempt(
 ) -> dict[str, Any] | None:
     """Write one draw's files and return the truth about them, or None if it is of no use."""
     graph = Graph(rng)
-    data = graph.batches(pick(rng, [1, 2, 4, 8, 16]))
+    # Calibrated on a batch or two, a model misses much of other data's range, and is not sound.
+    data = graph.batches(pick(rng, [8, 16] if evaluated else [1, 2, 4, 8, 16]))
     measured = graph.batches(pick(rng, [1, 2, 4, 8])) if evaluated else data
     expected = outputs(graph.model, measured)
     if not expected or any(np.ptp(output) == 0 for output in expected):

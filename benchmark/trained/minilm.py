@@ -31,7 +31,8 @@ def padded(sentences: list[str], size: int) -> Iterator[Batch]:
 def prepare(folder: Path) -> None:
     calibration = SENTENCES[2::5]
     evaluation = [sentence for sentence in SENTENCES if sentence not in calibration]
-    shutil.copyfile(hf_hub_download(REPOSITORY, "onnx/model.onnx"), folder / "model.onnx")
+    for name in ("model.onnx", "model_quantized.onnx"):
+        shutil.copyfile(hf_hub_download(REPOSITORY, f"onnx/{name}"), folder / name)
     save_batches(folder / "calibration.npz", padded(calibration, 4))
     save_batches(folder / "evaluation.npz", padded(evaluation, 8))
 

@@ -23,8 +23,8 @@ from quantrepro.guest.files import (
     save_batches,
 )
 from quantrepro.guest.inspection.collapses import ADDS_UP
-from quantrepro.guest.inspection.examining import Calibration
 from quantrepro.guest.inspection.network import Feeds, Network
+from quantrepro.guest.inspection.ranges import Calibration
 from quantrepro.guest.inspection.sizes import SIZE_RATIO, external_files, file_size, why_no_smaller
 from quantrepro.guest.observing import SEEN, Mismatch, stage
 from quantrepro.guest.recipe import Recipe

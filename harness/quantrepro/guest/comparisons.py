@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, NoReturn
 
 from quantrepro.guest.graphs import Array
-from quantrepro.guest.inspection.examining import Calibration, Examination, Runs, examine
+from quantrepro.guest.inspection.budget import Runs, affordable
+from quantrepro.guest.inspection.examining import Examination, examine
 from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.network import Feeds, Network
 from quantrepro.guest.inspection.output_kinds import output_kinds
+from quantrepro.guest.inspection.pairing import Pairing
+from quantrepro.guest.inspection.ranges import Calibration
 from quantrepro.guest.inspection.sizes import almost_nothing_quantized
 from quantrepro.guest.models import summarize
 from quantrepro.guest.observing import SEEN, Mismatch, UnfitReference, running_reference, stage
@@ -77,8 +80,10 @@ class Comparison:
     @cached_property
     def closeness(self) -> Closeness:
         """An added batch may raise the error, but never hides that of the given ones."""
+        import numpy as np
+
         batches, expected, given, _ = self.reference
-        with stage(Stage.COMPARE):
+        with stage(Stage.COMPARE), np.errstate(all="ignore"):
             each = [
                 closeness(self.actual[:n], expected[:n], self.kinds, batches[:n])
                 for n in sorted({given, len(batches)})
@@ -101,8 +106,10 @@ class Comparison:
         Whoever looks for an exception may `allow_saturation`: it is the CPU's doing, and would hide
         on every release that the exception has gone. Outputs that it ruins are still wrong.
         """
+        import numpy as np
+
         reference, calibration = self.reference, self.provenance.calibration
-        runs = Runs(reference.batches, self.actual, reference.outputs, reference.given)
+        runs = Runs(reference.batches, self.actual, reference.outputs, reference.given, self.kinds)
         if not calibration.batches:
             calibration = calibration._replace(batches=reference.batches[: reference.given])
 
@@ -110,10 +117,13 @@ class Comparison:
             expected = self.run_all(self.model, batches, optimize=reference.optimized)
             return self.run_all(self.quantized, batches), expected
 
-        with stage(Stage.COMPARE):
-            found = examine(*self.networks, runs, self.closeness, calibration, run_both, tolerance)
+        with stage(Stage.COMPARE), np.errstate(all="ignore"):
+            pairing = Pairing(*self.networks)
+            runs = affordable(pairing, runs, run_both)
+            found = examine(pairing, runs, self.closeness, calibration, tolerance)
         if len(self._idle_outputs) == len(self.kinds):  # no flaw on the way reaches an output
             found.diagnosis = Diagnosis()
+        found.doubt = found.doubt or self.closeness.doubt
         causes = {flaw.cause for flaw in found.diagnosis.flaws}
         if allow_saturation and causes == {SATURATION} and not self.closeness.lost:
             found.remarks.append(SATURATES_TOO)

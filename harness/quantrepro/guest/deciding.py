@@ -64,7 +64,7 @@ def decide(
         if asked.brief and comparison.closeness.lost and not overruled:
             _wrong(symptom, comparison.closeness.lost[0].what)
         found = comparison.examined(allow_saturation=asked.allow_saturation)
-        inconclusive = inconclusive or comparison.closeness.doubt
+        inconclusive = inconclusive or found.doubt
         flaws = found.diagnosis.flaws
         if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
             inconclusive = _NOT_ITS_DATA

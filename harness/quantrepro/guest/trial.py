@@ -178,7 +178,7 @@ class Trial:
         found = comparison.examined(allow_saturation=allow_saturation)
         self.compared |= self.ran_quantized
         self.measured.update(comparison.closeness.figures)
-        SEEN.inconclusive = SEEN.inconclusive or comparison.closeness.doubt
+        SEEN.inconclusive = SEEN.inconclusive or found.doubt
         if found.diagnosis.flaws:
             comparison.fail(found)
 

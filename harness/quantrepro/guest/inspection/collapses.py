@@ -7,11 +7,13 @@ the harm that the quantized model shows.
 from __future__ import annotations
 
 import math
-from typing import Callable, Sequence
+from typing import Sequence
 
+from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.network import Node, names_read_by
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.inspection.reruns import simulated
 from quantrepro.guest.inspection.rounding import Grid, NarrowFloat
 from quantrepro.guest.inspection.suspects import Suspect
 from quantrepro.guest.inspection.tensors import Extent, extent_of
@@ -41,12 +43,7 @@ _MOST_SIMULATIONS = 3
 _FARTHEST_TRACED = 16
 
 
-def confirmed_collapse(
-    pairing: Pairing,
-    walk: Walk,
-    real: Closeness,
-    simulate: Callable[[Sequence[Suspect]], Closeness],
-) -> Flaw | None:
+def confirmed_collapse(pairing: Pairing, walk: Walk, runs: Runs, real: Closeness) -> Flaw | None:
     if real.severity < _NOTICEABLE:
         return None
     groups: dict[str, list[Suspect]] = {}
@@ -54,7 +51,7 @@ def confirmed_collapse(
         groups.setdefault(_cause_of(pairing, walk, suspect), []).append(suspect)
     causes = [cause for cause in (*_LIKELIEST_FIRST, _OUTLIERS, WEIGHT_SCALE) if cause in groups]
     for cause in causes[:_MOST_SIMULATIONS]:
-        alone = simulate(groups[cause])
+        alone = runs.closeness(simulated(pairing, runs.batches, groups[cause]))
         harm = min(alone.severity, real.severity)
         # Most tensors of a trained model have a few large values, and most weights too.
         least = _HARMFUL if cause in (_OUTLIERS, WEIGHT_SCALE) else _NOTICEABLE
@@ -64,15 +61,13 @@ def confirmed_collapse(
     return None
 
 
-def accumulated_collapse(pairing: Pairing, walk: Walk, real: Closeness) -> Flaw:
+def accumulated_collapse(pairing: Pairing, walk: Walk) -> Flaw:
     """Describe outputs that are lost though no step is wrong, and no one range is to blame."""
     steps = {step.tensor: step for step in pairing.steps}
     worst = sorted(walk.losses, key=lambda name: -walk.losses[name])[:3]
     worst = [name for name in worst if walk.losses[name] >= walk.losses[worst[0]] / 2]
     nodes = [steps[name].node for name in worst]
     said = "No step is wrong, and no one range is to blame."
-    if not nodes:
-        return Flaw(COLLAPSE, "the outputs", ADDS_UP, real.lost[0].output, "")
     said += f" The step that loses most is `{worst[0]}`: {min(walk.losses[worst[0]], 1):.0%}."
     names, operators = tuple(n.name for n in nodes), tuple(n.op_type for n in nodes)
     return Flaw(COLLAPSE, operators[0], ADDS_UP, worst[0], said, names, operators)

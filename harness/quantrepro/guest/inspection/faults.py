@@ -80,7 +80,10 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
     def is_right(values: Sequence[Any] | None) -> bool:
         return bool(values and not trial.error_of(real(values), plain) > limit * honest())
 
-    fused = network.run(piece, feeds, optimize=True)
+    try:
+        fused = network.run(piece, feeds, optimize=True)
+    except Exception:  # the whole model loads, so this is for want of the nodes around it
+        return None
     error = trial.error_of(real(fused), plain)
     if weigh and not is_right(fused):
         trial.weigh(error, limit)
@@ -92,7 +95,7 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
         return _flaw(trial, KERNEL, step.node, SATURATION, f"{measured} {_SATURATES}")
     with suppress(Exception):  # not every release can save what it optimized, or read it back
         saved = network.path.with_name("quantrepro-optimized.onnx")
-        network.load(piece, feeds, optimize=True, optimized=saved)
+        network.load(piece, feeds, optimize=True, optimized=saved, shaped=True)
         optimized = Network(saved)
         whole = optimized.piece(piece.outputs)
         if not is_right(optimized.run(whole, feeds)) and is_right(

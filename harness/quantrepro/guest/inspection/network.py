@@ -96,7 +96,7 @@ class Network:
         optimize: bool = False,
     ) -> list[Any]:
         """Return a piece's first output for each batch. `weights` stand in for the model's."""
-        run = self.load(piece, feeds, weights=weights, optimize=optimize)
+        run = self.load(piece, feeds, weights=weights, optimize=optimize, shaped=True)
         return [outputs[0] for outputs in run(feeds)]
 
     def load(
@@ -107,9 +107,11 @@ class Network:
         weights: Mapping[str, Array] = {},
         optimize: bool = False,
         optimized: Path | None = None,
+        shaped: bool = False,
     ) -> Callable[[Feeds], list[list[Any]]]:
         """Return a function that gives all of a piece's outputs, for batches of these types.
 
+        If it is `shaped`, they must have these shapes too: some kernels and fusions need to know.
         The graph that the optimizer makes of it is saved as `optimized`, if that is given.
         """
         import onnxruntime as ort
@@ -123,7 +125,7 @@ class Network:
         elif not optimize:
             options.graph_optimization_level = levels.ORT_DISABLE_ALL
         path = self.path.with_name("quantrepro-piece.onnx")  # beside any external data
-        path.write_bytes(self._model(piece, like, weights, optimize).SerializeToString())
+        path.write_bytes(self._model(piece, like, weights, shaped).SerializeToString())
         try:
             session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         finally:
@@ -184,7 +186,7 @@ def attributes_of(node: Node) -> dict[str, Any]:
 
 
 def _declared(name: str, values: Sequence[Any], shaped: bool) -> Any:
-    """Return an input's type. Some optimizations are made only where its shape is known."""
+    """Return an input's type and, if asked, the sizes that all these values share."""
     import numpy as np
     from onnx import TensorProto, helper, numpy_helper
 

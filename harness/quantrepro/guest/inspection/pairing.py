@@ -74,8 +74,11 @@ class Step:
 
 
 class Pairing:
-    def __init__(self, original: Network, quantized: Network) -> None:
+    def __init__(self, original: Network, quantized: Network, *, inner: bool = True) -> None:
+        """Without `inner`, only the inputs and the outputs are paired."""
         self.original, self.quantized = original, quantized
+        self.alone = original is quantized
+        """Whether there is no float model, so that only the optimizer can be judged."""
         self.half = _halves(quantized) > _halves(original)
         renamed = dict(zip(original.outputs, quantized.outputs))
         if set(original.outputs) == set(quantized.outputs):
@@ -85,7 +88,7 @@ class Pairing:
             for name in () if _NOT_A_TENSOR.search(node.op_type) else filter(None, node.output):
                 twin = renamed.get(name, name)
                 made = twin in quantized.producers or self._levels(f"{name}_quantized")
-                if made and (name in renamed or node.op_type not in CONVERSIONS):
+                if made and (name in renamed or (inner and node.op_type not in CONVERSIONS)):
                     self.twins[name] = self._twin(name, twin)
         self.paired = {twin.name: name for name, twin in self.twins.items()}
         self.steps = [self._step(name) for name in self.twins if name in original.producers]
@@ -155,7 +158,9 @@ class Pairing:
         inner_bits = None
         if inner:
             known = [rounding_at(network, node) for node in inner if node.op_type in CONVERSIONS]
-            inner_bits = min([rounding.bits for rounding in known if rounding] or [8])
+            nested = [n for node in inner for body in subgraphs_of(node) for n in nodes_of(body)]
+            widths = [attributes_of(n).get("bits", 4) for n in nested if "NBits" in n.op_type]
+            inner_bits = min([*widths, *(rounding.bits for rounding in known if rounding)] or [8])
         stored = any(network.weights[w].data_type in INTEGER_TYPES for w in _dense(network, piece))
         quantizes = bool(twin.rounding or rounds or inner or stored) or any(
             map(is_quantized, piece.nodes)

@@ -6,11 +6,15 @@ A step that rounds faithfully to a wrong range passes the comparison with the fl
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Iterator, NamedTuple
 
+from quantrepro.guest.inspection.budget import Runs, are_the_same, portions
+from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import Pairing
+from quantrepro.guest.inspection.reruns import float_extents
 from quantrepro.guest.inspection.rounding import Grid
-from quantrepro.guest.inspection.tensors import Extent, clamp_after, mean_distance
+from quantrepro.guest.inspection.tensors import Extent, clamp_after, joined, mean_distance
 from quantrepro.guest.inspection.walking import Walk
 from quantrepro.judge.observation import COLLAPSE, QUANTIZER, Flaw
 from quantrepro.judge.signal import variation
@@ -18,6 +22,13 @@ from quantrepro.judge.signal import variation
 OUT_OF_RANGE = "the data lies outside the calibrated range"
 _FIXED = {"Softmax": (0.0, 1.0), "Sigmoid": (0.0, 1.0), "Tanh": (-1.0, 1.0)}
 """A quantizer may give these the range that they can have, whatever the data."""
+_MOST_PORTIONS = 32
+
+
+class Calibration(NamedTuple):
+    batches: Feeds
+    extremes: bool | None
+    """Whether each range should be the least and the greatest value on them. `None` if unknown."""
 
 
 class Shared(NamedTuple):
@@ -34,7 +45,30 @@ class Shared(NamedTuple):
         return 2 * max(map(abs, ends)) if symmetric else max(ends) - min(ends)
 
 
-def fits_the_data(pairing: Pairing, walk: Walk) -> bool:
+def range_flaws(pairing: Pairing, walk: Walk, runs: Runs, calibration: Calibration) -> list[Flaw]:
+    batches = calibration.batches
+    if calibration.extremes is False or not _shared_grids(pairing, walk):
+        return []
+    complete = are_the_same(runs.batches[: runs.given], batches)
+    # Nearly always the batches that were walked show that nothing is amiss.
+    if not (flaws := list(_wrong_ranges(pairing, walk, True))):
+        return []
+    if not complete:
+        parts = list(portions(pairing, batches))
+        complete = len(parts) <= _MOST_PORTIONS
+        extents = [
+            float_extents(pairing, part) for part in parts[: _MOST_PORTIONS if complete else 1]
+        ]
+        walk = replace(
+            walk, extents={n: joined([e[n] for e in extents if n in e]) for n in extents[0]}
+        )
+        flaws = list(_wrong_ranges(pairing, walk, complete))
+    if calibration.extremes or (complete and _fits_the_data(pairing, walk)):
+        return flaws
+    return list(_exceeded_ranges(pairing, walk))
+
+
+def _fits_the_data(pairing: Pairing, walk: Walk) -> bool:
     """Whether most ranges are exactly those of this data, which then is what they came from."""
     fits = []
     for shared in _shared_grids(pairing, walk):
@@ -49,7 +83,7 @@ def fits_the_data(pairing: Pairing, walk: Walk) -> bool:
     return bool(fits) and sum(fits) >= len(fits) / 2
 
 
-def wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw]:
+def _wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw]:
     """Yield faults, given that the walk's data was calibrated on: `all_data`, or a part of it."""
     for shared in _shared_grids(pairing, walk):
         grid, width = shared.grid, shared.width(*shared.fixed)
@@ -65,7 +99,7 @@ def wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw]
                 break
 
 
-def exceeded_ranges(pairing: Pairing, walk: Walk) -> Iterator[Flaw]:
+def _exceeded_ranges(pairing: Pairing, walk: Walk) -> Iterator[Flaw]:
     """Yield the ranges that more of the data exceeds than calibration on its like would leave."""
     for shared in _shared_grids(pairing, walk):
         for name, extent in shared.tensors.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.inspection.comparing import StepTrial
-from quantrepro.guest.inspection.rounding import NarrowFloat, Rounding
+from quantrepro.guest.inspection.rounding import HALF, Rounding
 from quantrepro.guest.inspection.tensors import are_floats, clamp_after, same_shapes, sampled
 from quantrepro.guest.inspection.yardstick import stored_weights
 from quantrepro.judge.signal import FEWEST_IN_A_PART, LOST, is_crushed, loss, lost_part
@@ -76,7 +76,7 @@ def _lost_in_itself(
         return len(numbers) >= FEWEST_IN_A_PART and loss(rounded, numbers) >= LOST
 
     parts = [n for n in node.input if n in truth] if node.op_type == "Concat" else []
-    if isinstance(rounding, NarrowFloat) and rounding.largest < np.abs(whole).max() < np.inf:
+    if rounding == HALF and HALF.largest < np.abs(whole).max() < np.inf:
         overflows = (
             not np.isfinite(sampled(trial.actual)).all() or name in trial.pairing.original.outputs
         )

@@ -37,6 +37,12 @@ def extent_of(values: Sequence[Any]) -> Extent | None:
     return Extent(low, high, count, sample, bounded)
 
 
+def joined(extents: Sequence[Extent]) -> Extent:
+    """Return a tensor's extent on all the data, from those on parts of it."""
+    lows, highs, numbers, samples, bounded = zip(*extents)
+    return Extent(min(lows), max(highs), sum(numbers), sampled(samples, _KEPT), all(bounded))
+
+
 def are_floats(values: Sequence[Any]) -> bool:
     return all(hasattr(value, "dtype") and value.dtype.kind == "f" for value in values)
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, Mapping, Sequence
 
 from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.faults import fault_of, optimized_fault
-from quantrepro.guest.inspection.network import Feeds, subgraphs_of
+from quantrepro.guest.inspection.network import subgraphs_of
 from quantrepro.guest.inspection.pairing import Pairing, Step
 from quantrepro.guest.inspection.stepping import (
     Values,
@@ -61,8 +62,9 @@ class Walk:
     stopped: str | None = None
 
 
-def walk_through(pairing: Pairing, batches: Feeds, given: int, thorough: bool) -> Walk:
-    """The first `given` batches are the user's. `thorough` is for outputs that are known to be lost."""
+def walk_through(pairing: Pairing, runs: Runs, thorough: bool) -> Walk:
+    """`thorough` is for outputs that are known to be lost, and looks harder for where."""
+    batches, given = runs.batches, runs.given
     # In a deep model a fault must outweigh the rounding of all the other steps, up to a point.
     depth = math.sqrt(sum(step.quantizes for step in pairing.steps))
     walk = Walk(min(max(depth, LEAST_FAULT), _SURE_FAULT))
@@ -76,7 +78,7 @@ def walk_through(pairing: Pairing, batches: Feeds, given: int, thorough: bool) -
         except MemoryError:
             raise
         except Exception as error:
-            walk.stopped = f"{step.node.op_type} `{step.tensor}` ({error})"
+            walk.stopped = f"`{step.tensor}` ({step.node.op_type}): {str(error)[:300]}"
             return walk
     with suppress(Exception):  # a sequence's maker may read what has been freed
         walk.outputs = outputs_from(pairing.quantized, held, len(batches))
@@ -96,7 +98,7 @@ def _take_step(
     name, twins, inputs = step.tensor, pairing.twins, step.original.inputs
     feeds = by_batch(held, step.quantized.inputs, count)
     held[step.twin.name] = pairing.quantized.run(step.quantized, feeds)
-    if pairing.original is pairing.quantized:
+    if pairing.alone:
         values = held[name]
         if _are_numbers(values) and _is_repeatable(step):
             trial = StepTrial(pairing, step, feeds, values, feeds, values)

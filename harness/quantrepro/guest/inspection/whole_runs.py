@@ -2,21 +2,69 @@
 
 from __future__ import annotations
 
+import math
 import re
 
+from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.comparing import real_values
 from quantrepro.guest.inspection.faults import optimizers_cause
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import Pairing, Step
 from quantrepro.guest.inspection.tensors import same_shapes, sampled
 from quantrepro.guest.inspection.walking import LEAST_FAULT, Walk
+from quantrepro.judge.closeness import RUINED
 from quantrepro.judge.comparison import relative_error
+from quantrepro.judge.observation import KERNEL, OPTIMIZER, Flaw
 
+OUTPUTS = "the outputs"
+"""Stands for the operator of a flaw that no one node has."""
+_LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
+"""Bounds on what two honest runs of a model may differ by, where its float model is unknown."""
 _DECIDES = re.compile("Ceil|Floor|Round|Less|Greater|TopK|ArgM|NonMaxSuppression")
 _MOST_DECISIONS = 8
 
 
-def follows_a_near_tie(pairing: Pairing, step: Step, batches: Feeds) -> bool:
+def ordinary_change(pairing: Pairing, walk: Walk, runs: Runs) -> float:
+    """Return the relative error by which another honest run of the model could differ."""
+    if pairing.alone:
+        noise = math.sqrt(sum(noise**2 for noise in walk.noises.values()))
+        return min(max(4 * noise, _LEAST_CHANGE), _MOST_CHANGE)
+    if walk.outputs is None:
+        return RUINED
+    noise = max(walk.noises.get(name, _LEAST_CHANGE) for name in pairing.original.outputs)
+    return min(LEAST_FAULT * max(runs.closeness(walk.outputs).error, noise), RUINED)
+
+
+def whole_run_fault(pairing: Pairing, walk: Walk, runs: Runs, limit: float) -> Flaw | None:
+    """Every step is right. Return why the model as a whole errs by over `limit`, if it does."""
+    change = runs.closeness(runs.actual).error
+    # Where it is far off node by node too, rounding takes any two runs apart.
+    if change <= limit or limit >= RUINED:
+        return None
+    if (
+        not pairing.alone
+        and (change := runs.closeness(runs.actual, walk.outputs).error) <= limit / 2
+    ):
+        return None
+    if first := _first_changed_by_optimizer(pairing, walk, runs.batches, limit / 2):
+        step, cause = first
+        if _follows_a_near_tie(pairing, step, runs.batches):
+            return None
+        said = f"Graph optimization changes the outputs by {change:.2g}, from this node on."
+        name, operator = step.node.name, step.node.op_type
+        return Flaw(OPTIMIZER, operator, cause, step.tensor, said, (name,), (operator,))
+    network, output = pairing.quantized, runs.kinds[0].name
+    feeds = network.typed(runs.batches)
+    unoptimized = network.load(network.piece(network.outputs), feeds, shaped=True)(feeds)
+    if pairing.alone or runs.closeness(unoptimized).error <= limit:
+        missing = any(value is None for outputs in runs.actual for value in outputs)
+        cause = "an output is missing" if missing else ""
+        return Flaw(OPTIMIZER, OUTPUTS, cause, output, "With graph optimization off, it is right.")
+    said = f"Run as a whole, it is {change:.2g} away from its nodes run one by one."
+    return Flaw(KERNEL, OUTPUTS, "only the whole model goes wrong", output, said)
+
+
+def _follows_a_near_tie(pairing: Pairing, step: Step, batches: Feeds) -> bool:
     """Whether graph optimization tips a decision at or before a step, as the least change can."""
     import numpy as np
 
@@ -30,7 +78,7 @@ def follows_a_near_tie(pairing: Pairing, step: Step, batches: Feeds) -> bool:
     return False
 
 
-def first_changed_by_optimizer(
+def _first_changed_by_optimizer(
     pairing: Pairing, walk: Walk, batches: Feeds, limit: float
 ) -> tuple[Step, str] | None:
     """Return the first step that graph optimization changes by over `limit`, and the cause.

@@ -60,6 +60,13 @@ def with_honest_rounding(pairing: Pairing, step: Step, feeds: Feeds, seed: int) 
         numbers = isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size > 1
         return _dithered(value, _own_steps(value, bits), random) if numbers else value
 
+    if any(any(subgraphs_of(node)) for node in step.original.nodes):  # they may read any weight
+        matrices = [
+            n
+            for n in step.original.weights
+            if _is_float(network, n) and network.weights[n].dims[1:]
+        ]
+        weights = {**{name: noisy(network.array(name)) for name in matrices}, **weights}
     known = [{name: noisy(value) for name, value in batch.items()} for batch in feeds]
     for node in step.original.nodes:
         piece = network.part([_with_noisy_subgraphs(node, noisy)], list(filter(None, node.output)))
