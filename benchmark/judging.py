@@ -72,7 +72,8 @@ def depth(folder: Path) -> None:
     """The model is quantized beforehand, so that the trial is two runs and the judge."""
     for layers in (20, 200):
         nodes = " ".join(
-            f"p{n} = MatMul(t{n}, up{n}) a{n} = Tanh(p{n}) q{n} = MatMul(a{n}, down{n}) t{n + 1} = Add(t{n}, q{n})"
+            f"p{n} = MatMul(t{n}, up{n}) a{n} = Tanh(p{n}) "
+            f"q{n} = MatMul(a{n}, down{n}) t{n + 1} = Add(t{n}, q{n})"
             for n in range(layers)
         )
         weights = {f"up{n}": normal(256, 512, seed=n, scale=0.03) for n in range(layers)}
@@ -82,10 +83,10 @@ def depth(folder: Path) -> None:
         alone = [f"--ort={ORT}", "--spans-only"]
         triage(folder, "deep.onnx", "--static", *UINT8, "--save=q.onnx", *alone)
         runs = [triage(folder, "q.onnx", "--reference=deep.onnx", *alone) for _ in range(ROUNDS)]
+        size, seconds = (folder / "deep.onnx").stat().st_size, [run["seconds"] for run in runs]
         print(
-            f"{layers} layers, {(folder / 'deep.onnx').stat().st_size / 1e6:.0f} MB: "
-            f"{runs[0]['verdict']}, a trial of {statistics.median(r['seconds'] for r in runs):.1f} s, "
-            f"{max(run['gib'] for run in runs):.2f} GiB"
+            f"{layers} layers, {size / 1e6:.0f} MB: {runs[0]['verdict']}, a trial of "
+            f"{statistics.median(seconds):.1f} s, {max(run['gib'] for run in runs):.2f} GiB"
         )
 
 

@@ -113,7 +113,7 @@ def test_a_remedys_python_makes_the_model_that_was_checked(ask, engine, tmp_path
     )
     answer = ask("model.onnx", *DYNAMIC, remedies=True)
     assert answer.flaw == ("collapse", "MatMul", "one scale covers the whole weight")
-    [cure] = [cure for cure in answer["cures"] if "per_channel=True" in cure["change"]]
+    [cure] = [cure for cure in answer["cures"] if "reduce_range=True" in cure["change"]]
     (tmp_path / "paste.py").write_text(f"import os\nos.chdir({str(tmp_path)!r})\n{cure['python']}")
     assert run_script(engine, tmp_path / "paste.py", LATEST).returncode == 0
     pasted = ask("quantized.onnx", "--reference=model.onnx")
@@ -281,6 +281,19 @@ def test_a_collapse_on_the_way_names_what_set_the_range(ask, tmp_path, body, out
     per_channel = ["--option=per_channel=True", "--option=reduce_range=True"]
     answer = ask("m.onnx", "--static", *per_channel, "--shape=N=16")
     assert (answer["verdict"], answer.flaw[0], answer.flaw[2]) == ("reproduced", "collapse", cause)
+
+
+@pytest.mark.parametrize(("axis", "shape"), [(0, "4,8"), (1, "8,4")])
+def test_a_lost_input_of_a_concat_is_found_along_any_axis(ask, tmp_path, axis, shape):
+    graph = f"""(float[4,16] x) => (float[{shape}] y) {{
+        large = MatMul(x, w)
+        small = MatMul(x, v)
+        both = Concat<axis={axis}>(large, small)
+        y = Transpose(both)
+    }}"""
+    save_graph(tmp_path / "m.onnx", graph, w=normal(16, 4, scale=100), v=normal(16, 4, scale=0.05))
+    assert ask("m.onnx", *STATIC).flaw == ("collapse", "Concat", "its inputs share one range")
+    assert ask("m.onnx", *DYNAMIC)["verdict"] == "clean"
 
 
 @pytest.mark.parametrize("last", ["Softmax(t)", "Sigmoid(low)", "Relu(low)", "ArgMax<axis=1>(t)"])

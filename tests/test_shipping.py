@@ -98,6 +98,13 @@ def test_generated_data_does_not_condemn_a_model_calibrated_on_other_data(ask, t
     assert (answer["verdict"], "Give real data" in answer.said) == ("unexplained", True)
 
 
+def test_a_float_model_does_not_pass_for_its_own_quantized_form(ask, model, tmp_path):
+    (tmp_path / "copy.onnx").write_bytes(model.read_bytes())
+    assert ask("copy.onnx", "--reference=m.onnx", status=3)["verdict"] == "unexplained"
+    ask("m.onnx", "--float16", "--save=half.onnx")
+    assert ask("half.onnx", "--reference=m.onnx")["verdict"] == "clean"
+
+
 def test_the_saved_model_is_the_one_that_was_checked(ask, model, tmp_path):
     onnx.save(
         onnx.load(model), model, save_as_external_data=True, location="m.data", size_threshold=0
@@ -135,7 +142,7 @@ def test_a_model_quantized_once_must_load_on_every_release(ask, tmp_path):
         "new.onnx", *DYNAMIC, "--quantize-on=latest", releases, "--fail", "--save=q.onnx", status=1
     )
     assert answer.verdicts == {FIXED: "reproduced", LATEST: "clean"}
-    assert "lacks opset 21" in answer.said
+    assert f"The file is too new: {FIXED}'s onnx lacks opset 21" in answer.said
     assert ask("q.onnx", releases).verdicts[FIXED] == "unsupported"
     assert ask("q.onnx", "--baseline=latest", f"--ort={FIXED}").verdicts == answer.verdicts
 
@@ -201,7 +208,6 @@ def test_fail_is_for_scripts_too(ask, tmp_path):
             ["m.onnx", "--static", "--data=x.npy", "--eval-data=odd.npy"],
             "--eval-data: odd.npy has the shape",
         ),
-        (["m.onnx", "--static", "--eval-data=x.npy"], "Give the calibration data with --data"),
         (["q.onnx", "--reference=other.onnx"], "has other inputs"),
         (["q.onnx", "--reference=two.onnx"], "has other outputs"),
         (["q.onnx", "--reference=q.onnx"], "is the model itself"),

@@ -85,13 +85,8 @@ def generate(engine: Engine, first: int, count: int, folder: Path) -> None:
 def verdict(engine: Engine, folder: Path, model_name: str) -> tuple[str, str]:
     """Return the verdict and detail of `triage MODEL --reference float.onnx`, on its data."""
     apart = folder / "evaluation.npz"
-    given = read_input(
-        folder / model_name,
-        Recipe(AlreadyQuantized.name),
-        folder / "data.npz",
-        apart if apart.exists() else None,
-        folder / "float.onnx",
-    )
+    files = folder / "data.npz", apart if apart.exists() else None, folder / "float.onnx"
+    given = read_input(folder / model_name, Recipe(AlreadyQuantized.name), *files)
     request = Request(given, Options(ort=RELEASE, spans_only=True))
     stack = stack_named(RELEASE)
     trial = Experiment(engine, request).trial(stack.column, stack)

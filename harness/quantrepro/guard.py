@@ -23,7 +23,7 @@ from quantrepro.guest.graphs import Array
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.inputs.arguments import parse_options
-from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.observation import Observation
 from quantrepro.judge.verdict import Verdict, judge
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.recipes import FLAGGED, ModelInput, read_input, recipe_job
@@ -136,16 +136,18 @@ class Release:
             self.ran = True
             ran = (folder / "outbox" / EXPECTED_FILE).exists()
             if seen.trouble and (verdict == Verdict.ERROR or seen.signal or not ran):
-                if (
-                    seen.stage == Stage.LOAD and not recipe.quantizes
-                ):  # or too new a model is `unsupported`
+                if seen.too_new:  # which triage would otherwise call unsupported
                     self.commands[-1] += f" --baseline {shlex.quote(release)}"
                 said = (
                     "there is no answer"
                     if verdict == Verdict.ERROR
                     else f"the {seen.stage.value} stage fails"
                 )
-                _fail("\n".join([f"On ORT {self.version} {said}: {detail}", *seen.remarks]))
+                _fail(
+                    "\n".join(
+                        [f"On ORT {self.version} {said}: {detail}", *filter(None, [seen.too_new])]
+                    )
+                )
             actual, expected = (
                 [list(batch.values()) for batch in read_batches(folder / "outbox" / name)]
                 for name in (OUTPUTS_FILE, EXPECTED_FILE)

@@ -121,7 +121,7 @@ class Comparison:
             pairing = Pairing(*self.networks)
             runs = affordable(pairing, runs, run_both)
             found = examine(pairing, runs, self.closeness, calibration, tolerance)
-        if len(self._idle_outputs) == len(self.kinds):  # no flaw on the way reaches an output
+        if self.compares_nothing:  # no flaw on the way reaches an output
             found.diagnosis = Diagnosis()
         found.doubt = found.doubt or self.closeness.doubt
         causes = {flaw.cause for flaw in found.diagnosis.flaws}
@@ -132,11 +132,15 @@ class Comparison:
         SEEN.remarks += found.remarks
         return found
 
+    @property
+    def compares_nothing(self) -> bool:
+        return len(self._idle_outputs) == len(self.kinds)
+
     def why_inconclusive(self) -> str | None:
         """Return why it would say nothing if the outputs were close."""
         with stage(Stage.COMPARE):
             idle = self._idle_outputs
-            if len(idle) == len(self.kinds):
+            if self.compares_nothing:
                 return f"nothing was compared: on this data, {', and '.join(idle)}"
             SEEN.remarks += [f"On this data {each}, so it was not compared." for each in idle]
             original, quantized = self.networks

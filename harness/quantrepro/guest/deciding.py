@@ -61,8 +61,9 @@ def decide(
     else:
         trial.measured.update(comparison.closeness.figures)
         overruled = bool(check) or asked.baseline_decides
-        if asked.brief and comparison.closeness.lost and not overruled:
-            _wrong(symptom, comparison.closeness.lost[0].what)
+        ruined = [lost.what for lost in comparison.closeness.lost if not lost.in_part]
+        if asked.brief and ruined and not overruled:
+            _wrong(symptom, ruined[0])
         found = comparison.examined(allow_saturation=asked.allow_saturation)
         inconclusive = inconclusive or found.doubt
         flaws = found.diagnosis.flaws
@@ -80,6 +81,8 @@ def decide(
         SEEN.remarks += [f"The check passed, but {inconclusive}."] if inconclusive else []
     else:
         SEEN.inconclusive = inconclusive
+    if comparison.compares_nothing:
+        del trial.measured[RELATIVE_ERROR]
 
 
 def _compare_with_baseline(

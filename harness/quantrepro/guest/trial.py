@@ -344,7 +344,7 @@ def observed_trial(
         if lack and excuses:
             SEEN.unsupported = lack
             raise Unsupported(lack) from None
-        SEEN.remarks += [f"{lack[0].upper()}{lack[1:]}."] if lack else []
+        SEEN.too_new = lack
         raise
     finally:
         SEEN.compared = trial.compared

@@ -11,7 +11,6 @@ from google.protobuf.message import DecodeError, Message
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE
 from quantrepro.guest.models import summarize
-from quantrepro.guest.transforms import Float16
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.inputs.files import read_bytes
 
@@ -35,9 +34,6 @@ class UserModel:
         """In bytes, with its external data."""
         files = [self.path, *(self.path.parent / name for name in self.external)]
         return sum(file.stat().st_size for file in files)
-
-    def is_float16_form_of(self, other: "UserModel") -> bool:
-        return Float16().took_effect(summarize(other.path), summarize(self.path))
 
     def link_into(self, folder: Path) -> None:
         """Put it in a job's folder as `model.onnx`, with its own data and nothing else."""

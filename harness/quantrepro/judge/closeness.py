@@ -28,6 +28,8 @@ _LABELS, _TOP_CLASSES = "labels that agree", "top classes that agree"
 
 RUINED = 0.5
 """A relative error far above a deep model's at 8 bits, and below that of unrelated outputs."""
+LARGEST_PROBABILITY = 4
+"""Beside numbers up to this size, such as boxes in fractions, a probability keeps its meaning."""
 _ALL_LOST = 0.8
 _SOUNDS_THE_SAME = 0.1
 _FEWEST_AGREEING = 0.75
@@ -37,6 +39,7 @@ class Lost(NamedTuple):
     output: str
     what: str
     """A sentence that says what became of it."""
+    in_part: bool = False
 
 
 @dataclass
@@ -133,9 +136,11 @@ def _measure_numbers(
     elif share >= _ALL_LOST and wanted.size >= 2 * FEWEST_IN_A_PART:
         said += [f"The error of {name} is {share:.2g} times the spread of its values"]
     # Among probabilities, one that rounds to zero has lost nothing.
-    elif wanted.size and not (kind.probabilities and np.abs(wanted).max() <= 4):
+    elif wanted.size and not (kind.probabilities and np.abs(wanted).max() <= LARGEST_PROBABILITY):
         part = lost_part(actual, expected)
-        said += [f"In {name}, nothing is left of {part}"] if part else []
+        found.lost += (
+            [Lost(kind.name, f"In {name}, nothing is left of {part}", True)] if part else []
+        )
     if kind.scores and all(x.ndim in (2, 3) and x.shape[-1] > 1 for x in expected):
         tops = [flattened([x.argmax(-1) for x in side]) for side in (actual, expected)]
         _note(found, _TOP_CLASSES, same := agreement(tops[:1], tops[1:]), min)

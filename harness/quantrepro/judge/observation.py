@@ -124,6 +124,8 @@ class Observation:
     """Where the job failed, if it did."""
     unsupported: str | None = None
     """What the release lacks."""
+    too_new: str | None = None
+    """The same, for a model that has to load all the same."""
     limit: str | None = None
     """What stopped the job from outside, such as a limit of time."""
     signal: str | None = None

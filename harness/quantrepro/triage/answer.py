@@ -87,6 +87,8 @@ def _row_key(verdicts: Verdicts, trial: TriageTrial) -> object:
 
 def _detail(verdicts: Verdicts, group: Sequence[TriageTrial]) -> str:
     figures = main_figures(group)
+    if group[0].seen.inconclusive and not group[0].seen.trouble:
+        return group[-1].seen.inconclusive or ""
     if failure := verdicts.failure_on(group[0].column):
         what = "wrong numbers" if group[0].wrong_numbers else code(group[-1].gist, 70)
         return ", ".join(filter(None, [f"{failure.label}: {what}", figures]))

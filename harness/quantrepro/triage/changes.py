@@ -48,6 +48,8 @@ def changes_for(recipe: Recipe, flaws: Sequence[Flaw], operators: frozenset[str]
         place, added = (2, _UINT8) if "Conv" in operators else (1, _CAREFUL)
         kept = {k: v for k, v in recipe.options.items() if k == "use_external_data_format"}
         changes.insert(place, _instead(recipe, Dynamic.name, kept, added))
+    if flaw.kind == COLLAPSE and recipe.mode != Float16.name:
+        changes.append(_instead(recipe, Float16.name, {}, {"keep_io_types": True}))
     return changes
 
 
@@ -71,6 +73,7 @@ def _options_for(recipe: Recipe, flaw: Flaw, operators: frozenset[str]) -> Itera
         yield {"calibrate_method": "MinMax"}
     if flaw.cause in (WEIGHT_SCALE, ADDS_UP) and eight_bits:
         yield {**_CAREFUL, **({"activation_type": "QUInt8"} if static else {})}
+        yield {"per_channel": True}
     if flaw.cause == ADDS_UP and recipe.mode == NBits.name:
         yield {"block_size": 16 if given.get("block_size", 128) <= 32 else 32}
         yield {"bits": 8}

@@ -36,7 +36,7 @@ def on_release(verdicts: Verdicts, column: Column) -> str:
         error, size = trial.error, trial.seen.measured.get(SIZE_RATIO)
         said = "clean" if error is None else f"clean, with a relative error of {error:.2g}"
         return said if size is None else f"{said}, at {size:.2g} times the float model's size"
-    return f"{verdicts.on(column)}: {code(trial.gist, 300)}"
+    return f"{verdicts.on(column)}: {trial.seen.inconclusive or code(trial.gist, 300)}"
 
 
 def answered(verdicts: Verdicts) -> bool:
@@ -145,8 +145,8 @@ def _input_notes(found: Triage) -> Iterator[str]:
         shapes = ", ".join(f"{n} {'×'.join(map(str, v.shape)) or 'scalar'}" for n, v in first)
         data = f"{count} batch{'es' * (count > 1)} ({code(shapes or 'no inputs')})"
         made_up = f"The data is generated: {data}. Real data (`--data`) may do otherwise."
-        apart = f" It is compared on {len(given.evaluation)} others." if given.evaluation else ""
-        yield made_up if given.generated else f"The data is the given {data}.{apart}"
+        apart = " The outputs are compared on `--eval-data`." if given.evaluation else ""
+        yield (made_up if given.generated else f"The data is the given {data}.") + apart
 
 
 def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
@@ -164,8 +164,8 @@ def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
         return "Nothing is learnt: it fails outside ORT and passes nowhere, so check the script."
     if not (verdicts.passes or verdicts.failures):
-        if why := next(filter(None, (trial.seen.inconclusive for trial in found.trials)), None):
-            return f"Nothing is learnt, since {why}."
+        if any(trial.seen.inconclusive for trial in found.trials):
+            return "Nothing is learnt, and it is not known to be sound."
         if all(not trial.seen.trouble for trial in found.trials):
             return "Nothing is learnt: the script never imported onnxruntime, so it tested nothing."
         return "Nothing is learnt: it ran to its end on no release."
@@ -183,6 +183,8 @@ def _nothing_seen(found: Triage, verdicts: Verdicts) -> str:
 
 
 def _fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
+    if lack := symptom.trials[-1].seen.too_new:
+        return f"The file is too new: {lack.replace('this release', symptom.columns[-1], 1)}."
     if any(not blame.stable for blame in found.blames):
         return "The outcome varies between runs, so nothing is said of a fix."
     outcomes = dict.fromkeys(verdicts.columns_with(Verdict.CLEAN), Verdict.CLEAN)

@@ -1,5 +1,6 @@
 """The parts of a model's answer that are about its numbers: figures, causes and remedies."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from quantrepro.core.columns import Column
@@ -71,7 +72,8 @@ def flaws_of(trial: TriageTrial) -> Iterator[Part]:
 
 def figures_and_remarks(verdicts: Verdicts) -> Iterator[Part]:
     trials = list(verdicts.trials.values())
-    hidden = (*_IN_THE_SPANS, LOW_TIME_RATIO, HIGH_TIME_RATIO)
+    alone = sum(DIFFERENCE in trial.seen.measured for trial in trials) == 1  # the baseline itself
+    hidden = (*[DIFFERENCE] * alone, *_IN_THE_SPANS, LOW_TIME_RATIO, HIGH_TIME_RATIO)
     names = [
         n for n in dict.fromkeys(n for t in trials for n in t.seen.measured) if n not in hidden
     ]
@@ -107,7 +109,7 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
         timed = [TIME_RATIO] if TIME_RATIO in remedies.worked[0].figures else []
         names = [RELATIVE_ERROR, SIZE_RATIO, *timed]
         rows = [
-            [*(_figure(cure.figures, name, 2) for name in names), code(cure.change, 200)]
+            [*(f"{cure.figures.get(name, math.nan):.2g}" for name in names), code(cure.change, 200)]
             for cure in remedies.worked
         ]
         yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
@@ -118,11 +120,11 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
         yield Verbatim(cure.python.strip(), language="python")
 
 
-def _figure(measured: Mapping[str, float], name: str, digits: int = 4) -> str:
+def _figure(measured: Mapping[str, float], name: str) -> str:
     if name == TIME_RATIO and name in measured:
         low, high = measured[LOW_TIME_RATIO], measured[HIGH_TIME_RATIO]
         return f"{measured[name]:.3g} (half of the turns within {low:.3g} to {high:.3g})"
-    return f"{measured[name]:.{digits}g}" if name in measured else ""
+    return f"{measured[name]:.4g}" if name in measured else ""
 
 
 def _told(flaw: Flaw) -> str:

@@ -73,8 +73,8 @@ def try_remedies(experiment: Experiment, failing: TriageTrial, verdicts: Verdict
     limit = None if recipe.tolerance is None else min(recipe.tolerance, failing.cured_below)
     attempts = _Attempts(experiment, failing, math.inf if limit is None else limit)
     experiment.allow_saturation = not failing.wrong_numbers
-    if not failing.wrong_numbers:
-        attempts.make(usual_changes(recipe, operators))
+    if not failing.wrong_numbers:  # no option makes a file older
+        attempts.make([] if failing.seen.too_new else usual_changes(recipe, operators))
     else:
         changes = changes_for(recipe, flaws, operators)
         count = _AT_ONCE if given.model.size < _LARGE else _AT_ONCE_IF_LARGE

@@ -195,6 +195,7 @@ def _follow_up(
         then = experiment.trial(Column(f"{example.column} as of its day"), dated[example.column])
         if (then.failed or then.passed) and not then.same_as(example):
             pairs.insert(0, (then, replace(example, column=Column(f"{example.column} today"))))
+    pairs = [] if example.seen.too_new else pairs
     suspects = list(dict.fromkeys([*SUSPECTS, *added]))
     for before, after in pairs:
         with experiment.engine.progress(f"Comparing {before.column} with {after.column}"):

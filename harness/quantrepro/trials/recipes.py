@@ -76,19 +76,17 @@ def read_input(
         )
     control = read_reference(reference, model) if reference else None
     if not recipe.quantizes:
-        if not (model.quantized or (control and model.is_float16_form_of(control))):
-            flags = " or ".join(f"--{transform.name}" for transform in FLAGGED)
-            raise BadInput(f"{path} is not quantized yet. Say how: {flags}.")
+        if not (model.quantized or control):
+            *flags, last = (f"--{transform.name}" for transform in FLAGGED)
+            raise BadInput(f"{path} is not quantized yet. Say how: {', '.join(flags)} or {last}.")
         if recipe.options or recipe.pre_process is not None:
             raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
-    if evaluation and not data and recipe.transform.calibrates:
-        raise BadInput("--eval-data is only compared on. Give the calibration data with --data.")
     proto = (control or model).proto
     try:
         apart = load_batches(evaluation, proto) if evaluation else None
     except BadInput as error:
         raise BadInput(f"--eval-data: {error}") from error
-    if data or not apart:
+    if data or recipe.transform.calibrates or not apart:
         batches = load_batches(data, proto) if data else generate_batches(proto, seed, shapes)
         return ModelInput(model, recipe, batches, not data, apart, control)
     return ModelInput(model, recipe, apart, reference=control)

@@ -11,14 +11,15 @@ from typing import Sequence
 
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.network import Node, names_read_by
+from quantrepro.guest.inspection.output_kinds import moved_into
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
 from quantrepro.guest.inspection.reruns import simulated
 from quantrepro.guest.inspection.rounding import Grid, NarrowFloat
 from quantrepro.guest.inspection.suspects import Suspect
-from quantrepro.guest.inspection.tensors import Extent, extent_of
+from quantrepro.guest.inspection.tensors import Extent, clamp_after, extent_of
 from quantrepro.guest.inspection.walking import Walk
-from quantrepro.judge.closeness import Closeness
+from quantrepro.judge.closeness import LARGEST_PROBABILITY, Closeness
 from quantrepro.judge.observation import COLLAPSE, Flaw
 from quantrepro.judge.signal import loss
 
@@ -44,6 +45,8 @@ _FARTHEST_TRACED = 16
 
 
 def confirmed_collapse(pairing: Pairing, walk: Walk, runs: Runs, real: Closeness) -> Flaw | None:
+    if plain := [each for each in walk.suspects if _shows_in_an_output(pairing, walk, runs, each)]:
+        return _collapse(pairing, walk, _cause_of(pairing, walk, plain[0]), plain)
     if real.severity < _NOTICEABLE:
         return None
     groups: dict[str, list[Suspect]] = {}
@@ -55,8 +58,7 @@ def confirmed_collapse(pairing: Pairing, walk: Walk, runs: Runs, real: Closeness
         harm = min(alone.severity, real.severity)
         # Most tensors of a trained model have a few large values, and most weights too.
         least = _HARMFUL if cause in (_OUTLIERS, WEIGHT_SCALE) else _NOTICEABLE
-        most = harm >= max(least, min(real.severity / 2, _HARMFUL))
-        if most or _shows_in_an_output(pairing, groups[cause]):
+        if harm >= max(least, min(real.severity / 2, _HARMFUL)):
             return _collapse(pairing, walk, cause, groups[cause])
     return None
 
@@ -73,8 +75,12 @@ def accumulated_collapse(pairing: Pairing, walk: Walk) -> Flaw:
     return Flaw(COLLAPSE, operators[0], ADDS_UP, worst[0], said, names, operators)
 
 
-def _shows_in_an_output(pairing: Pairing, suspects: Sequence[Suspect]) -> bool:
-    return any(s.part and s.tensor in pairing.original.outputs for s in suspects)
+def _shows_in_an_output(pairing: Pairing, walk: Walk, runs: Runs, suspect: Suspect) -> bool:
+    """Whether a lost input of a Concat is moved into an output, however small a part of it."""
+    if not (suspect.part and (extent := walk.extents.get(suspect.tensor))):
+        return False
+    kinds = [k for k in runs.kinds if suspect.tensor in moved_into(pairing.original, k.name)]
+    return any(not kind.probabilities or extent.largest > LARGEST_PROBABILITY for kind in kinds)
 
 
 def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:
@@ -85,7 +91,7 @@ def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:
     network, rounding = pairing.original, pairing.twins[suspect.tensor].rounding
     if not (extent := walk.extents.get(suspect.tensor)):
         return _OUTLIERS
-    sample = extent.sample[np.isfinite(extent.sample)]
+    sample = extent.sample[np.isfinite(extent.sample)].clip(*clamp_after(network, suspect.tensor))
     if isinstance(rounding, NarrowFloat):
         if extent.largest > rounding.largest:
             return _OVERFLOW

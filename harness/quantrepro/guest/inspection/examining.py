@@ -61,8 +61,15 @@ def examine(
         # Without a float model, a tolerance limits just what the optimizer may change.
         asked = tolerance if pairing.alone and tolerance is not None else math.inf
         flaws += filter(None, [whole_run_fault(pairing, walk, runs, min(found.ordinary, asked))])
-    if real.lost and not flaws:
+    # A column can be small by nature, and drown in ordinary noise. It is a collapse if a range did
+    # that, and the walk has seen every range unless a step hides some.
+    hidden = pairing.alone or walk.stopped or any(step.inner_bits for step in pairing.steps)
+    if not flaws and any(hidden or not lost.in_part for lost in real.lost):
         flaws = walk.faults or [_unexplained_loss(pairing, walk, real)]
+    elif real.lost and not flaws:
+        found.remarks.append(
+            f"{real.lost[0].what}, which is small by nature: no range is to blame."
+        )
     found.diagnosis.flaws = _merged(flaws)
     found.remarks += [] if flaws else _harmless(pairing, walk)
 

@@ -35,20 +35,34 @@ def output_kinds(network: Network) -> list[OutputKind]:
     return kinds
 
 
+def moved_into(network: Network, name: str) -> list[str]:
+    """Return a tensor, and those from which its numbers are only moved."""
+    return list(_traced(network, name, ()))
+
+
 def _is_label(node: Node, place: int) -> bool:
     return bool(node.op_type.endswith("Classifier") and place == 0)
 
 
 def _sources(network: Network, name: str, also: tuple[str, ...]) -> Iterator[tuple[Node, int]]:
     """Yield the nodes whose numbers are only moved on their way to `name`, with which output."""
+    for tensor in _traced(network, name, also):
+        if (node := network.producers.get(tensor)) and not _moves(node, also):
+            yield node, list(node.output).index(tensor)
+
+
+def _traced(network: Network, name: str, also: tuple[str, ...]) -> Iterator[str]:
     waiting, seen = [name], {name}
     while waiting:
-        if not (node := network.producers.get(name := waiting.pop())):
-            continue
-        if not (_ONLY_MOVES.match(node.op_type) or node.op_type in also):
-            yield node, list(node.output).index(name)
-            continue
-        joins = node.op_type in ("Concat", *also) or node.input[0] in network.weights
-        moved = node.input[1:] if node.op_type == "Where" else node.input[: None if joins else 1]
-        waiting += [source for source in moved if source not in seen]
-        seen.update(moved)
+        yield (name := waiting.pop())
+        if (node := network.producers.get(name)) and _moves(node, also):
+            joins = node.op_type in ("Concat", *also) or node.input[0] in network.weights
+            moved = (
+                node.input[1:] if node.op_type == "Where" else node.input[: None if joins else 1]
+            )
+            waiting += [source for source in moved if source not in seen]
+            seen.update(moved)
+
+
+def _moves(node: Node, also: tuple[str, ...]) -> bool:
+    return bool(_ONLY_MOVES.match(node.op_type)) or node.op_type in also

@@ -8,6 +8,7 @@ from quantrepro.guest.inspection.comparing import StepTrial
 from quantrepro.guest.inspection.rounding import HALF, Rounding
 from quantrepro.guest.inspection.tensors import are_floats, clamp_after, same_shapes, sampled
 from quantrepro.guest.inspection.yardstick import stored_weights
+from quantrepro.judge.comparison import relative_error
 from quantrepro.judge.signal import FEWEST_IN_A_PART, LOST, is_crushed, loss, lost_part
 
 _HURT = 0.25
@@ -73,7 +74,9 @@ def _lost_in_itself(
         numbers = np.clip(sampled(part), *limits)
         # A range that is taken from the batch is taken from all of it.
         rounded = rounding.rounded(np.append(numbers, [whole.min(), whole.max()]))[:-2]
-        return len(numbers) >= FEWEST_IN_A_PART and loss(rounded, numbers) >= LOST
+        # A part that hardly varies, and keeps its level, has had nothing to lose.
+        harmed = part is values or relative_error(rounded, numbers) >= _HURT / 2
+        return len(numbers) >= FEWEST_IN_A_PART and loss(rounded, numbers) >= LOST and harmed
 
     parts = [n for n in node.input if n in truth] if node.op_type == "Concat" else []
     if rounding == HALF and HALF.largest < np.abs(whole).max() < np.inf:
