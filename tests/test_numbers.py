@@ -10,7 +10,11 @@ from numberwork import DYNAMIC, INPUTS, STATIC, edit, save_mlp
 from reducework import operators, run_script, save_dag
 
 from quantrepro import normal, save_graph
+from quantrepro.cases.module import load_case
 from quantrepro.core.cpu import native_cpu
+from quantrepro.stacks.spec import parse_spec
+from quantrepro.trials.plan import plan
+from quantrepro.trials.runner import Runner
 
 ATTENTION = """(float[N,16] x, float[N,16] mask) => (float[N,16] y) {
     scores = MatMul(x, w)
@@ -21,6 +25,25 @@ ATTENTION = """(float[N,16] x, float[N,16] mask) => (float[N,16] y) {
     mixed = MatMul(shares, w)
     y = Add(mixed, x)
 }"""
+
+PRE_PROCESSED = '''"""A stand-in for pre-processing makes the weights a tenth larger."""
+from quantrepro import Case, WrongNumbers, normal, save_graph
+
+case = Case(url=None, reported_on=None)
+WRONG = WrongNumbers("the quantizer is at fault in the outputs: pre-processing changes them")
+GRAPH = "(float[4,8] x) => (float[4,8] y) { y = MatMul(x, w) }"
+
+@case.model()
+def product(path):
+    save_graph(path, GRAPH, w=normal(8, 8))
+    save_graph(path.with_name("prepared.onnx"), GRAPH, w=normal(8, 8) * 1.1)
+
+@case.scenario(product, symptom=WRONG)
+def it(trial):
+    reference = trial.run_reference([normal(4, 8, seed=1)])
+    prepared = trial.model.with_name("prepared.onnx")
+    trial.assert_sound(trial.quantize_dynamic(prepared, weight_type="QUInt8"), reference)
+'''
 
 
 def save_attention(path, huge):
@@ -211,6 +234,13 @@ def test_one_fault_is_found_in_a_deep_model_whose_rounding_adds_up(ask, tmp_path
     answer = ask("q.onnx", "--reference=m.onnx")
     assert (answer.flaw[:2], answer["flaws"][0]["tensor"]) == (("quantizer", "MatMul"), "p17")
     assert answer["measured"]["relative error"] < 2 * sound["measured"]["relative error"]
+
+
+def test_a_wrong_model_that_went_into_the_quantizer_is_found(engine, tmp_path):
+    case = tmp_path / "mine.py"
+    case.write_text(PRE_PROCESSED)
+    [trial] = plan({(module := load_case(case)): [module.scenario("it")]}, parse_spec(LATEST))
+    assert Runner(engine).run(trial).verdict == "reproduced"
 
 
 def test_the_optimizer_is_told_from_the_quantizer(ask, tmp_path):

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from casework import BROKEN, FIXED, LATEST
 from numberwork import DYNAMIC, INPUTS, STATIC, save_mlp
+from reducework import save_dag
 from triagework import write_script
 
 from quantrepro import normal, save_graph
@@ -91,6 +92,18 @@ def test_evaluation_data_is_not_calibrated_on(ask, tmp_path):
     assert ask("m.onnx", *DYNAMIC, "--eval-data=wider.npy")["verdict"] == "clean"
 
 
+@pytest.mark.parametrize("files", [("good", "bad"), ("bad", "good")])
+def test_data_that_the_float_model_refuses_is_not_held_against_ort(ask, tmp_path, files):
+    graph = "(int64[N] ids) => (float[N,4] y) { e = Gather(table, ids) y = MatMul(e, w) }"
+    save_graph(tmp_path / "e.onnx", graph, table=normal(9, 4), w=normal(4, 4))
+    np.save(tmp_path / "good.npy", np.arange(9))
+    np.save(tmp_path / "bad.npy", np.arange(99))
+    answer = ask(
+        "e.onnx", *STATIC, f"--data={files[0]}.npy", f"--eval-data={files[1]}.npy", status=2
+    )
+    assert all(text in answer.said for text in ("the float model fails", "--eval-data"))
+
+
 def test_generated_data_does_not_condemn_a_model_calibrated_on_other_data(ask, tmp_path):
     np.save(tmp_path / "small.npy", normal(4, 16, 16, scale=0.05))
     ask("m.onnx", *STATIC, "--data=small.npy", "--save=q.onnx")
@@ -159,7 +172,9 @@ def test_it_is_the_one_release_that_quantizes(ask, tmp_path):
     assert sound.verdicts == {BROKEN: "clean"}
 
 
-def test_a_release_that_cannot_quantize_ends_the_matter(ask):
+def test_a_release_that_cannot_quantize_ends_the_matter(ask, tmp_path):
+    recipe = [save_dag(tmp_path / "dag.onnx"), "--static", "--reported=latest", "--fail"]
+    assert ask(*recipe, f"--quantize-on={BROKEN}", status=1).verdicts == {BROKEN: "reproduced"}
     answer = ask("m.onnx", "--nbits", f"--quantize-on={FIXED}", "--fail", status=3)
     assert answer.verdicts == {FIXED: "unsupported"}
     assert f"{FIXED} gave no quantized model" in answer.said

@@ -138,16 +138,9 @@ class Release:
             if seen.trouble and (verdict == Verdict.ERROR or seen.signal or not ran):
                 if seen.too_new:  # which triage would otherwise call unsupported
                     self.commands[-1] += f" --baseline {shlex.quote(release)}"
-                said = (
-                    "there is no answer"
-                    if verdict == Verdict.ERROR
-                    else f"the {seen.stage.value} stage fails"
-                )
-                _fail(
-                    "\n".join(
-                        [f"On ORT {self.version} {said}: {detail}", *filter(None, [seen.too_new])]
-                    )
-                )
+                said = f"the {seen.stage.value} stage fails"
+                said = "there is no answer" if verdict == Verdict.ERROR else said
+                _fail(f"On ORT {self.version} {said}: {detail}\n{seen.too_new or ''}".strip())
             actual, expected = (
                 [list(batch.values()) for batch in read_batches(folder / "outbox" / name)]
                 for name in (OUTPUTS_FILE, EXPECTED_FILE)

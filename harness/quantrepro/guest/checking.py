@@ -26,7 +26,7 @@ from quantrepro.guest.inspection.collapses import ADDS_UP
 from quantrepro.guest.inspection.network import Feeds, Network
 from quantrepro.guest.inspection.ranges import Calibration
 from quantrepro.guest.inspection.sizes import SIZE_RATIO, external_files, file_size, why_no_smaller
-from quantrepro.guest.observing import SEEN, Mismatch, stage
+from quantrepro.guest.observing import SEEN, Mismatch, running_reference, stage
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Options
 from quantrepro.guest.trial import Trial, observed_trial
@@ -44,6 +44,11 @@ def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
     with observed_trial(model, [ready or model], excuses=not ask.must_load) as trial:
         if ask.must_load and ready:
             trial.run_all(ready, [])
+        if evaluation is not calibration and chosen.transform.calibrates and not ready:
+            with (
+                running_reference()
+            ):  # or data that the float model refuses would fail in ORT's name
+                trial.run_all(model, calibration)
         optimize = chosen.quantizes or bool(ready)
         reference = trial.run_reference(evaluation, optimize=optimize, other_shape=ask.other_shape)
         quantized, source = apply_recipe(trial, chosen, calibration)

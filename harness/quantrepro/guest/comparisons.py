@@ -15,16 +15,18 @@ from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import Calibration
 from quantrepro.guest.inspection.sizes import almost_nothing_quantized
+from quantrepro.guest.inspection.whole_runs import OUTPUTS
 from quantrepro.guest.models import summarize
 from quantrepro.guest.observing import SEEN, Mismatch, UnfitReference, running_reference, stage
 from quantrepro.judge.closeness import RUINED, Closeness, closeness
 from quantrepro.judge.comparison import OutputKind, Outputs, output_error, says_nothing
-from quantrepro.judge.observation import Diagnosis, Stage
+from quantrepro.judge.observation import QUANTIZER, Diagnosis, Flaw, Stage
 
 SATURATES_TOO = (
     "On this CPU its sums of int8 products saturate, which is another matter and adds to the "
     "error. `reduce_range=True` avoids that."
 )
+_MOST_BY_FUSING = 0.02
 _OTHER_RANGES = ("TensorQuantOverrides", "CalibMovingAverage", "MinimumRealRange", "SmoothQuant")
 
 
@@ -121,6 +123,7 @@ class Comparison:
             pairing = Pairing(*self.networks)
             runs = affordable(pairing, runs, run_both)
             found = examine(pairing, runs, self.closeness, calibration, tolerance)
+        found.diagnosis.flaws[:0] = self._faults_of_pre_processing()
         if self.compares_nothing:  # no flaw on the way reaches an output
             found.diagnosis = Diagnosis()
         found.doubt = found.doubt or self.closeness.doubt
@@ -161,6 +164,17 @@ class Comparison:
         said = [f"{flaw.summary}.", *(f"{lost.what}." for lost in self.closeness.lost[:2])]
         with stage(Stage.COMPARE):
             raise Mismatch(" ".join([*said, flaw.evidence]).strip(), flaw.summary)
+
+    def _faults_of_pre_processing(self) -> list[Flaw]:
+        """The steps are compared with the pre-processed model, which may itself be wrong."""
+        batches, expected = self.reference[:2]
+        if self.provenance.source == self.model:
+            return []
+        outputs = self.run_all(self.provenance.source, batches)
+        if (error := closeness(outputs, expected, self.kinds, batches).error) <= _MOST_BY_FUSING:
+            return []
+        said = f"Before anything is quantized, it is {error:.2g} away from the float model."
+        return [Flaw(QUANTIZER, OUTPUTS, "pre-processing changes them", self.kinds[0].name, said)]
 
     @cached_property
     def _idle_outputs(self) -> list[str]:

@@ -21,7 +21,7 @@ from quantrepro.guest.user_check import UserCheck
 from quantrepro.judge.closeness import RELATIVE_ERROR, Closeness, closeness
 from quantrepro.judge.comparison import as_array
 from quantrepro.judge.observation import Stage
-from quantrepro.judge.symptoms import AGAINST_FLOAT
+from quantrepro.judge.symptoms import AGAINST_FLOAT, AGAINST_UNOPTIMIZED
 
 DIFFERENCE = "difference from baseline"
 _LEAST_ORDINARY = 1e-4
@@ -35,48 +35,37 @@ def decide(
     trial: Trial, comparison: Comparison, recipe: Recipe, asked: Asked, check: UserCheck | None
 ) -> None:
     """Note the figures, and raise `Mismatch` if the numbers are wrong."""
-    reference, symptom = comparison.reference, recipe.transform.wrong_numbers
-    actual, expected, batches = comparison.actual, reference.outputs, reference.batches
-    symptom = symptom if comparison.quantized == comparison.model else AGAINST_FLOAT
-    trial.compared, apart = trial.ran_quantized, None
-    inconclusive = comparison.why_inconclusive()
+    reference, apart = comparison.reference, None
+    actual, expected = comparison.actual, reference.outputs
+    batches = reference.batches[: reference.given]
+    alone = comparison.quantized == comparison.model
+    symptom = AGAINST_UNOPTIMIZED if alone else AGAINST_FLOAT
+    trial.compared, inconclusive = trial.ran_quantized, comparison.why_inconclusive()
     if asked.baseline:
         with stage(Stage.COMPARE):
             own = [list(map(as_array, outputs)) for outputs in actual[: reference.given]]
             theirs = [list(batch.values()) for batch in read_batches(Path(OUTPUTS_FILE))]
-            apart = closeness(own, theirs, comparison.kinds, batches[: reference.given])
+            apart = closeness(own, theirs, comparison.kinds, batches)
         trial.measured[DIFFERENCE] = apart.error
         if asked.baseline_decides:
             actual, expected = own, theirs
             symptom = f"the outputs are far from those of {asked.baseline}"
-    if recipe.tolerance is not None:
-        trial.measured[RELATIVE_ERROR] = error = comparison.error(actual, expected)
-        if not error <= recipe.tolerance:
-            comparison.refuse_if_random(recipe.tolerance)
-            with suppress(Exception):  # the numbers are wrong whether or not we can say why
-                if not asked.brief:
-                    comparison.examined(recipe.tolerance)
-            said = f"{RELATIVE_ERROR} is {error:.4g}, over the limit of {recipe.tolerance:.4g}"
-            _wrong(symptom, said)
-    else:
+    if recipe.tolerance is None:
         trial.measured.update(comparison.closeness.figures)
-        overruled = bool(check) or asked.baseline_decides
-        ruined = [lost.what for lost in comparison.closeness.lost if not lost.in_part]
-        if asked.brief and ruined and not overruled:
-            _wrong(symptom, ruined[0])
-        found = comparison.examined(allow_saturation=asked.allow_saturation)
-        inconclusive = inconclusive or found.doubt
-        flaws = found.diagnosis.flaws
-        if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
-            inconclusive = _NOT_ITS_DATA
-            flaws.clear()
-        if flaws and not overruled:
-            comparison.fail(found)
-        if apart and asked.baseline_decides and not check:
-            inconclusive = comparison.why_inconclusive() or apart.doubt
-            _compare_with_baseline(comparison, found.ordinary, apart, asked, symptom)
+    else:
+        trial.measured[RELATIVE_ERROR] = comparison.error(actual, expected)
+
+    if recipe.tolerance is not None:
+        _by_tolerance(comparison, trial.measured[RELATIVE_ERROR], recipe.tolerance, asked, symptom)
+    elif check:
+        _explain(comparison, asked)
+    elif apart and asked.baseline_decides:
+        _by_baseline(comparison, apart, asked, symptom)
+        inconclusive = inconclusive or apart.doubt
+    else:
+        inconclusive = _by_the_judge(comparison, recipe, asked, symptom) or inconclusive
     if check:
-        for name, value in check.run(actual, expected, batches[: reference.given]).items():
+        for name, value in check.run(actual, expected, batches).items():
             trial.measured[f"check: {name}" if name in trial.measured else name] = value
         SEEN.remarks += [f"The check passed, but {inconclusive}."] if inconclusive else []
     else:
@@ -85,10 +74,39 @@ def decide(
         del trial.measured[RELATIVE_ERROR]
 
 
-def _compare_with_baseline(
-    comparison: Comparison, limit: float, apart: Closeness, asked: Asked, symptom: str
+def _by_the_judge(comparison: Comparison, recipe: Recipe, asked: Asked, symptom: str) -> str | None:
+    """Return any reason for which passing says nothing."""
+    ruined = [lost.what for lost in comparison.closeness.lost if not lost.in_part]
+    if asked.brief and ruined:
+        _wrong(symptom, ruined[0])
+    found = comparison.examined(allow_saturation=asked.allow_saturation)
+    flaws = found.diagnosis.flaws
+    if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
+        flaws.clear()
+        return _NOT_ITS_DATA
+    if flaws:
+        comparison.fail(found)
+    return found.doubt
+
+
+def _by_tolerance(
+    comparison: Comparison, error: float, limit: float, asked: Asked, symptom: str
 ) -> None:
+    if not error <= limit:
+        comparison.refuse_if_random(limit)
+        _explain(comparison, asked, limit)
+        _wrong(symptom, f"{RELATIVE_ERROR} is {error:.4g}, over the limit of {limit:.4g}")
+
+
+def _explain(comparison: Comparison, asked: Asked, tolerance: float | None = None) -> None:
+    if not asked.brief:
+        with suppress(Exception):  # the verdict stands whether or not we can say why
+            comparison.examined(tolerance)
+
+
+def _by_baseline(comparison: Comparison, apart: Closeness, asked: Asked, symptom: str) -> None:
     """Two releases may round otherwise, and so differ by about what rounding costs either."""
+    limit = comparison.examined().ordinary
     if asked.baseline_error is not None:
         limit = min(limit, max(LEAST_FAULT * asked.baseline_error, _LEAST_ORDINARY))
     if apart.lost or not apart.error <= limit:

@@ -27,7 +27,6 @@ from quantrepro.guest.drift import (
 from quantrepro.guest.models import Summary, summarize
 from quantrepro.guest.observing import stage
 from quantrepro.judge.observation import Stage
-from quantrepro.judge.symptoms import AGAINST_FLOAT, AGAINST_UNOPTIMIZED
 
 Options = Mapping[str, Any]
 
@@ -58,7 +57,6 @@ class Transform:
     calibrates = False
     tolerance = 0.5
     """What `reduce`'s description gives for its `tolerance` where the judge decided."""
-    wrong_numbers = AGAINST_FLOAT
     pinned: tuple[str, ...] = ()
     """The options whose defaults differ between releases."""
     portable: tuple[Options, ...] = ()
@@ -320,7 +318,7 @@ class Qat(Transform):
 class AlreadyQuantized(Transform):
     """Without a float model, it is compared with itself, with graph optimization on and off."""
 
-    name, wrong_numbers = "optimizer", AGAINST_UNOPTIMIZED
+    name = "optimizer"
     title, tolerance = "Running a quantized model", 0.2
 
 

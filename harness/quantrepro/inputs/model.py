@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError, Message
 
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE
+from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.models import summarize
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.inputs.files import read_bytes
@@ -28,6 +29,10 @@ class UserModel:
     @cached_property
     def quantized(self) -> bool:
         return summarize(self.path).quantized_nodes > 0
+
+    @cached_property
+    def operators(self) -> frozenset[str]:
+        return frozenset(node.op_type for node in nodes_of(self.proto.graph))
 
     @property
     def size(self) -> int:

@@ -7,6 +7,7 @@ from quantrepro.core.columns import Column, find_fix, spans
 from quantrepro.core.cpu import native_cpu
 from quantrepro.engine.job import emulator
 from quantrepro.guest.inspection.sizes import SIZE_RATIO
+from quantrepro.guest.transforms import Dynamic
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import COLLAPSE
 from quantrepro.judge.verdict import Verdict
@@ -126,6 +127,8 @@ def _method(found: Triage, given: ModelInput) -> Iterator[str]:
         yield "What quantization cost it is unknown without its float model (`--reference`)."
     if shipping.options.speed:
         yield "The two models were timed in turns, on one thread, with no other trial running."
+    elif given.recipe.mode == Dynamic.name and "Conv" in given.model.operators:
+        yield "It was not timed (`--speed`). A dynamically quantized Conv can be slower than float."
 
 
 def _input_notes(found: Triage) -> Iterator[str]:

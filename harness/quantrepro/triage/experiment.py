@@ -221,4 +221,8 @@ class Experiment:
             message, traceback = clean(failure.message), clean(failure.traceback)
             failure = replace(failure, message=message, traceback=traceback, origin=origin)
         stderr, before = clean(seen.stderr), clean(seen.reference_stderr)
+        seen.remarks, seen.inconclusive = (
+            list(map(clean, seen.remarks)),
+            seen.inconclusive and clean(seen.inconclusive),
+        )
         return replace(seen, failure=failure, stderr=stderr, reference_stderr=before)

@@ -7,7 +7,6 @@ from functools import partial
 
 from quantrepro.core.columns import Column
 from quantrepro.engine.sweep import sweep
-from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.sizes import IN_CONSTANT_NODES, NOT_SMALLER, SIZE_RATIO
 from quantrepro.guest.recipe import Recipe
@@ -69,7 +68,7 @@ def try_remedies(experiment: Experiment, failing: TriageTrial, verdicts: Verdict
     given = experiment.request.given
     assert isinstance(given, ModelInput)
     recipe, flaws = given.recipe, failing.seen.diagnosis.flaws
-    operators = frozenset(node.op_type for node in nodes_of(given.model.proto.graph))
+    operators = given.model.operators
     limit = None if recipe.tolerance is None else min(recipe.tolerance, failing.cured_below)
     attempts = _Attempts(experiment, failing, math.inf if limit is None else limit)
     experiment.allow_saturation = not failing.wrong_numbers

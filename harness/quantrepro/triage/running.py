@@ -46,6 +46,8 @@ class Triage:
 
     @property
     def verdicts(self) -> Verdicts:
+        if self.unprepared:  # whatever was sought, this is what stands in its way
+            return Verdicts(self.trials, None, None)
         return Verdicts(self.trials, self.request.reported, self.request.match)
 
 
@@ -64,7 +66,7 @@ def triage(
     stacks = {c: as_of_today(s) if request.options.deps == "today" else s for c, s in dated.items()}
     found = Triage(request, experiment.left_out)
     if stopped := _prepare(experiment, found, list(stacks.values())):
-        _refuse_if_unfit([stopped], bool(added))
+        _refuse_if_unfit(request, [stopped], bool(added))
         found.trials, found.unprepared = [stopped], True
         return found
 
@@ -88,7 +90,7 @@ def triage(
                 found.trials = [trial for trial in found.trials if trial.column not in again]
                 run(again, update)
             found.trials.sort(key=lambda trial: leading.index(trial.column))
-            _refuse_if_unfit(found.trials, bool(added))
+            _refuse_if_unfit(request, found.trials, bool(added))
             for column, folder in kept.items():
                 _save(found, column, folder / QUANTIZED_FOLDER)
             for trial in found.trials if rest else ():
@@ -160,14 +162,12 @@ def _most_in_need(found: Triage) -> TriageTrial:
     )
 
 
-def _refuse_if_unfit(trials: list[TriageTrial], adds_packages: bool) -> None:
+def _refuse_if_unfit(request: Request, trials: list[TriageTrial], adds_packages: bool) -> None:
     slips = [trial for trial in trials if trial.seen.stage == Stage.CHECK and trial.seen.no_answer]
     if slips and not any(trial.passed or trial.wrong_numbers for trial in trials):
         failure = slips[-1].seen.failure
         lacking = failure and failure.type == "ModuleNotFoundError"
-        hint = " It runs beside each release of ORT: add a package there with --with." * bool(
-            lacking
-        )
+        hint = " It runs beside each release: add a package there with --with." if lacking else ""
         raise BadInput(f"On {slips[-1].column}, {slips[-1].detail.rstrip('.')}.{hint}")
     supported = [trial for trial in trials if trial.judgement.verdict != Verdict.UNSUPPORTED]
     if supported and all(trial.unfit for trial in supported):
@@ -177,7 +177,8 @@ def _refuse_if_unfit(trials: list[TriageTrial], adds_packages: bool) -> None:
             unfit = failure and failure.type == UnfitReference.__name__
             why = failure.message if failure and unfit else f"the float model fails: {why}"
         if last.seen.in_reference and last.seen.stage == Stage.RUN:
-            why += ". Give data that suits it with --data or --shape"
+            flags = "and --eval-data" if request.shipping.options.eval_data else "or --shape"
+            why += f". Give data that suits it with --data {flags}"
         raise BadInput(f"On {last.column}, {why}.")
     if adds_packages and all(trial.seen.limit and not trial.packages for trial in trials):
         raise NoAnswer(trials[-1].detail)
