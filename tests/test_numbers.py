@@ -365,6 +365,14 @@ def test_ordinary_loss_is_clean_on_old_and_new_releases(ask, tmp_path, recipe):
     assert "judged as a whole" not in answer.said
 
 
+def test_rows_of_a_table_may_keep_the_whole_tables_range(ask, tmp_path):
+    graph = "(int64[N] ids) => (float[N,8] y) { rows = Gather(table, ids) y = MatMul(rows, w) }"
+    table = normal(20, 8) * np.float32([1] * 19 + [5])[:, None]
+    save_graph(tmp_path / "m.onnx", graph, table=table, w=normal(8, 8), opset=13)
+    np.save(tmp_path / "ids.npy", np.arange(16))
+    assert ask("m.onnx", *STATIC, "--data=ids.npy")["verdict"] == "clean"
+
+
 def test_an_overflow_of_float16_is_a_collapse(ask, tmp_path):
     graph = "(float[N,8] x) => (float[N,8] y) { p = MatMul(x, w) y = Mul(p, big) }"
     save_graph(tmp_path / "m.onnx", graph, w=normal(8, 8), big=np.float32(30000), opset=13)

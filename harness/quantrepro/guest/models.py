@@ -40,6 +40,10 @@ class Summary(NamedTuple):
         }
 
 
+def is_quantized(node: Any) -> bool:
+    return bool(_QUANTIZED.search(node.op_type))
+
+
 def summarize(path: Path) -> Summary:
     import onnx
 
@@ -68,7 +72,7 @@ def summarize(path: Path) -> Summary:
         opsets.get("", opsets.get("ai.onnx", OLDEST_OPSET)),
         opsets.get(_ML, 1),
         model.ir_version,
-        sum(bool(_QUANTIZED.search(node.op_type)) for node in nodes),
+        sum(map(is_quantized, nodes)),
         any(node.op_type in _CHOOSING for node in nodes),
         tuple(sorted({node.op_type for node in nodes if node.domain == _CONTRIB})),
         types.count(half),

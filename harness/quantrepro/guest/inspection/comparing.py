@@ -52,12 +52,15 @@ class StepTrial:
     def add_cost(self, cost: float) -> None:
         self.honest = math.hypot(self.honest, cost)
 
-    def weigh(self, error: float, limit: float) -> None:
-        """Add what rounding its weights and inner tensors costs, until `error` is decided."""
+    def weigh(self, error: float, limit: float, step: Step | None = None) -> None:
+        """Add what rounding its weights and inner tensors costs, until `error` is decided.
+
+        `step` stands in for its own, to allow for more rounding than the graph shows.
+        """
         self.add_cost(step_of_bias(self.pairing, self.step) / _EVEN_NOISE)
         cost, plain = 0.0, self.honest
         for seed in range(_MOST_DRAWS):
-            noisy = with_honest_rounding(self.pairing, self.step, self.real_feeds, seed)
+            noisy = with_honest_rounding(self.pairing, step or self.step, self.real_feeds, seed)
             if noisy is None:
                 return
             # Noise that happens to leave a label alone says nothing of what it can do.

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Iterator, Sequence
 
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.kernels import as_specified, saturates, shifted, without_signs
 from quantrepro.guest.inspection.network import INT32, Network, Node, Piece
-from quantrepro.guest.inspection.pairing import WEIGHTED, is_quantized
+from quantrepro.guest.inspection.pairing import WEIGHTED
 from quantrepro.guest.inspection.tensors import mean_distance, sampled
+from quantrepro.guest.inspection.yardstick import stored_weights
+from quantrepro.guest.models import is_quantized
 from quantrepro.judge.observation import KERNEL, OPTIMIZER, QUANTIZER, UNKNOWN, Flaw
 
 SATURATION = "sums of int8 products saturate"
@@ -87,6 +90,8 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
     error = trial.error_of(real(fused), plain)
     if weigh and not is_right(fused):
         trial.weigh(error, limit)
+    if not is_right(fused) and _has_wide_inputs(trial):
+        trial.weigh(error, limit, replace(step, inner_bits=step.inner_bits or 8))
     if is_right(fused):
         return None
     measured = _how_far(error, honest())
@@ -105,6 +110,14 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
             return _flaw(trial, KERNEL, step.node, "", f"{measured} {said}")
     cause, said = optimizers_cause(real(fused), plain), "With the optimizer off it is right."
     return _flaw(trial, OPTIMIZER, step.node, cause, f"{measured} {said}")
+
+
+def _has_wide_inputs(trial: StepTrial) -> bool:
+    """Whether it may become a MatMulNBits, which by default rounds a wide input to 8 bits."""
+    pairing, step = trial.pairing, trial.step
+    narrow = any(each.bits <= 8 for each in stored_weights(pairing.quantized, step.quantized))
+    roundings = [pairing.twins[name].rounding for name in step.original.inputs]
+    return narrow and not pairing.alone and all(not each or each.bits > 8 for each in roundings)
 
 
 def optimizers_cause(optimized: Sequence[Any], plain: Sequence[Any]) -> str:

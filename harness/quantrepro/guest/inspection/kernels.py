@@ -9,8 +9,8 @@ from typing import Any, Mapping, Sequence
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.network import INT8, Feeds, Network, Node, Piece, attributes_of
-from quantrepro.guest.inspection.pairing import is_quantized
 from quantrepro.guest.inspection.rounding import INTEGER_TYPES, levels_of
+from quantrepro.guest.models import is_quantized
 
 # The places of the inputs, each with its scale and zero point behind it, and of the output's scale.
 _SIGNATURES = {

@@ -26,6 +26,7 @@ from quantrepro.guest.inspection.rounding import (
     Rounding,
     rounding_at,
 )
+from quantrepro.guest.models import is_quantized
 
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 WEIGHTED = re.compile(r"Conv|MatMul|Gemm|LSTM|GRU|RNN|Attention|Einsum")
@@ -171,10 +172,6 @@ class Pairing:
 
 def _dense(network: Network, piece: Piece) -> list[str]:
     return [name for name in piece.weights if name in network.weights]
-
-
-def is_quantized(node: Node) -> bool:
-    return bool(re.search(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4", node.op_type))
 
 
 def _rounds_inside(node: Node, network: Network) -> bool:

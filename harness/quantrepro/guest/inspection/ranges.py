@@ -21,7 +21,6 @@ from quantrepro.judge.signal import variation
 
 OUT_OF_RANGE = "the data lies outside the calibrated range"
 _FIXED = {"Softmax": (0.0, 1.0), "Sigmoid": (0.0, 1.0), "Tanh": (-1.0, 1.0)}
-"""A quantizer may give these the range that they can have, whatever the data."""
 _MOST_PORTIONS = 32
 
 
@@ -117,15 +116,21 @@ def _shared_grids(pairing: Pairing, walk: Walk) -> list[Shared]:
         extent = walk.extents.get(name)
         if isinstance(twin.rounding, Grid) and extent and math.isfinite(extent.largest):
             grids.setdefault(twin.rounding, {})[name] = extent
-    makers = pairing.original.producers
     return [
-        Shared(
-            grid,
-            tensors,
-            tuple(e for n in tensors if n in makers for e in _FIXED.get(makers[n].op_type, ())),
-        )
+        Shared(grid, tensors, tuple(end for name in tensors for end in _given_ends(pairing, name)))
         for grid, tensors in grids.items()
     ]
+
+
+def _given_ends(pairing: Pairing, name: str) -> tuple[float, ...]:
+    """Return the ends of a range that a tensor may be given whatever the data."""
+    network = pairing.original
+    if not (node := network.producers.get(name)):
+        return ()
+    if node.op_type.startswith("Gather") and node.input[0] in network.weights:
+        table = network.array(node.input[0])  # its rows keep the whole table's scale
+        return float(table.min()), float(table.max())
+    return _FIXED.get(node.op_type, ())
 
 
 def _clipping(pairing: Pairing, name: str, extent: Extent, grid: Grid) -> tuple[float, float]:

@@ -26,7 +26,6 @@ from quantrepro.guest.inspection.rounding import (
     INTEGER_TYPES,
     Grid,
     levels_of,
-    rounding_at,
 )
 
 _LARGEST_READ = 2**22
@@ -155,9 +154,7 @@ def _scales(network: Network, node: Node, place: int) -> Array | None:
 
 def _is_scale(network: Network, name: str, node: Node) -> bool:
     """Whether an input is a scale, so that the one after it is a zero point."""
-    place = list(node.input).index(name) - 1 if name else -1
-    scaled = node.op_type.startswith(("Q", "Deq", "MatMulNBits")) and _is_float(network, name)
-    return scaled and (place >= 0 or bool(rounding_at(network, node, place)))
+    return node.op_type.startswith(("Q", "Deq", "MatMulNBits")) and _is_float(network, name)
 
 
 def _is_float(network: Network, name: str) -> bool:
