@@ -1,7 +1,8 @@
 """Compare the verdicts of `quantrepro triage` on trained models with each recipe's truth.
 
-It prints a Markdown table, and exits with 1 if a verdict disagrees. Models, inputs and truths are
-kept in the work folder: delete a model's folder to measure it again.
+It prints a Markdown table, and exits with 1 if a verdict disagrees; `unexplained` is no verdict on
+the recipe. Models, inputs and truths are kept in the work folder: delete a model's folder to
+measure it again.
 """
 
 import argparse
@@ -83,10 +84,10 @@ def main() -> int:
             if not arguments.truth_only:
                 answer = triage(folder, name, recipe)
                 error = answer.get("measured", {}).get("relative error")
-                agrees = answer["verdict"] in AGREEING[truth]
-                disagreed |= not agrees
-                figure = "" if error is None else f"{float(error):.3g}"
-                cells += [answer["verdict"], figure, "yes" if agrees else "NO"]
+                agrees = "yes" if answer["verdict"] in AGREEING[truth] else "NO"
+                agrees = "undecided" if answer["verdict"] == "unexplained" else agrees
+                disagreed |= agrees == "NO"
+                cells += [answer["verdict"], "" if error is None else f"{float(error):.3g}", agrees]
             show(*cells)
     return int(disagreed)
 

@@ -10,7 +10,7 @@ LOST = 0.7
 """An error of this share of the numbers' variation leaves little more than their mean."""
 FEWEST_IN_A_PART = 8
 
-_MUCH_SMALLER = 16
+_MUCH_SMALLER, _MUCH_SMALLER_STILL = 16, 32
 _DEAD = 1e-6
 """A column this much smaller than the largest is one that training has switched off."""
 _MOST_COLUMNS = 4096
@@ -88,13 +88,13 @@ def _lost_columns(actual: Any, expected: Any) -> Any:
     noisy = error >= error[size.argmax()] / 10
     for column in np.flatnonzero(lost & ~noisy):
         lost[column] = len(np.unique(actual[:, column])) <= min(4, len(actual) // 3)
-    narrow = lost & (spread <= spread.max() / (2 * _MUCH_SMALLER))
-    small = lost & (size <= size.max() / (2 * _MUCH_SMALLER))
+    narrow = lost & (spread <= spread.max() / _MUCH_SMALLER_STILL)
+    small = lost & (size <= size.max() / _MUCH_SMALLER_STILL)
     if small.mean() >= 0.5 or narrow.mean() >= 0.25:
         return np.flatnonzero(narrow | small)
     # Trained channels come in all sizes, so a few count only if they are of another order.
-    apart = narrow & (spread <= np.percentile(spread[~narrow], 25) / _MUCH_SMALLER)
-    apart &= spread <= spread.max() / (4 * _MUCH_SMALLER)
+    apart = narrow & (spread <= np.percentile(spread[~narrow], 25) / _MUCH_SMALLER_STILL)
+    apart &= spread <= spread.max() / (4 * _MUCH_SMALLER_STILL)
     return np.flatnonzero(apart) if apart.mean() >= 1 / 64 else []
 
 

@@ -20,6 +20,8 @@ OUTPUTS = "the outputs"
 """Stands for the operator of a flaw that no one node has."""
 _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
 """Bounds on what two honest runs of a model may differ by, where its float model is unknown."""
+_BY_EIGHT_BITS = 0.01
+"""The optimizer may round a wider activation to 8 bits, and that costs about this much."""
 _DECIDES = re.compile("Ceil|Floor|Round|Less|Greater|TopK|ArgM|NonMaxSuppression")
 _MOST_DECISIONS = 8
 
@@ -32,7 +34,8 @@ def ordinary_change(pairing: Pairing, walk: Walk, runs: Runs) -> float:
     if walk.outputs is None:
         return RUINED
     noise = max(walk.noises.get(name, _LEAST_CHANGE) for name in pairing.original.outputs)
-    return min(LEAST_FAULT * max(runs.closeness(walk.outputs).error, noise), RUINED)
+    change = LEAST_FAULT * max(runs.closeness(walk.outputs).error, noise)
+    return min(max(change, _BY_EIGHT_BITS), RUINED)
 
 
 def whole_run_fault(pairing: Pairing, walk: Walk, runs: Runs, limit: float) -> Flaw | None:
