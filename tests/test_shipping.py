@@ -104,6 +104,15 @@ def test_data_that_the_float_model_refuses_is_not_held_against_ort(ask, tmp_path
     assert all(text in answer.said for text in ("the float model fails", "--eval-data"))
 
 
+def test_a_stray_value_beyond_the_range_is_ordinary_and_many_are_not(ask, tmp_path):
+    stray = normal(16, 16, seed=9)
+    stray[0, 0] = 9
+    for verdict, rows in {"clean": stray, "reproduced": normal(16, 16, seed=9, scale=3)}.items():
+        np.save(tmp_path / "rows.npy", rows)
+        answer = ask("m.onnx", *STATIC, "--data=x.npy", "--eval-data=rows.npy")
+        assert (answer["verdict"], answer["measured"]["relative error"] < 0.5) == (verdict, True)
+
+
 def test_generated_data_does_not_condemn_a_model_calibrated_on_other_data(ask, tmp_path):
     np.save(tmp_path / "small.npy", normal(4, 16, 16, scale=0.05))
     ask("m.onnx", *STATIC, "--data=small.npy", "--save=q.onnx")

@@ -13,7 +13,7 @@ from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.network import Node, names_read_by
 from quantrepro.guest.inspection.output_kinds import moved_into
 from quantrepro.guest.inspection.pairing import Pairing
-from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.inspection.ranges import OUT_OF_RANGE, is_often_exceeded
 from quantrepro.guest.inspection.reruns import simulated
 from quantrepro.guest.inspection.rounding import Grid, NarrowFloat
 from quantrepro.guest.inspection.suspects import Suspect
@@ -52,6 +52,9 @@ def confirmed_collapse(pairing: Pairing, walk: Walk, runs: Runs, real: Closeness
     groups: dict[str, list[Suspect]] = {}
     for suspect in walk.suspects:
         groups.setdefault(_cause_of(pairing, walk, suspect), []).append(suspect)
+    # Any calibration misses a stray large value. That counts only if it ruins the outputs.
+    if not (real.lost or any(_clips_many(pairing, walk, s) for s in groups.get(OUT_OF_RANGE, ()))):
+        groups.pop(OUT_OF_RANGE, None)
     causes = [cause for cause in (*_LIKELIEST_FIRST, _OUTLIERS, WEIGHT_SCALE) if cause in groups]
     for cause in causes[:_MOST_SIMULATIONS]:
         alone = runs.closeness(simulated(pairing, runs.batches, groups[cause]))
@@ -81,6 +84,11 @@ def _shows_in_an_output(pairing: Pairing, walk: Walk, runs: Runs, suspect: Suspe
         return False
     kinds = [k for k in runs.kinds if suspect.tensor in moved_into(pairing.original, k.name)]
     return any(not kind.probabilities or extent.largest > LARGEST_PROBABILITY for kind in kinds)
+
+
+def _clips_many(pairing: Pairing, walk: Walk, suspect: Suspect) -> bool:
+    name, grid = suspect.tensor, pairing.twins[suspect.tensor].rounding
+    return isinstance(grid, Grid) and is_often_exceeded(pairing, name, walk.extents[name], grid)
 
 
 def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:

@@ -99,15 +99,20 @@ def _wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw
 
 
 def _exceeded_ranges(pairing: Pairing, walk: Walk) -> Iterator[Flaw]:
-    """Yield the ranges that more of the data exceeds than calibration on its like would leave."""
+    """Yield the ranges that the data exceeds often, and at a cost."""
     for shared in _shared_grids(pairing, walk):
         for name, extent in shared.tensors.items():
-            cost, share = _clipping(pairing, name, extent, shared.grid)
+            cost = _clipping(pairing, name, extent, shared.grid)[0]
             spread = variation(extent.sample) / math.sqrt(extent.sample.size)
             costly = cost > max(spread / 20, walk.limit * shared.grid.scale / math.sqrt(12))
-            if costly and share > 0.03 + 1.5 / math.sqrt(extent.numbers):
+            if costly and is_often_exceeded(pairing, name, extent, shared.grid):
                 yield _range_flaw(pairing, walk, COLLAPSE, OUT_OF_RANGE, name, shared.grid)
                 break
+
+
+def is_often_exceeded(pairing: Pairing, name: str, extent: Extent, grid: Grid) -> bool:
+    """Whether more numbers are clipped than calibration on data like this would leave."""
+    return _clipping(pairing, name, extent, grid)[1] > 0.03 + 1.5 / math.sqrt(extent.numbers)
 
 
 def _shared_grids(pairing: Pairing, walk: Walk) -> list[Shared]:

@@ -6,7 +6,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.inspection.budget import Runs
@@ -95,7 +95,7 @@ def _take_step(
     given: int,
     thorough: bool,
 ) -> None:
-    name, twins, inputs = step.tensor, pairing.twins, step.original.inputs
+    name, inputs = step.tensor, step.original.inputs
     feeds = by_batch(held, step.quantized.inputs, count)
     held[step.twin.name] = pairing.quantized.run(step.quantized, feeds)
     if pairing.alone:
@@ -120,17 +120,7 @@ def _take_step(
     real_feeds = by_batch(real, inputs, count)
     trial = StepTrial(pairing, step, feeds, actual, real_feeds, float_values(real))
 
-    # What the rounding of its inputs costs is measured on the float model's own values.
-    roundings = {n: step.rounds.get(n) or (twins[n].rounded and twins[n].rounding) for n in inputs}
-    coarse = {
-        n: all_rounded(truth[n], r) for n, r in roundings.items() if r and are_floats(truth[n])
-    }
-    from_coarse = float_values({**{n: truth[n] for n in inputs}, **coarse}) if coarse else true
-    lost = 0.0
-    if coarse and same_shapes(from_coarse, true):
-        trial.add_cost(trial.error_of(from_coarse, true))
-        lost = loss(sampled(from_coarse), sampled(true)) if are_floats(true) else 0
-
+    coarse, lost = _with_rounded_inputs(trial, truth, float_values)
     # Once the signal is gone, the costlier searches would find only what follows from that.
     past_help = thorough and walk.signal_gone
     # What it makes of inputs that are nonsense is no fault.
@@ -146,6 +136,29 @@ def _take_step(
             rounding = step.twin.rounding if step.twin.rounded or step.twin.exit else None
             pair = [sampled(values) for values in (actual, true)]
             walk.drifts[name] = relative_error(*(map(rounding.clipped, pair) if rounding else pair))
+
+
+def _with_rounded_inputs(
+    trial: StepTrial, truth: Values, float_values: Callable[[Values], list[Any]]
+) -> tuple[Values, float]:
+    """Add to the trial what rounding its inputs costs the float model, on that model's own values.
+
+    Return the rounded inputs, and the share of its signal that the step loses by them.
+    """
+    step, true = trial.step, truth[trial.step.tensor]
+    inputs, coarse, clipped = {name: truth[name] for name in step.original.inputs}, {}, {}
+    for name, values in inputs.items():
+        twin = trial.pairing.twins[name]
+        rounding = step.rounds.get(name) or (twin.rounding if twin.rounded else None)
+        if rounding and are_floats(values):
+            coarse[name] = list(map(rounding.rounded, values))
+            clipped[name] = list(map(rounding.clipped, values))
+    if not (coarse and same_shapes(result := float_values({**inputs, **coarse}), true)):
+        return coarse, 0
+    # Clipping is no part of honest rounding, and a wrong range must not excuse its step.
+    within = float_values({**inputs, **clipped}) if _differ(clipped, truth) else true
+    trial.add_cost(trial.error_of(result, within) if same_shapes(within, true) else 0)
+    return coarse, loss(sampled(result), sampled(true)) if are_floats(true) else 0
 
 
 def _fault_in(trial: StepTrial, limit: float, optimized_too: bool) -> Flaw | None:
@@ -169,6 +182,10 @@ def _is_repeatable(step: Step) -> bool:
     outer = step.original.nodes
     inner = [each for node in outer for body in subgraphs_of(node) for each in nodes_of(body)]
     return not any(_RANDOM.search(node.op_type) for node in [*outer, *inner])
+
+
+def _differ(some: Values, others: Values) -> bool:
+    return any((a != b).any() for name in some for a, b in zip(some[name], others[name]))
 
 
 def _has_nan(values: Sequence[Any]) -> bool:
