@@ -16,7 +16,6 @@ from quantrepro.guest.inspection.network import subgraphs_of
 from quantrepro.guest.inspection.pairing import Pairing, Step
 from quantrepro.guest.inspection.stepping import (
     Values,
-    all_rounded,
     by_batch,
     by_name,
     freeing,
