@@ -45,9 +45,8 @@ def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
         if ask.must_load and ready:
             trial.run_all(ready, [])
         if evaluation is not calibration and chosen.transform.calibrates and not ready:
-            with (
-                running_reference()
-            ):  # or data that the float model refuses would fail in ORT's name
+            # Or else data that the float model refuses would fail in the quantizer's name.
+            with running_reference():
                 trial.run_all(model, calibration)
         optimize = chosen.quantizes or bool(ready)
         reference = trial.run_reference(evaluation, optimize=optimize, other_shape=ask.other_shape)
