@@ -55,6 +55,13 @@ def reduced(**options: Option) -> Recipe:
     return recipe("static", **types, per_channel=True, reduce_range=True, **options)
 
 
+CONV_4_BIT = recipe(
+    "static",
+    activation_type="QUInt8",
+    weight_type="QInt4",
+    op_types_to_quantize=["Conv"],
+)
+
 MODELS = {
     "minilm": Model(
         metrics.embedding_cosine,
@@ -100,12 +107,7 @@ MODELS = {
             "static": recipe("static"),
             "static-uint8": unsigned(),
             "static-conv": reduced(op_types_to_quantize=["Conv"]),
-            "static-conv-4-bit": recipe(
-                "static",
-                activation_type="QUInt8",
-                weight_type="QInt4",
-                op_types_to_quantize=["Conv"],
-            ),
+            "static-conv-4-bit": CONV_4_BIT,
         },
     ),
     "piper": Model(
@@ -119,12 +121,7 @@ MODELS = {
             "static": recipe("static"),
             "static-uint8": unsigned(),
             "static-conv": reduced(op_types_to_quantize=["Conv"]),
-            "static-conv-4-bit": recipe(
-                "static",
-                activation_type="QUInt8",
-                weight_type="QInt4",
-                op_types_to_quantize=["Conv"],
-            ),
+            "static-conv-4-bit": CONV_4_BIT,
         },
     ),
 }

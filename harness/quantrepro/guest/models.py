@@ -6,7 +6,14 @@ import re
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
-from quantrepro.guest.graphs import OLDEST_IR, OLDEST_OPSET, Array, nodes_of, weight_names
+from quantrepro.guest.graphs import (
+    OLDEST_IR,
+    OLDEST_OPSET,
+    Array,
+    nodes_of,
+    subgraphs_of,
+    weight_names,
+)
 
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
@@ -83,9 +90,8 @@ def summarize(path: Path) -> Summary:
 
 def _stored_tensors(graph: Any, nodes: list[Any]) -> list[Any]:
     """Return the initializers, those of subgraphs included, and the tensors in attributes."""
-    attributes = [attribute for node in nodes for attribute in node.attribute]
-    graphs = [graph, *(inner for a in attributes for inner in [a.g, *a.graphs])]
-    held = [attribute.t for attribute in attributes if attribute.HasField("t")]
+    graphs = [graph, *(inner for node in nodes for inner in subgraphs_of(node))]
+    held = [each.t for node in nodes for each in node.attribute if each.HasField("t")]
     return [*(tensor for each in graphs for tensor in each.initializer), *held]
 
 

@@ -25,7 +25,10 @@ def time_model(recipe: dict[str, Any]) -> dict[str, float]:
     calibration, evaluation = given_batches()
     with observed_trial(Path(MODEL_FILE).resolve()) as trial:
         quantized, _ = apply_recipe(trial, Recipe(**recipe), calibration)
-        models = [_timer(model, evaluation) for model in (trial.model, quantized)]
+        models = [
+            _timer(model, list(map(trial.summary(model).fitted, evaluation)))
+            for model in (trial.model, quantized)
+        ]
         repeats = int(_SHORTEST_TURN / max(min(timed(0, 1) for timed in models), 1e-6)) + 1
         ratios: list[float] = []
         end = time.perf_counter() + _SECONDS
@@ -38,15 +41,13 @@ def time_model(recipe: dict[str, Any]) -> dict[str, float]:
     return {TIME_RATIO: median, LOW_TIME_RATIO: low, HIGH_TIME_RATIO: high}
 
 
-def _timer(model: Path, batches: list[dict[str, Any]]) -> Callable[[int, int], float]:
+def _timer(model: Path, feeds: list[dict[str, Any]]) -> Callable[[int, int], float]:
     """Return a function that runs the batch of a turn so many times, and gives the seconds."""
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-    halves = [each.name for each in session.get_inputs() if each.type == "tensor(float16)"]
-    feeds = [{**batch, **{name: batch[name].astype("e") for name in halves}} for batch in batches]
 
     def timed(turn: int, repeats: int) -> float:
         started = time.perf_counter()

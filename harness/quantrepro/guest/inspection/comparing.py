@@ -8,12 +8,11 @@ from typing import Any, Sequence
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import Pairing, Step, Twin
+from quantrepro.guest.inspection.rounding import EVEN_NOISE
 from quantrepro.guest.inspection.tensors import are_floats, mean_distance, same_shapes, sampled
 from quantrepro.guest.inspection.yardstick import step_of_bias, with_honest_rounding
 from quantrepro.judge.signal import variation
 
-_EVEN_NOISE = math.sqrt(12)
-"""Rounding errs by a step over this, as a root mean square."""
 _MOST_DRAWS = 8
 _BEYOND_DOUBT = 8
 """Where a few weights decide a result, two draws of their noise can be this far apart."""
@@ -57,7 +56,7 @@ class StepTrial:
 
         `step` stands in for its own, to allow for more rounding than the graph shows.
         """
-        self.add_cost(step_of_bias(self.pairing, self.step) / _EVEN_NOISE)
+        self.add_cost(step_of_bias(self.pairing, self.step) / EVEN_NOISE)
         cost, plain = 0.0, self.honest
         for seed in range(_MOST_DRAWS):
             noisy = with_honest_rounding(self.pairing, step or self.step, self.real_feeds, seed)
@@ -78,7 +77,7 @@ class StepTrial:
         if not (rounding and wanted.size and are_floats(self.expected)):
             return size * _FLOAT32_NOISE
         steps = np.broadcast_to(rounding.steps(sampled(self.expected)), wanted.shape)
-        return math.hypot(size * _FLOAT32_NOISE, mean_distance(steps, 0) / _EVEN_NOISE)
+        return math.hypot(size * _FLOAT32_NOISE, mean_distance(steps, 0) / EVEN_NOISE)
 
     def _sampled(self, values: Sequence[Any]) -> Array:
         twin, sample = self.step.twin, sampled(values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Iterator, Sequence
 
@@ -195,15 +196,11 @@ def _guesses(trial: StepTrial) -> Iterator[tuple[Node, str, list[Node]]]:
             ]
         }
         for number, attribute in enumerate(node.attribute):
-            changed[f"its {attribute.name} is lost"] = [copy := _copy_of_node(node)]
+            changed[f"its {attribute.name} is lost"] = [copy := deepcopy(node)]
             del copy.attribute[number]
         if WEIGHTED.search(node.op_type) and len(node.input) == 3:
-            changed["its bias is lost"] = [copy := _copy_of_node(node)]
+            changed["its bias is lost"] = [copy := deepcopy(node)]
             del copy.input[2]
         for cause, others in changed.items():
             for other in others:
                 yield node, cause, [*nodes[:place], other, *nodes[place + 1 :]]
-
-
-def _copy_of_node(node: Node) -> Node:
-    return type(node).FromString(node.SerializeToString())

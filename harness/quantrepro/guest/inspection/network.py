@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, Callable, Container, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Container, Mapping, NamedTuple, Sequence
 
-from quantrepro.guest.graphs import Array
+from quantrepro.guest.graphs import Array, subgraphs_of
 
 FLOAT32, INT8, INT32, FLOAT16 = 1, 3, 6, 10
 """ONNX's numbers for these types."""
@@ -51,7 +52,7 @@ class Network:
 
         tensor = self.weights[name]
         if tensor.data_location == TensorProto.EXTERNAL:  # reading fills the tensor in
-            tensor = TensorProto.FromString(tensor.SerializeToString())
+            tensor = deepcopy(tensor)
             return numpy_helper.to_array(tensor, str(self.path.parent))
         return numpy_helper.to_array(tensor)
 
@@ -167,16 +168,11 @@ def names_read_by(node: Node) -> list[str]:
     """Return a node's inputs, and what its subgraphs read from outside themselves."""
     names = [name for name in node.input if name]
     for graph in subgraphs_of(node):
-        own = {value.name for value in [*graph.input, *graph.initializer]}
+        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
         own.update(name for inner in graph.node for name in inner.output)
         read = [name for inner in graph.node for name in names_read_by(inner)]
         names += [name for name in [*read, *(v.name for v in graph.output)] if name not in own]
     return list(dict.fromkeys(names))
-
-
-def subgraphs_of(node: Node) -> Iterator[Any]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def attributes_of(node: Node) -> dict[str, Any]:
@@ -202,6 +198,6 @@ def _declared(name: str, values: Sequence[Any], shaped: bool) -> Any:
         shape = [each[0] if len(set(each)) == 1 and each[0] else None for each in sizes]
     declared = helper.make_tensor_value_info(name, element, shape)
     if sequence:
-        tensor = type(declared.type).FromString(declared.type.SerializeToString())
+        tensor = deepcopy(declared.type)
         declared.type.sequence_type.elem_type.CopyFrom(tensor)
     return declared

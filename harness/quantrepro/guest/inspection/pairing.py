@@ -10,14 +10,13 @@ import re
 from dataclasses import dataclass
 from typing import Iterable
 
-from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.graphs import nodes_of, subgraphs_of
 from quantrepro.guest.inspection.network import (
     FLOAT16,
     Network,
     Node,
     Piece,
     attributes_of,
-    subgraphs_of,
 )
 from quantrepro.guest.inspection.rounding import (
     HALF,

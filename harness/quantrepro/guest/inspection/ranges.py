@@ -13,7 +13,7 @@ from quantrepro.guest.inspection.budget import Runs, are_the_same, portions
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.reruns import float_extents
-from quantrepro.guest.inspection.rounding import Grid
+from quantrepro.guest.inspection.rounding import EVEN_NOISE, Grid
 from quantrepro.guest.inspection.tensors import Extent, clamp_after, joined, mean_distance
 from quantrepro.guest.inspection.walking import Walk
 from quantrepro.judge.observation import COLLAPSE, QUANTIZER, Flaw
@@ -46,7 +46,7 @@ class Shared(NamedTuple):
 
 def range_flaws(pairing: Pairing, walk: Walk, runs: Runs, calibration: Calibration) -> list[Flaw]:
     batches = calibration.batches
-    if calibration.extremes is False or not _shared_grids(pairing, walk):
+    if calibration.extremes is False:
         return []
     complete = are_the_same(runs.batches[: runs.given], batches)
     # Nearly always the batches that were walked show that nothing is amiss.
@@ -93,7 +93,7 @@ def _wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw
             yield _range_flaw(pairing, walk, QUANTIZER, "its range is too wide", first, grid)
             continue
         for name, extent in shared.tensors.items():
-            if _clipping(pairing, name, extent, grid)[0] > walk.limit * grid.scale / math.sqrt(12):
+            if _clipping(pairing, name, extent, grid)[0] > walk.limit * grid.scale / EVEN_NOISE:
                 yield _range_flaw(pairing, walk, QUANTIZER, "its range is too narrow", name, grid)
                 break
 
@@ -104,7 +104,7 @@ def _exceeded_ranges(pairing: Pairing, walk: Walk) -> Iterator[Flaw]:
         for name, extent in shared.tensors.items():
             cost = _clipping(pairing, name, extent, shared.grid)[0]
             spread = variation(extent.sample) / math.sqrt(extent.sample.size)
-            costly = cost > max(spread / 20, walk.limit * shared.grid.scale / math.sqrt(12))
+            costly = cost > max(spread / 20, walk.limit * shared.grid.scale / EVEN_NOISE)
             if costly and is_often_exceeded(pairing, name, extent, shared.grid):
                 yield _range_flaw(pairing, walk, COLLAPSE, OUT_OF_RANGE, name, shared.grid)
                 break

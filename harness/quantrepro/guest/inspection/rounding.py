@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.network import FLOAT16, Network, Node, attributes_of
+
+EVEN_NOISE = math.sqrt(12)
+"""Rounding errs by a step over this, as a root mean square."""
 
 # By ONNX's numbers for the types: the bits, and whether there is a sign.
 INTEGER_TYPES = {

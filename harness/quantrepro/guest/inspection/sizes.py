@@ -7,13 +7,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Iterator
 
-from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.graphs import nodes_of, subgraphs_of
 from quantrepro.guest.inspection.network import (
     FLOAT16,
     FLOAT32,
     Network,
     attributes_of,
-    subgraphs_of,
 )
 from quantrepro.guest.inspection.pairing import WEIGHTED
 from quantrepro.guest.inspection.rounding import FLOAT_TYPES, INTEGER_TYPES

@@ -8,11 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Callable, Mapping, Sequence
 
-from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.graphs import nodes_of, subgraphs_of
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.faults import fault_of, optimized_fault
-from quantrepro.guest.inspection.network import subgraphs_of
 from quantrepro.guest.inspection.pairing import Pairing, Step
 from quantrepro.guest.inspection.stepping import (
     Values,

@@ -5,9 +5,10 @@ Only the widths, and how many scales a weight has, are taken from the quantized 
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any, Iterator, NamedTuple
 
-from quantrepro.guest.graphs import Array, nodes_of
+from quantrepro.guest.graphs import Array, nodes_of, subgraphs_of
 from quantrepro.guest.inspection.network import (
     FLOAT16,
     FLOAT32,
@@ -17,7 +18,6 @@ from quantrepro.guest.inspection.network import (
     Node,
     Piece,
     attributes_of,
-    subgraphs_of,
 )
 from quantrepro.guest.inspection.pairing import Pairing, Step
 from quantrepro.guest.inspection.rounding import (
@@ -214,7 +214,7 @@ def _dithered(values: Array, steps: Any, random: Any) -> Array:
 def _with_noisy_subgraphs(node: Node, noisy: Any) -> Node:
     from onnx import numpy_helper
 
-    copy = type(node).FromString(node.SerializeToString())
+    copy = deepcopy(node)
     outer = list(subgraphs_of(copy))
     inner = [graph for body in outer for each in nodes_of(body) for graph in subgraphs_of(each)]
     for tensor in (tensor for graph in [*outer, *inner] for tensor in graph.initializer):
