@@ -1,11 +1,14 @@
 """The part of a case module's code that some of its functions depend on."""
 
 import ast
+import inspect
 import os
+import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from quantrepro.core.syntax import parse
+from quantrepro.guest.case import Scenario
 
 
 def closure(tree: ast.Module, roots: Iterable[str]) -> list[ast.stmt]:
@@ -71,3 +74,14 @@ def _imported(tree: ast.AST) -> Iterator[str]:
                 yield module.split(".")[0]
             case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
                 yield from (alias.name.split(".")[0] for alias in aliases)
+
+
+def shown_code(workaround: Scenario) -> str:
+    """Return the source of the function that a workaround shows, without its docstring."""
+    if not workaround.code:
+        return ""
+    lines = textwrap.dedent(inspect.getsource(workaround.code)).splitlines()
+    [function] = parse("\n".join(lines)).body
+    if isinstance(function, ast.FunctionDef) and ast.get_docstring(function):
+        del lines[function.body[0].lineno - 1 : function.body[0].end_lineno]
+    return "\n".join(lines)

@@ -1,9 +1,11 @@
-"""Text from cases, logs and tracebacks, made safe to show."""
+"""Text from cases, logs and tracebacks, made safe and short enough to show."""
 
 import re
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Up to the first full stop that is outside backticks, and before a space
+_SENTENCE = re.compile(r"(?:`[^`]*`|[^`])*?[.?!](?= [A-Z`\d]|$)")
 
 
 def plain(text: str) -> str:
@@ -15,3 +17,14 @@ def plain(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def first_sentence(text: str) -> str:
+    text = " ".join(text.split())
+    return found[0] if (found := _SENTENCE.match(text)) else f"{text}."
+
+
+def lowered(sentence: str) -> str:
+    """Return a sentence as a clause. A name such as `QDQ` or `MatMul` keeps its capitals."""
+    clause = sentence.removesuffix(".")
+    return clause[0].lower() + clause[1:] if re.match(r"[A-Z][a-z]*\b", clause) else clause

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from quantrepro.core.columns import Column
+from quantrepro.judge.symptoms import IgnoresOption, Symptom, WrongNumbers
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.contents import NOT_RUN, Row, Section
 
@@ -26,6 +27,21 @@ def worded(section: Section, row: Row, release: Column) -> str:
 
 def showing(section: Section, release: Column) -> list[Row]:
     return [row for row in section.bugs if expected(section, row, release) == Verdict.REPRODUCED]
+
+
+def symptoms_on(section: Section, row: Row, column: Column) -> list[Symptom]:
+    """Return the form in which a scenario's symptom shows there, or all its forms if not known."""
+    if not (section.module and row.scenario):
+        return []
+    entry = row.entries.get(column) or section.module.history.held_to(row.name, column)
+    named = dict(section.module.symptoms_of(row.scenario))
+    return [named[entry.symptom]] if entry and entry.symptom in named else list(named.values())
+
+
+def is_silent(section: Section, row: Row, column: Column) -> bool:
+    """Whether the bug gives a wrong result there, with no error, warning, crash or hang."""
+    symptoms = symptoms_on(section, row, column)
+    return any(isinstance(symptom, WrongNumbers | IgnoresOption) for symptom in symptoms)
 
 
 def change(section: Section, row: Row, old: Column, new: Column) -> Change | None:

@@ -1,14 +1,12 @@
 """What a known case tells a reporter: what is wrong, on which releases, and what to do now."""
 
-import ast
 import inspect
-import re
-import textwrap
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from quantrepro.cases.code import shown_code
 from quantrepro.core.columns import Column, find_fix, in_order, is_release, spans
-from quantrepro.core.syntax import parse
+from quantrepro.core.text import first_sentence
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.answers import conditions
@@ -16,9 +14,6 @@ from quantrepro.reports.contents import Row
 from quantrepro.reports.document import Paragraph, Part, Verbatim
 from quantrepro.stacks.declared import releases
 from quantrepro.triage.known import Known
-
-# Up to the first full stop that is outside backticks, and before a space
-_SENTENCE = re.compile(r"(?:`[^`]*`|[^`])*?[.?!](?= [A-Z`\d]|$)")
 
 
 class Step(NamedTuple):
@@ -33,17 +28,6 @@ def opening(*sentences: str, step: Step | None = None, language: str = "python")
     yield Paragraph(" ".join(filter(None, [*sentences, step and step.sentence])))
     if step and step.code:
         yield Verbatim(step.code.strip(), language=language)
-
-
-def first_sentence(text: str) -> str:
-    text = " ".join(text.split())
-    return found[0] if (found := _SENTENCE.match(text)) else f"{text}."
-
-
-def lowered(sentence: str) -> str:
-    """Return a sentence as a clause. A name such as `QDQ` or `MatMul` keeps its capitals."""
-    clause = sentence.removesuffix(".")
-    return clause[0].lower() + clause[1:] if re.match(r"[A-Z][a-z]*\b", clause) else clause
 
 
 def cause_of(known: Known) -> str:
@@ -111,7 +95,7 @@ def what_to_do(known: Known, release: Column | None) -> Step | None:
     if chosen:
         workaround = known.module.case.scenarios[chosen]
         sentence = first_sentence(inspect.getdoc(workaround.body) or f"See `{chosen}`")
-        return Step(f"{sentence[:-1]}{note}.", code_of(workaround))
+        return Step(f"{sentence[:-1]}{note}.", shown_code(workaround))
     if fix := fixed_in(known):
         return upgrade_to(fix)
     return None
@@ -119,14 +103,3 @@ def what_to_do(known: Known, release: Column | None) -> Step | None:
 
 def upgrade_to(release: Column) -> Step:
     return Step(f"Upgrade with `pip install 'onnxruntime>={release}'`.")
-
-
-def code_of(workaround: Scenario) -> str:
-    """Return the source of the function that a workaround shows, without its docstring."""
-    if not workaround.code:
-        return ""
-    lines = textwrap.dedent(inspect.getsource(workaround.code)).splitlines()
-    [function] = parse("\n".join(lines)).body
-    if isinstance(function, ast.FunctionDef) and ast.get_docstring(function):
-        del lines[function.body[0].lineno - 1 : function.body[0].end_lineno]
-    return "\n".join(lines)

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from quantrepro.core.columns import Column, in_order
+from quantrepro.core.text import first_sentence, lowered
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Stage
 from quantrepro.reports.document import Part, code
 from quantrepro.triage.advice import (
     Step,
-    first_sentence,
     fixed_in,
-    lowered,
     opening,
     upgrade_to,
     what_is_wrong,

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from quantrepro.cases.code import shown_code
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column
 from quantrepro.reports.answers import first_fixed, held, shows_on
 from quantrepro.reports.contents import Row, recorded_section
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.advice import cause_of, code_of, in_words, what_to_do, where_it_shows
+from quantrepro.triage.advice import cause_of, in_words, what_to_do, where_it_shows
 from quantrepro.triage.known import Known
 
 
@@ -67,7 +68,7 @@ def _scenarios(
         yield Bullets(workarounds)
     for row in section.workarounds:
         if row.cures in names and row.scenario and row.scenario.code:
-            yield Verbatim(code_of(row.scenario), f"The code of {row.name}", "python")
+            yield Verbatim(shown_code(row.scenario), f"The code of {row.name}", "python")
 
 
 def _cells(row: Row, reported: Column | None) -> list[str]:
