@@ -16,9 +16,9 @@ from pathlib import Path
 from quantrepro.inputs.files import MIB
 from quantrepro.inputs.log import parse_log
 from quantrepro.judge.verdict import Verdict
-from quantrepro.triage.known import Known, load_known
-from quantrepro.triage.logs import match_log
-from quantrepro.triage.setting import setting_in
+from quantrepro.known.logs import match_log
+from quantrepro.known.setting import setting_in
+from quantrepro.known.symptoms import Known, load_known
 from quantrepro.trials.result import Result, read_results
 
 ERROR = "\nNotImplemented: Could not find an implementation for ConvInteger(10) node\n"

@@ -9,10 +9,10 @@ from reportwork import ESCAPES, HOSTILE, LATEST, atlas, recorded_case, result
 from quantrepro.cases.catalog import select
 from quantrepro.core.text import plain
 from quantrepro.inputs.log import parse_log
+from quantrepro.known.logs import match_log
+from quantrepro.known.symptoms import load_known
 from quantrepro.reports.contents import measured, recorded
 from quantrepro.reports.writing import write_pages
-from quantrepro.triage.known import load_known
-from quantrepro.triage.logs import match_log
 
 pytestmark = needs("chromium")
 

@@ -5,8 +5,8 @@ from casework import BROKEN, LATEST
 from benchmark.logs import misrecognised
 from quantrepro.cases.catalog import select
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.symptoms import load_known
 from quantrepro.stacks.spec import parse_spec
-from quantrepro.triage.known import load_known
 from quantrepro.trials.plan import plan
 from quantrepro.trials.runner import Runner
 

@@ -7,8 +7,8 @@ from triagework import triage
 
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.log import MOST_LOG, parse_log, read_text
-from quantrepro.triage.known import load_known
-from quantrepro.triage.logs import match_log
+from quantrepro.known.logs import match_log
+from quantrepro.known.symptoms import load_known
 
 DAG = "resnet50_dag.NOT_A_DAG"
 TRACEBACK = """\

@@ -11,9 +11,10 @@ from triagework import CONV_WORK, NO_KERNEL, opening_of, write_conv, write_scrip
 
 from quantrepro import normal, save_graph
 from quantrepro.inputs.issue import parse_issue, version_in
+from quantrepro.known.advice import what_is_wrong, what_to_do, where_it_shows
+from quantrepro.known.symptoms import load_known
 from quantrepro.reports.document import markdown
-from quantrepro.triage.advice import opening, what_is_wrong, what_to_do, where_it_shows
-from quantrepro.triage.known import load_known
+from quantrepro.triage.answer_opening import opening
 
 ERROR = (
     "onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented: [ONNXRuntimeError] : 9 : "

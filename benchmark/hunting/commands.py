@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from quantrepro.triage.known import load_known
+from quantrepro.known.symptoms import load_known
 
 RELEASES = ("1.11.0", "1.17.0", "1.32.0")
 _PERIODS, _PAUSE = 6, 5

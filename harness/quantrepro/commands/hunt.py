@@ -16,9 +16,9 @@ from quantrepro.hunt.findings import Hunted
 from quantrepro.hunt.page import summary
 from quantrepro.hunt.running import Options, hunt
 from quantrepro.inputs.arguments import check_limits
+from quantrepro.known.symptoms import load_known
 from quantrepro.reports import document
 from quantrepro.stacks.spec import parse_one, parse_spec
-from quantrepro.triage.known import load_known
 
 
 def command(

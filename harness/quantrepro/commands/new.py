@@ -15,11 +15,11 @@ from quantrepro.engine.engine import Engine
 from quantrepro.inputs.log import parse_log
 from quantrepro.judge.fingerprint import stable_text
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.logs import match_log
+from quantrepro.known.setting import Setting, setting_in
+from quantrepro.known.symptoms import Known, load_known
 from quantrepro.reduce.new_case import write_case
 from quantrepro.stacks.spec import parse_spec
-from quantrepro.triage.known import Known, load_known
-from quantrepro.triage.logs import match_log
-from quantrepro.triage.setting import Setting, setting_in
 from quantrepro.trials.result import Result
 
 

@@ -21,16 +21,16 @@ from quantrepro.core.text import one_line
 from quantrepro.inputs.issue import Issue
 from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.script import Script
+from quantrepro.known.logs import match_log
+from quantrepro.known.setting import setting_in
+from quantrepro.known.symptoms import Known, load_known
 from quantrepro.reports import document
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release
 from quantrepro.triage.attachments import Attachment, open_attachment
-from quantrepro.triage.known import Known, load_known
 from quantrepro.triage.lines import Line, log_lines, trial_lines
 from quantrepro.triage.log_answer import TextReport, log_answer
-from quantrepro.triage.logs import match_log
 from quantrepro.triage.request import Options, Request
-from quantrepro.triage.setting import setting_in
 from quantrepro.triage.shipping import ShippingOptions
 from quantrepro.trials.recipes import ModelInput
 

@@ -19,8 +19,8 @@ from quantrepro.hunt.search import Haul, TryPlans, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import try_against, try_alone
 from quantrepro.hunt.writing import write_finding
+from quantrepro.known.symptoms import Known
 from quantrepro.stacks.stack import Stack
-from quantrepro.triage.known import Known
 
 DEFAULT_SECONDS = 60
 

@@ -19,11 +19,11 @@ from quantrepro.hunt.recipes import OPTIMIZE
 from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.symptoms import Known, explaining
 from quantrepro.reduce.outputs import write_reproducer
 from quantrepro.reduce.text import call_text, graph_text
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Verbatim, code, markdown
 from quantrepro.stacks.stack import Environment, Stack
-from quantrepro.triage.known import Known, explaining
 
 MODEL, REPORT = "small.onnx", "report.md"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from quantrepro.core.columns import Column, find_fix, is_release, spans
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.advice import conditions_of
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 from quantrepro.trials.result import falls_short
 
@@ -29,15 +30,7 @@ def shows_on(row: Row, releases: Sequence[Column]) -> str:
 
 
 def conditions(row: Row) -> list[str]:
-    """Return what a scenario's verdicts depend on, besides the release."""
-    if not row.scenario:
-        return []
-    cpu = [f"{'with' if has else 'without'} {name}" for name, has in row.scenario.cpu.items()]
-    beside = [
-        f"beside {name} {version}" if version else f"without {name}"
-        for name, version in row.scenario.dependencies.items()
-    ]
-    return [*beside, f"only on a CPU {' and '.join(cpu)}"] if cpu else beside
+    return conditions_of(row.scenario) if row.scenario else []
 
 
 def first_fixed(row: Row, releases: Sequence[Column]) -> str:

@@ -7,6 +7,7 @@ from itertools import groupby
 from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.fingerprint import stable_text
 from quantrepro.judge.symptoms import AGAINST_UNOPTIMIZED
+from quantrepro.known.symptoms import Known
 from quantrepro.reports.document import (
     Bullets,
     Folded,
@@ -21,7 +22,6 @@ from quantrepro.stacks.declared import releases
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
 from quantrepro.triage.conclusions import caveats, on_release, status, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts
-from quantrepro.triage.known import Known
 from quantrepro.triage.numbers import (
     figures_and_remarks,
     flaws_of,

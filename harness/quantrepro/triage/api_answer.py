@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from quantrepro.known.advice import Step, upgrade_to, what_to_do
 from quantrepro.reports.document import Part, code
-from quantrepro.triage.advice import Step, opening, upgrade_to, what_to_do
+from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.api_changes import ApiChange
 from quantrepro.triage.trial import TriageTrial
 

@@ -12,10 +12,10 @@ from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import COLLAPSE
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.advice import fixed_in
 from quantrepro.reports.document import code
 from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import package_of
-from quantrepro.triage.advice import fixed_in
 from quantrepro.triage.dependencies import is_ort
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.running import Triage

@@ -27,11 +27,11 @@ from quantrepro.inputs.neighbours import Staged, stage_script
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.verdict import Verdict, judge, with_allocation_named
+from quantrepro.known.setting import setting_in
+from quantrepro.known.symptoms import Known, explaining, outdoes, warned
 from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
-from quantrepro.triage.known import Known, explaining, outdoes, warned
 from quantrepro.triage.request import Request
-from quantrepro.triage.setting import setting_in
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import recipe_job, sized_job
 from quantrepro.trials.scripts import TOO_NEW, as_script, sandboxed_script_job, script_job

@@ -7,7 +7,7 @@ from quantrepro.core.columns import Column, in_order
 from quantrepro.judge.fingerprint import SameFailure
 from quantrepro.judge.symptoms import Matches
 from quantrepro.judge.verdict import Verdict, judge
-from quantrepro.triage.known import Known
+from quantrepro.known.symptoms import Known
 from quantrepro.triage.trial import TriageTrial
 
 

@@ -8,8 +8,8 @@ import msgspec
 from quantrepro.core.columns import Column
 from quantrepro.judge.observation import Flaw
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.log_symptoms import Likeness, Match
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.log_symptoms import Likeness, Match
 from quantrepro.trials.recipes import ModelInput
 
 if TYPE_CHECKING:  # these import the engine, which a log does without

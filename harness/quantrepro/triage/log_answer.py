@@ -5,19 +5,13 @@ from dataclasses import dataclass
 
 from quantrepro.core.columns import Column
 from quantrepro.inputs.issue import Issue
+from quantrepro.known.advice import Step, cause_of, what_is_wrong, what_to_do, where_it_shows
+from quantrepro.known.first_aid import first_aid
+from quantrepro.known.log_symptoms import Likeness, Match
+from quantrepro.known.setting import Setting
 from quantrepro.reports.document import Bullets, Folded, Heading, Paragraph, Part, Verbatim, code
-from quantrepro.triage.advice import (
-    Step,
-    cause_of,
-    opening,
-    what_is_wrong,
-    what_to_do,
-    where_it_shows,
-)
-from quantrepro.triage.first_aid import first_aid
-from quantrepro.triage.log_symptoms import Likeness, Match
+from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.recognition import distinct_causes, known_cases, telling_apart
-from quantrepro.triage.setting import Setting
 
 _CONFIRM = "One symptom can have several causes: to be sure, triage the reporter's script or model."
 _MOST_RESEMBLANCES = 4

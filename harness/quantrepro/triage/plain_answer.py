@@ -6,15 +6,9 @@ from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import first_sentence, lowered
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Stage
+from quantrepro.known.advice import Step, fixed_in, upgrade_to, what_is_wrong, what_to_do
 from quantrepro.reports.document import Part, code
-from quantrepro.triage.advice import (
-    Step,
-    fixed_in,
-    opening,
-    upgrade_to,
-    what_is_wrong,
-    what_to_do,
-)
+from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.api_answer import api_answer
 from quantrepro.triage.conclusions import fate, nothing_seen, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from quantrepro.core.columns import Column
 from quantrepro.inputs.log import parse_log
 from quantrepro.judge.fingerprint import stable_text, warnings_of
+from quantrepro.known.log_symptoms import Likeness
+from quantrepro.known.logs import match_log
+from quantrepro.known.symptoms import Known, warned
 from quantrepro.reports.document import Heading, Paragraph, Part, Verbatim
 from quantrepro.triage.conclusions import where
-from quantrepro.triage.known import Known, warned
-from quantrepro.triage.log_symptoms import Likeness
-from quantrepro.triage.logs import match_log
 from quantrepro.triage.running import Triage
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.scripts import printed_last

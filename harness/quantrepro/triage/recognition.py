@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from quantrepro.cases.code import shown_code
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column
+from quantrepro.known.advice import cause_of, in_words, what_to_do, where_it_shows
+from quantrepro.known.symptoms import Known
 from quantrepro.reports.answers import first_fixed, held, shows_on
 from quantrepro.reports.contents import Row, recorded_section
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.advice import cause_of, in_words, what_to_do, where_it_shows
-from quantrepro.triage.known import Known
 
 
 def distinct_causes(known: Sequence[Known]) -> list[Known]:

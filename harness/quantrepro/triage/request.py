@@ -8,9 +8,9 @@ from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.inputs.script import Script
+from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_spec
-from quantrepro.triage.known import Known
 from quantrepro.triage.shipping import Shipping, ShippingOptions
 from quantrepro.trials.recipes import ModelInput
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quantrepro.judge.fingerprint import Fingerprint
 from quantrepro.judge.observation import Failure
-from quantrepro.triage.known import NATIVE_CLASSES
+from quantrepro.known.symptoms import NATIVE_CLASSES
 
 _PYTHONS_OWN = ("AttributeError", "IndexError", "KeyError", "TypeError", "UnboundLocalError")
 """Their messages say what broke, but not which bug broke it."""

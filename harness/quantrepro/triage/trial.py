@@ -14,8 +14,8 @@ from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.verdict import Judgement, Verdict, judge
+from quantrepro.known.symptoms import Known
 from quantrepro.stacks.stack import Stack
-from quantrepro.triage.known import Known
 from quantrepro.triage.sameness import Thrown, same_exception
 
 # [ONNXRuntimeError] : 1 : FAIL : Load model from q.onnx failed:, the node that ORT spells out

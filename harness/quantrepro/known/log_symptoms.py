@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quantrepro.inputs.log import Log, Raised
 from quantrepro.judge.symptoms import Raises, Symptom, Warns, pasted_pattern_of, squeezed
-from quantrepro.triage.known import NATIVE_CLASSES, Known
+from quantrepro.known.symptoms import NATIVE_CLASSES, Known
 
 _EXCLUDED = "this log has the mark of another cause"
 _LONGEST_QUOTE = 300

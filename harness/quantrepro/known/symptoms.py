@@ -13,7 +13,7 @@ from quantrepro.guest.case import Scenario
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
 from quantrepro.judge.verdict import Verdict
-from quantrepro.triage.setting import ruled_out
+from quantrepro.known.setting import ruled_out
 
 NATIVE_CLASSES = frozenset(
     {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}

@@ -9,9 +9,9 @@ import re
 from packaging.version import Version
 
 from quantrepro.inputs.log import Log
+from quantrepro.known.advice import Step
+from quantrepro.known.setting import Setting
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.advice import Step
-from quantrepro.triage.setting import Setting
 
 _WEIGHTED = ("Conv", "Gemm", "MatMul")
 # QLinearConcat, QGemm, MatMulInteger, DynamicQuantizeLSTM

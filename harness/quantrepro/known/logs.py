@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from quantrepro.core.columns import Column
 from quantrepro.inputs.log import Log, Raised
 from quantrepro.judge.symptoms import Raises, Warns, squeezed
-from quantrepro.triage.known import Known, outdoes
-from quantrepro.triage.log_symptoms import Likeness, Match, match_symptom, whose_words_are_in
-from quantrepro.triage.setting import Setting
+from quantrepro.known.log_symptoms import Likeness, Match, match_symptom, whose_words_are_in
+from quantrepro.known.setting import Setting
+from quantrepro.known.symptoms import Known, outdoes
 
 _LEAST_CONTEXT = 80
 """So many characters around a message would mention the quantizer, if it came from there."""

@@ -1,7 +1,7 @@
 """What a known case tells a reporter: what is wrong, on which releases, and what to do now."""
 
 import inspect
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from quantrepro.cases.code import shown_code
@@ -9,11 +9,8 @@ from quantrepro.core.columns import Column, find_fix, in_order, is_release, span
 from quantrepro.core.text import first_sentence
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports.answers import conditions
-from quantrepro.reports.contents import Row
-from quantrepro.reports.document import Paragraph, Part, Verbatim
+from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import releases
-from quantrepro.triage.known import Known
 
 
 class Step(NamedTuple):
@@ -21,13 +18,6 @@ class Step(NamedTuple):
 
     sentence: str
     code: str = ""
-
-
-def opening(*sentences: str, step: Step | None = None, language: str = "python") -> Iterator[Part]:
-    """Yield the top of an answer: three sentences at most, with the step, and its code."""
-    yield Paragraph(" ".join(filter(None, [*sentences, step and step.sentence])))
-    if step and step.code:
-        yield Verbatim(step.code.strip(), language=language)
 
 
 def cause_of(known: Known) -> str:
@@ -48,12 +38,22 @@ def where_it_shows(known: Known) -> str:
     if not known.shown_on:
         return "No release is on record for it"
     first = known.scenarios[:1]
-    needs = [each for s in first for each in conditions(Row(s.name, s, {}))]
+    needs = [each for s in first for each in conditions_of(s)]
     said = f"It was seen on {in_words(known.shown_on)}" + f" ({', '.join(needs)})" * bool(needs)
     if fix := fixed_in(known):
         return f"{said}, and is {'fixed in' if known.module.case.bug else 'gone from'} {fix}"
     alive = known.module.case.bug and releases()[-1] in known.shown_on
     return f"{said}, and is not fixed" if alive else said
+
+
+def conditions_of(scenario: Scenario) -> list[str]:
+    """Return what a scenario's verdicts depend on, besides the release."""
+    cpu = [f"{'with' if has else 'without'} {name}" for name, has in scenario.cpu.items()]
+    beside = [
+        f"beside {name} {version}" if version else f"without {name}"
+        for name, version in scenario.dependencies.items()
+    ]
+    return [*beside, f"only on a CPU {' and '.join(cpu)}"] if cpu else beside
 
 
 def fixed_in(known: Known) -> Column | None:
