@@ -9,7 +9,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from casework import LATEST
 
 from quantrepro.cache import cache_root
+from quantrepro.stacks import platforms
 from quantrepro.stacks.declared import stack_named
+
+
+def pretend_to_be_on(monkeypatch, name):
+    """Have this process take itself for one of `platforms.USUAL`, such as "macOS arm64".
+
+    A stack that has wheels there is still made, and run, with this machine's.
+    """
+    monkeypatch.setattr(platforms, "here", lambda: platforms.USUAL[name])
 
 
 def repack(engine, folder, edit=bytes, *, file="onnx_model.py", tag=None):

@@ -9,6 +9,7 @@ from quantrepro.commands.display import progress_bars, say
 from quantrepro.stacks.declared import DECLARATIONS
 from quantrepro.stacks.making import Stacks
 from quantrepro.stacks.new_releases import discover, relock
+from quantrepro.stacks.stocktaking import take_stock
 
 
 def command(
@@ -21,6 +22,8 @@ def command(
     with Cache() as cache, progress_bars() as progress:
         for stack in relock(DECLARATIONS, Stacks(cache, progress)):
             say(f"Wrote {stack.lock}")
+        if inventory := take_stock(DECLARATIONS, progress):
+            say(f"Wrote {inventory}")
     if new:
         say(f"New: {', '.join(new)}. Next: quantrepro run --ort {','.join(new)}")
     else:

@@ -1,39 +1,50 @@
-"""Upload days, from the package indexes that uv would ask."""
+"""Files and their upload days, from the package indexes that uv would ask."""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import date
+from typing import TYPE_CHECKING
 
 from packaging.version import InvalidVersion, Version
 
 from quantrepro.core.errors import NoAnswer
 from quantrepro.stacks.settings import redacted, uv_environment
 
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage, PyPISimple
+
 
 def upload_days(package: str) -> dict[Version, date]:
-    """Return the day of each release's first wheel, from the first index that has the package."""
+    """Return the day of each release's first wheel."""
+    days: dict[Version, date] = {}
+    with listing(package) as (files, _):
+        for file in files:
+            if file.package_type == "wheel" and file.upload_time and not file.is_yanked:
+                with suppress(InvalidVersion):
+                    version, day = Version(file.version or ""), file.upload_time.date()
+                    days[version] = min(day, days.get(version, day))
+    if not days:
+        raise NoAnswer(f"The package index lists no wheel of {package} with an upload time.")
+    return days
+
+
+@contextmanager
+def listing(package: str) -> Iterator[tuple[list["DistributionPackage"], "PyPISimple"]]:
+    """Give a package's files on the first index that has it, and the client for that index."""
     import pypi_simple  # slow to import, and seldom needed
 
     settings = uv_environment()
     for url, credentials in _indexes(settings, pypi_simple.PYPI_SIMPLE_ENDPOINT):
         try:
             with pypi_simple.PyPISimple(url, credentials) as client:
-                files = client.get_project_page(package, timeout=60).packages
+                yield client.get_project_page(package, timeout=60).packages, client
+                return
         except pypi_simple.NoSuchProjectError:
             continue
         except Exception as error:  # an odd reply fails in any of three libraries
             said = redacted(f"{type(error).__name__}: {error}", settings)[:600]
             raise NoAnswer(f"The package index did not answer for {package}. {said}") from None
-        days: dict[Version, date] = {}
-        for file in files:
-            if file.package_type == "wheel" and file.upload_time and not file.is_yanked:
-                with suppress(InvalidVersion):
-                    version, day = Version(file.version or ""), file.upload_time.date()
-                    days[version] = min(day, days.get(version, day))
-        if not days:
-            raise NoAnswer(f"The package index lists no wheel of {package} with an upload time.")
-        return days
     raise NoAnswer(f"The package index does not have {package}.")
 
 

@@ -15,6 +15,7 @@ from quantrepro.stacks.integrity import is_intact, recorded_files, seal, unlike_
 from quantrepro.stacks.locking import resolve
 from quantrepro.stacks.pythons import Pythons
 from quantrepro.stacks.stack import HOST, Environment, Stack, package_of
+from quantrepro.stacks.wheels import why_not
 
 _EXECUTABLE = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 
@@ -42,6 +43,17 @@ class Stacks:
             raise type(made)(*made.args)
         return made
 
+    def is_made(self, stack: Stack) -> bool:
+        """Whether the stack is in the cache. It asks no index, and does not look for damage."""
+        if stack == HOST:
+            return True
+        lock = stack.lock or self._cache.root / "resolutions" / _resolution_name(stack) / "lock.txt"
+        try:
+            name = _entry_name(stack, stack.python + lock.read_text(encoding="utf-8"))
+        except FileNotFoundError:
+            return False
+        return (self._cache.root / "stacks" / name).exists()
+
     def resolve(self, stack: Stack) -> str:
         """Ask the package index for a new lock."""
         python = self._pythons.get(stack.python)
@@ -64,8 +76,8 @@ class Stacks:
             except NotInstallable as error:  # as much an answer as a lock, and needed offline
                 (folder / "conflict.txt").write_text(str(error), encoding="utf-8")
 
-        like = stack.like.lock.read_text() if stack.like and stack.like.lock else ""
-        folder = self._cache.entry("resolutions", _entry_name(stack, repr(stack) + like), make)
+        _require_wheels(stack)
+        folder = self._cache.entry("resolutions", _resolution_name(stack), make)
         if (folder / "conflict.txt").exists():
             raise NotInstallable((folder / "conflict.txt").read_text(encoding="utf-8"))
         return folder / "lock.txt"
@@ -85,6 +97,7 @@ class Stacks:
             )
 
     def _make(self, stack: Stack) -> Environment:
+        _require_wheels(stack)
         if self._pythons.was_fetched(stack.python):
             self._pythons.get(stack.python)  # which mends it, if need be
         name = _entry_name(stack, self.fingerprint(stack))
@@ -118,6 +131,11 @@ class Stacks:
         seal(target)
 
 
+def _require_wheels(stack: Stack) -> None:
+    if reason := why_not(stack):
+        raise NoWheel(reason)
+
+
 def _check_one_ort(stack: Stack, site: Path) -> None:
     """Refuse a stack with two builds of ORT, which install the same files over each other."""
     files = recorded_files(site).items()
@@ -135,6 +153,11 @@ def _site(folder: Path) -> Path:
 
 def _entry_name(stack: Stack, content: str) -> str:
     return f"{stack.name[:80]}-{hashlib.sha256(content.encode()).hexdigest()[:10]}"
+
+
+def _resolution_name(stack: Stack) -> str:
+    like = stack.like.lock.read_text() if stack.like and stack.like.lock else ""
+    return _entry_name(stack, repr(stack) + like)
 
 
 def _packages(site: Path) -> dict[str, str]:
