@@ -70,6 +70,7 @@ OPTIONS = {
     "documents": {},
     "cpu": {},
     "memory_gib": 2,
+    "disk_gib": 0,
     "seconds": 120,
     "fresh": False,
     "opt_in": False,

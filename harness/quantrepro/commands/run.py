@@ -1,36 +1,50 @@
 """`quantrepro run`."""
 
 import re
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from io import BufferedWriter
 from pathlib import Path
+from time import monotonic
 from typing import Annotated
 
 from cyclopts import Parameter
 from msgspec.structs import replace
+from rich.text import Text
 
 from quantrepro.commands import options, running
 from quantrepro.commands.display import say
 from quantrepro.core.errors import BadInput, writing
+from quantrepro.core.text import one_line
+from quantrepro.reports import summary
 from quantrepro.reports.contents import measured
 from quantrepro.reports.writing import write_pages
 from quantrepro.trials import plan
 from quantrepro.trials.result import Result, exit_status
 
+_MOST_LINES = 10
+"""A sweep of more cases has its plain lines only in the report, where they bury no failure."""
+
 
 def command(
     *targets: options.Target,
     ort: options.Ort = "edges",
+    brief: Annotated[
+        bool,
+        Parameter(
+            help="Only the few trials that show each bug, its fix and a workaround.",
+            show_default=False,
+        ),
+    ] = False,
     chosen: running.Choice = running.Choice(),  # noqa: B008 (it is frozen)
     shard: Annotated[str | None, Parameter(help="I/N: the Ith of N parts, split by stack.")] = None,
     json: options.JsonFile = None,
     out: options.Out = options.DEFAULT_OUT,
 ) -> int:
-    began = time.monotonic()
+    began = monotonic()
     selection = chosen.select(targets)
-    trials, part = plan.shard(running.planned(selection, ort), *_parse_shard(shard or "1/1"))
+    whole = running.planned(selection, ort, briefly=brief)
+    trials, part = plan.shard(whole, *_parse_shard(shard or "1/1"))
     with ExitStack() as stack:
         files = _open_all([out / "results.jsonl", *([json] if json else [])], stack)
 
@@ -43,19 +57,29 @@ def command(
 
         done, interrupted = running.perform(trials, chosen, keep)
     results = list(done.values())
-    written = write_pages(out, measured(selection.cases, results))
+    report = measured(selection.cases, results)
+    written = write_pages(out, report)
     running.show_picture(results)
     wrong = [result for result in results if result.status in ("differs", "no answer")]
     running.show_accounts(wrong)
     running.show_remarks(results)
-    summary = f"{len(wrong)} not as recorded" if wrong else "All as recorded"
-    if all(result.no_wheel for result in results):
-        summary = "No trial ran"
-    say(f"\n{running.tally(results)} {summary}, in {time.monotonic() - began:.1f} s.")
-    say(f"Report: {', '.join(map(str, written))}")
+    say(f"\n{running.tally(results)} {_standing(wrong, results)}, in {monotonic() - began:.1f} s.")
+    if brief or len(report.sections) <= _MOST_LINES:
+        for line in summary.lines(report):
+            say(Text.assemble("\n", (one_line(line.section.name), "bold"), f": {line.text}"))
+    say(f"\nReport: {', '.join(map(str, written))}")
     if interrupted:
         return 130
     return exit_status(results) or (2 if selection.broken else 0)
+
+
+def _standing(wrong: Sequence[Result], results: Sequence[Result]) -> str:
+    if not any(result.started for result in results):
+        return "No trial ran"
+    unrun = sum(not result.started for result in wrong)
+    counts = {"did not run": unrun, "not as recorded": len(wrong) - unrun}
+    said = " and ".join(f"{count} {words}" for words, count in counts.items() if count)
+    return said or "All as recorded"
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

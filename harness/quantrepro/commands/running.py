@@ -16,9 +16,11 @@ from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.engine.engine import Engine
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports.accounts import account, remarks_on
+from quantrepro.reports.accounts import account, never_started, remarks_on
 from quantrepro.reports.picture import picture
 from quantrepro.stacks.spec import parse_spec
+from quantrepro.trials.brief import brief
+from quantrepro.trials.needs import Needs
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
@@ -44,9 +46,9 @@ class Choice:
         return select(targets, self.cases, quick=self.quick, opt_in=self.opt_in)
 
 
-def planned(selection: Selection, ort: str) -> list[Planned]:
+def planned(selection: Selection, ort: str, *, briefly: bool = False) -> list[Planned]:
     """Return the trials to run, after naming the cases that do not load."""
-    trials = plan(selection.scenarios, parse_spec(ort))
+    trials = (brief if briefly else plan)(selection.scenarios, parse_spec(ort))
     complain([*selection.broken, *selection.remarks])
     if not trials:
         why = (
@@ -67,14 +69,18 @@ def perform(
     done: dict[Planned, Result] = {}
     interrupted = False
     try:
-        with (
-            progress_bars() as progress,
-            Engine(fork=not chosen.no_fork, progress=progress) as engine,
-            progress(f"Running {len(trials)} trials") as update,
-        ):
-            for trial, result in Runner(engine, chosen.repeat).run_all(trials, chosen.jobs):
-                done[trial] = keep(result)
-                update(len(done), len(trials))
+        with progress_bars() as bars, Engine(fork=not chosen.no_fork, progress=bars) as engine:
+            runner = Runner(engine, chosen.repeat)
+            needs = Needs(trials, engine, runner.models, chosen.jobs)
+            for sentence in needs.sentences():
+                say(sentence, error=True)
+            for trial, refusal in needs.left_out.items():
+                done[trial] = keep(runner.run(trial, refusal))
+            rest = [trial for trial in trials if trial not in done]
+            with bars(f"Running {len(rest)} trials") as update:
+                for trial, result in runner.run_all(rest, chosen.jobs):
+                    done[trial] = keep(result)
+                    update(len(done) - len(needs.left_out), len(rest))
     except KeyboardInterrupt:
         interrupted = True
         say(f"Interrupted. {len(done)} of {len(trials)} trials finished, and are kept.", error=True)
@@ -93,7 +99,14 @@ def show_picture(results: Sequence[Result]) -> None:
 
 
 def show_accounts(results: Sequence[Result]) -> None:
-    """Print the first few in full, and one for each scenario before a second for any."""
+    """Print the first few in full, and one for each scenario before a second for any.
+
+    Those that never started are all named, under their reasons.
+    """
+    for reason, names in never_started(results).items():
+        say(f"\nNot run: {reason}", "bold red")
+        say(indent("\n".join(names), "  "))
+    results = [result for result in results if result.started]
     earlier = Counter[tuple[str, str]]()
 
     def rank(result: Result) -> int:

@@ -30,20 +30,26 @@ def capacity_gib() -> float:
     return total / GIB - _HEADROOM_GIB
 
 
+def why_too_much(gib: float) -> str:
+    """Return why a job can never have this much memory here, or nothing if it can."""
+    if gib <= LITTLE_MEMORY_GIB or gib <= (capacity := capacity_gib()):
+        return ""
+    return (
+        f"it needs {gib:g} GiB of memory, and {capacity:.1f} GiB can be had here. "
+        "--quick leaves such scenarios out."
+    )
+
+
 @contextmanager
 def reserved(cache: Cache, gib: float) -> Iterator[None]:
     """Wait until `gib` is free of other reservations. Raises `NoAnswer` if it never could be."""
     if gib <= LITTLE_MEMORY_GIB:
         yield
         return
-    capacity = capacity_gib()
-    if gib > capacity:
-        raise NoAnswer(
-            f"it needs {gib:g} GiB of memory, and {capacity:.1f} GiB can be had here. "
-            "--quick leaves such scenarios out."
-        )
+    if reason := why_too_much(gib):
+        raise NoAnswer(reason)
     ticket = cache.scratch / f"memory-{threading.get_ident()}-{time.time_ns()}-{gib}"
-    while not _claim(cache, ticket, capacity - gib):
+    while not _claim(cache, ticket, capacity_gib() - gib):
         cache.pause(0.1)
     try:
         yield

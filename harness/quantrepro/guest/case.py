@@ -51,17 +51,22 @@ class Scenario(NamedTuple):
     opt_in: bool = False
     cures: str | None = None
     code: Callable[..., Any] | None = None
+    disk_gib: float = 0
 
     @property
     def models(self) -> tuple[Model, ...]:
         return (self.model, self.control) if isinstance(self.control, Model) else (self.model,)
 
     @property
+    def most_memory_gib(self) -> float:
+        """What it, or the build of one of its models, may use."""
+        return max(self.memory_gib, *(model.memory_gib for model in self.models))
+
+    @property
     def quick(self) -> bool:
         """Whether it needs no stack besides ORT's, and little memory."""
-        memory = max(self.memory_gib, *(model.memory_gib for model in self.models))
         other_stacks = self.stacks or self.dependencies or any(m.stack for m in self.models)
-        return memory <= LITTLE_MEMORY_GIB and not other_stacks
+        return self.most_memory_gib <= LITTLE_MEMORY_GIB and not other_stacks
 
 
 class Case:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from textwrap import indent
 
+from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line, plain
+from quantrepro.reports.answers import listed
 from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.derived import overridden
@@ -25,6 +27,20 @@ def account(result: Result) -> str:
         f"rerun: {result.rerun}",
     ]
     return plain("\n".join(filter(None, lines)))
+
+
+def never_started(results: Iterable[Result]) -> dict[str, list[str]]:
+    """Return, for each reason why trials did not start, their scenarios and releases."""
+    found: dict[str, dict[str, list[Column]]] = {}
+    for result in results:
+        if not result.started:
+            reason = "there is no wheel for this platform." if result.no_wheel else result.detail
+            name = f"{result.case}::{result.scenario}"
+            found.setdefault(reason, {}).setdefault(name, []).append(result.column)
+    return {
+        reason: [f"{name} on {listed(columns)}" for name, columns in scenarios.items()]
+        for reason, scenarios in found.items()
+    }
 
 
 def remarks_on(results: Iterable[Result]) -> list[str]:

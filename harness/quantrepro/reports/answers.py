@@ -1,13 +1,19 @@
 """What verdicts establish, in words. Nothing is said of a release that was not run."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from quantrepro.core.columns import Column, find_fix, is_release, spans
+from quantrepro.core.columns import Column, find_fix, in_order, is_release, spans
 from quantrepro.judge.verdict import Verdict
-from quantrepro.known.advice import conditions_of
+from quantrepro.known.advice import conditions_of, in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 from quantrepro.trials.result import falls_short
+
+
+def listed(columns: Collection[Column]) -> str:
+    """Return spans of releases, and then every other stack: `1.8.0 to 1.9.0, lpot-1.5.1`."""
+    others = (column for column in in_order(columns) if not is_release(column))
+    return ", ".join(filter(None, [in_words(list(filter(is_release, columns))), *others]))
 
 
 def timeline(row: Row, releases: Sequence[Column]) -> list[tuple[str, str]]:

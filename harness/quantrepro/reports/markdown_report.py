@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import one_line
-from quantrepro.reports import answers
+from quantrepro.judge.verdict import Verdict
+from quantrepro.reports import answers, summary
 from quantrepro.reports.accounts import account, declared_stack, measured_stack, remarks_on
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.document import (
@@ -19,6 +20,7 @@ from quantrepro.reports.document import (
     code,
     markdown,
 )
+from quantrepro.reports.picture import picture
 from quantrepro.trials.result import Result
 
 _MOST_ACCOUNTS = 20
@@ -41,8 +43,11 @@ def _parts(report: Report) -> Iterator[Part]:
     if wrong:
         yield Paragraph("See", Link("what is not as recorded", "not-as-recorded"))
     yield from (Paragraph(sentence, bold=True) for sentence in report.missing)
-    yield _summary(report)
+    yield Bullets([f"{code(line.section.name)}: {line.text}" for line in summary.lines(report)])
+    yield Heading("Matrix", 2)
+    yield _matrix(report)
     yield Paragraph(_HOW_TO_READ)
+    yield Verbatim(_marks(report), "Every scenario on every release")
     for section in report.sections:
         yield from _case(section, report)
     yield from _not_as_recorded(wrong)
@@ -51,7 +56,7 @@ def _parts(report: Report) -> Iterator[Part]:
     yield from _stacks(report.results)
 
 
-def _summary(report: Report) -> Table:
+def _matrix(report: Report) -> Table:
     rows: Iterator[list[str | Link]] = (
         [
             Link(s.name, s.name.lower()) if s.name.isidentifier() else s.name,
@@ -65,6 +70,15 @@ def _summary(report: Report) -> Table:
     )
     heading = ["Case", "Bug", "Scenario", f"On {report.latest}", "Shows on", "First fixed"]
     return Table(heading, rows)
+
+
+def _marks(report: Report) -> str:
+    rows: dict[str, dict[Column, Verdict] | None] = {}
+    for section in report.sections:
+        rows[section.name] = None
+        for row in section.rows:
+            rows[f"{section.name}::{row.name}"] = {c: e.verdict for c, e in row.entries.items()}
+    return picture(rows).plain
 
 
 def _not_as_recorded(wrong: Sequence[Result]) -> Iterator[Part]:

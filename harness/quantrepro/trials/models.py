@@ -43,7 +43,9 @@ class Models:
         self._checked: set[Path] = set()
 
     def is_built(self, module: CaseModule, model: Model) -> bool:
-        return _is_current(self._path(module, model))
+        with suppress(NoAnswer):  # its stack has no lock, which building it will say
+            return _is_current(self._path(module, model))
+        return False
 
     def get(self, module: CaseModule, model: Model) -> Path:
         """Return the cached folder of a model's files. Raises `NoAnswer` or `NotInstallable`."""

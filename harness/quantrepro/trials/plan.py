@@ -28,6 +28,11 @@ class Planned:
     """That stack with the scenario's own dependencies."""
 
     @property
+    def stacks(self) -> list[Stack]:
+        """Its own, and those that export its models."""
+        return [self.stack, *(stack_named(m.stack) for m in self.scenario.models if m.stack)]
+
+    @property
     def rerun(self) -> str:
         ort = str(self.base.wheel or self.base.column)
         target = f"{self.module.target}::{self.scenario.name}"

@@ -60,6 +60,11 @@ class Result(Struct, frozen=True, kw_only=True):
     def id(self) -> str:
         return f"{self.case}::{self.scenario}[{self.stack}]"
 
+    @property
+    def started(self) -> bool:
+        """False where it was left out, or its stack could not be made."""
+        return bool(self.packages) or not (self.no_wheel or self.verdict == Verdict.ERROR)
+
     def line(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
 

@@ -47,7 +47,7 @@ class Runner:
         tasks: list[tuple[Stack, Callable[[], tuple[Planned, Result] | None]]] = [
             (builder_of(model), partial(self._build, module, model))
             for model, module in needed.items()
-            if not self._is_built(module, model)
+            if not self.models.is_built(module, model)
         ]
         # Quick trials go first, so that the first results do not wait for an exporter.
         for trial in sorted(trials, key=lambda trial: not trial.scenario.quick):
@@ -55,10 +55,13 @@ class Runner:
         forking = {trial.stack for trial in trials if not trial.scenario.fresh}
         yield from filter(None, sweep(self.engine, by_stack(tasks), jobs, forking))
 
-    def run(self, trial: Planned) -> Result:
+    def run(self, trial: Planned, refusal: Exception | None = None) -> Result:
+        """With a `refusal`, nothing is run, and the result gives that as the reason."""
         packages: dict[str, str] = {}
         cpu, no_wheel = None, False
         try:
+            if refusal:
+                raise refusal
             self._require_candidate(trial.base)
             packages = self.engine.stacks.get(trial.stack).packages
             cpu = self._cpu
@@ -155,11 +158,6 @@ class Runner:
             watch=warnings_pattern(scenario.symptom),
         )
         return self.engine.observe(trial.stack, job)
-
-    def _is_built(self, module: CaseModule, model: Model) -> bool:
-        with suppress(NoAnswer):
-            return self.models.is_built(module, model)
-        return False
 
     def _build(self, module: CaseModule, model: Model) -> None:
         with suppress(NoAnswer, NotInstallable, OSError):  # each of its trials will say so

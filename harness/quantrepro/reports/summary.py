@@ -1,0 +1,183 @@
+"""One plain line for each case: what happens, where, and what to do.
+
+A measured report's lines say what was run. What only a history says is marked "on record".
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from quantrepro.core.columns import Column, find_fix, in_order, is_release
+from quantrepro.core.text import first_sentence, lowered, one_line
+from quantrepro.judge.symptoms import Symptom, WrongNumbers
+from quantrepro.judge.verdict import Verdict
+from quantrepro.reports import answers, releases
+from quantrepro.reports.answers import listed
+from quantrepro.reports.contents import Report, Row, Section, recorded_section
+
+_OUTCOMES_IN_WORDS: dict[str, str] = {
+    Verdict.CLEAN: "not seen",
+    Verdict.BLOCKED: "hidden by another bug",
+    Verdict.UNSUPPORTED: "not possible",
+    Verdict.UNEXPLAINED: "an unknown failure",
+}
+
+
+class Line(NamedTuple):
+    section: Section
+    text: str
+    """It does not repeat the case's name. Backticks mark code."""
+
+
+def lines(report: Report) -> list[Line]:
+    """Return the bugs that were seen first, the silent ones leading, and then the other cases."""
+    return [Line(s, _text(s, report)) for s in sorted(report.sections, key=_rank)]
+
+
+def _rank(section: Section) -> tuple[bool, ...]:
+    shown = [(row, row.reproduced_on()[-1]) for row in section.bugs if row.reproduced_on()]
+    silent = any(releases.is_silent(section, row, column) for row, column in shown)
+    return not shown, not section.lead.is_bug, not silent
+
+
+def _text(section: Section, report: Report) -> str:
+    own, others = _split(section)
+    said = [first_sentence(section.title), _where(section, own, report)]
+    said.append(_what_to_do(section, own, report) if _shown_on(own) else "")
+    # A case may have a second defect, which outlives the first.
+    newest = next(iter(_newest_first(section.bugs)), None)
+    if newest and newest not in _shown_on(own):
+        alive = [row for row in others if row.outcome(newest) == Verdict.REPRODUCED]
+        row = min(alive, key=lambda row: not _held(section, [row], newest))
+        said.append(f"Also seen on {newest}: {lowered(_meaning(section, row, newest))}.")
+        said.append(_workaround(section, [row]))
+    return one_line(" ".join(filter(None, [*said, _unanswered(section)])), 1000)
+
+
+def _split(section: Section) -> tuple[list[Row], list[Row]]:
+    """Return the scenarios that have the symptom of the case's first, and the others."""
+    if not section.module:
+        return section.bugs, []
+    first = next(iter(section.module.case.scenarios.values()))
+    own = [row for row in section.bugs if row.scenario and row.scenario.symptom is first.symptom]
+    return own, [row for row in section.bugs if row not in own]
+
+
+def _on_record(section: Section) -> list[Row]:
+    return _split(recorded_section(section.module))[0] if section.module else []
+
+
+def _shown_on(rows: Sequence[Row]) -> list[Column]:
+    return in_order({column for row in rows for column in row.reproduced_on()})
+
+
+def _newest_first(rows: Sequence[Row]) -> list[Column]:
+    """Return the releases that show one of them, and then the other stacks."""
+    return sorted(_shown_on(rows), key=is_release)[::-1]
+
+
+def _where(section: Section, own: Sequence[Row], report: Report) -> str:
+    shown = _shown_on(own)
+    on_record = _on_record(section)
+    fix = _fix(own, on_record, report.releases)
+    proven = fix in _clean_on(own)
+    wider = not report.recorded and set(_shown_on(on_record)) - set(shown)
+    recorded = [listed(_shown_on(on_record))] if wider else []
+    recorded += [f"gone from {fix}"] if fix and not proven else []
+    aside = f" (on record: {', '.join(recorded)})" if recorded else ""
+    if not shown:
+        return _not_seen(own, aside)
+    needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
+    seen = f"Seen on {', '.join([listed(shown), *needs])}{aside}"
+    if not section.lead.is_bug:
+        return f"{seen}. It is no bug."
+    if fix and proven:
+        ort = "" if all(map(is_release, shown)) else "ORT "  # and not in the tool
+        return f"{seen}, and fixed in {ort}{fix}{_hidden_after(fix, [*own, *on_record])}."
+    return f"{seen}, and not fixed." if report.latest in shown else f"{seen}."
+
+
+def _clean_on(rows: Sequence[Row]) -> set[Column]:
+    return {c for row in rows for c, outcome in row.outcomes.items() if outcome == Verdict.CLEAN}
+
+
+def _fix(own: Sequence[Row], on_record: Sequence[Row], known: Sequence[Column]) -> Column | None:
+    """Return the first release that is clean for good. What was run overrules the history."""
+    outcomes = {row.name: row.outcomes for row in on_record}
+    for row in own:
+        outcomes[row.name] = outcomes.get(row.name, {}) | row.outcomes
+    # A scenario that never shows the bug says nothing of its fix.
+    telling = [each for each in outcomes.values() if Verdict.REPRODUCED in each.values()]
+    merged: dict[Column, str] = {
+        column: verdict
+        for verdict in (Verdict.CLEAN, Verdict.REPRODUCED)
+        for each in telling
+        for column in each
+        if each[column] == verdict
+    }
+    fix = find_fix(merged, known)
+    return fix.release if fix else None
+
+
+def _hidden_after(fix: Column, rows: Sequence[Row]) -> str:
+    """Warn that upgrading to the fix is not enough, where a scenario is blocked on it."""
+    stopped = [row for row in rows if row.outcome(fix) == Verdict.BLOCKED and row.reproduced_on()]
+    blocked = {c for r in stopped for c in r.entries if r.outcome(c) == Verdict.BLOCKED}
+    last = in_order(filter(is_release, blocked))[-1:]
+    return f", though another error can follow up to {last[0]}" if last else ""
+
+
+def _not_seen(own: Sequence[Row], aside: str) -> str:
+    answered: dict[str, set[Column]] = {}
+    for row in own:
+        for column, outcome in row.outcomes.items():
+            result = row.results.get(column)
+            if outcome != Verdict.ERROR and not (result and result.no_wheel):
+                answered.setdefault(_OUTCOMES_IN_WORDS.get(outcome, outcome), set()).add(column)
+    said = "; ".join(f"{words} on {listed(on)}" for words, on in answered.items())
+    said = said or "that was not tried"
+    return f"{said[0].upper()}{said[1:]}{aside}."
+
+
+def _what_to_do(section: Section, own: Sequence[Row], report: Report) -> str:
+    if workaround := _workaround(section, own):
+        return workaround
+    newest = _newest_first(own)[0]
+    row = next(row for row in own if row.outcome(newest) == Verdict.REPRODUCED)
+    means = [symptom.means for symptom in releases.symptoms_on(section, row, newest)]
+    if fix := _fix(own, _on_record(section), report.releases):
+        step = f"Upgrade to {fix} or later."
+    else:
+        step = f"No workaround {'is on record' if report.recorded else 'held in this run'}."
+    return f"{first_sentence(means[0])} {step}" if any(means[:1]) else step
+
+
+def _workaround(section: Section, bugs: Sequence[Row]) -> str:
+    """Return the first workaround that held, on the newest release where any did."""
+    for column in _newest_first(bugs):
+        for row in _held(section, bugs, column):
+            sentence = first_sentence(row.description or f"See `{row.name}`")
+            return f"{sentence[:-1]} (this worked on {column})."
+    return ""
+
+
+def _held(section: Section, bugs: Sequence[Row], column: Column) -> list[Row]:
+    showing = [bug.name for bug in bugs if bug.outcome(column) == Verdict.REPRODUCED]
+    cures = (row for row in section.workarounds if row.cures in showing)
+    return [row for row in cures if row.outcome(column) == Verdict.CLEAN]
+
+
+def _meaning(section: Section, row: Row, column: Column) -> str:
+    def words(symptom: Symptom) -> str:
+        return symptom.description if isinstance(symptom, WrongNumbers) else symptom.means
+
+    found = filter(None, map(words, releases.symptoms_on(section, row, column)))
+    return first_sentence(next(found, f"the failure of `{row.name}`"))
+
+
+def _unanswered(section: Section) -> str:
+    results = [result for row in section.rows for result in row.results.values()]
+    unrun = {r.column for r in results if r.status == "no answer"}
+    differing = {r.column for r in results if r.status == "differs"}
+    said = [f"No answer on {listed(unrun)}."] if unrun else []
+    said += [f"Not as recorded on {listed(differing)}."] if differing else []
+    return " ".join(said)
