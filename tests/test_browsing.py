@@ -112,3 +112,38 @@ def test_a_bug_that_goes_only_in_part_says_so(ask, tmp_path):
     printed = ask("diff", "1.8.0", "1.8.1")
     assert "minimal: reproduced -> clean\n  but on both releases: reported\n" in printed
     assert "workaround_uint8 (tried on reported)" in printed
+
+
+def names(printed):
+    return re.findall(r"(?m)^(\w+)  ", printed)
+
+
+@pytest.fixture
+def kinds(tmp_path):
+    """Beside the silent `alive`, a case of each other kind, named to come before it."""
+    spans = {"reported": {"1.5.1-1.11.1": "clean", "1.12.0-": "reproduced"}}
+    recorded_case(tmp_path, "ab_loud", **spans)
+    recorded_case(tmp_path, "z_ignored", symptom='IgnoresOption("per_channel")', **spans)
+    misuse = recorded_case(tmp_path, "aa_misuse", symptom='WrongNumbers("it is off")', **spans).path
+    misuse.write_text(misuse.read_text().replace("Case(", "Case(bug=False, "))
+
+
+@pytest.mark.usefixtures("kinds")
+def test_list_puts_silent_bugs_first_and_what_is_no_bug_apart(ask):
+    printed = ask("list", "--ort", "1.12.0")
+    headline = "4 of 6 cases alive on 1.12.0, as recorded. Bugs: 3, of which 2 silent. No bug: 1.\n"
+    assert printed.startswith(headline)
+    groups = re.split(r"(?m)^(?:Silent bugs|Bugs with|No bug|Blocked)", printed)[1:]
+    assert list(map(names, groups)) == [["alive", "z_ignored"], ["ab_loud"], ["aa_misuse"], []]
+
+
+@pytest.mark.usefixtures("kinds")
+def test_diff_marks_silent_bugs_and_puts_them_first(ask):
+    order = ["alive", "z_ignored", "ab_loud", "aa_misuse"]
+    for old, new, section in [("1.11.1", "1.12.0", "Arrive"), ("1.12.0", "1.11.1", "Go away")]:
+        printed = ask("diff", old, new)
+        assert sections(printed)[section] == order
+        assert re.findall(r"(?m)^(\w+)  .*\(Silent.\)$", printed) == order[:2]
+    printed = ask("diff", "1.12.0", "latest")
+    assert "Going: 0. Arriving: 0. Staying: 2." in printed
+    assert printed.endswith(f"On both: {', '.join(order)}\n")

@@ -11,6 +11,7 @@ from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line
 from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import Report, Row, Section, recorded
+from quantrepro.reports.releases import Gravity
 
 
 def histories(cases: Path | None) -> tuple[Report, int]:
@@ -20,8 +21,13 @@ def histories(cases: Path | None) -> tuple[Report, int]:
     return recorded(selection.cases), 2 if selection.broken else 0
 
 
-def heading(section: Section) -> Text:
+def group_heading(title: str, count: int) -> Text:
+    return Text.assemble("\n", (f"{title}: {count or 'none'}", "bold underline"), "\n")
+
+
+def heading(section: Section, gravity: Gravity | None = None) -> Text:
     title = one_line(section.title) + " (No bug.)" * (not section.lead.is_bug)
+    title += " (Silent.)" * (gravity == Gravity.SILENT)
     return Text.assemble("\n", (one_line(section.name), "bold"), f"  {title}\n")
 
 

@@ -1,6 +1,6 @@
 """`quantrepro diff`."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple, get_args
 
 from cyclopts import Parameter
 from rich.text import Text
@@ -10,8 +10,8 @@ from quantrepro.commands.display import say
 from quantrepro.core.columns import Column
 from quantrepro.core.text import plain
 from quantrepro.reports import answers, releases
-from quantrepro.reports.contents import Row, Section
-from quantrepro.reports.releases import Change
+from quantrepro.reports.contents import Report, Row, Section
+from quantrepro.reports.releases import Change, Gravity
 from quantrepro.stacks.spec import parse_release
 
 _SECTIONS: dict[Change, str] = {
@@ -19,6 +19,14 @@ _SECTIONS: dict[Change, str] = {
     "arrives": "Arrive",
     "unknown": "Change, without being known to go or arrive",
 }
+
+
+class _Changed(NamedTuple):
+    """Those scenarios of a case that change alike."""
+
+    section: Section
+    rows: list[Row]
+    gravity: Gravity
 
 
 def command(
@@ -30,21 +38,34 @@ def command(
 ) -> int:
     old, new = parse_release(a), parse_release(b)
     report, status = browsing.histories(cases)
-    changes: dict[Change | None, dict[str, list[Row]]] = {}
-    for section in report.sections:
-        for row in section.bugs:
-            change = releases.change(section, row, old, new)
-            changes.setdefault(change, {}).setdefault(section.name, []).append(row)
-    text = Text(f"Known bugs from {old} to {new}, as recorded.\n")
+    changes = _changes(report, old, new)
+    text = Text(f"Known bugs from {old} to {new}, as recorded.\n") + _silent_count(changes)
     for change, title in _SECTIONS.items():
-        rows = changes.get(change, {})
-        if rows or change != "unknown":
-            text.append(f"\n{title}: {len(rows) or 'none'}\n", "bold underline")
-        for section in (section for section in report.sections if section.name in rows):
-            text += _case(section, rows[section.name], old, new)
-    staying = [_staying(name, rows, old, new) for name, rows in changes.get("stays", {}).items()]
+        if changes[change] or change != "unknown":
+            text += browsing.group_heading(title, len(changes[change]))
+        for section, rows, gravity in changes[change]:
+            text += browsing.heading(section, gravity) + _case(section, rows, old, new)
+    staying = [_staying(each.section.name, each.rows, old, new) for each in changes["stays"]]
     say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))
     return status
+
+
+def _changes(report: Report, old: Column, new: Column) -> dict[Change, list[_Changed]]:
+    changes: dict[Change, list[_Changed]] = {change: [] for change in get_args(Change)}
+    for change, found in changes.items():
+        for section in report.sections:
+            if rows := [r for r in section.bugs if releases.change(section, r, old, new) == change]:
+                found.append(_Changed(section, rows, releases.gravity(section, rows, old, new)))
+        found.sort(key=lambda each: each.gravity)
+    return changes
+
+
+def _silent_count(changes: dict[Change, list[_Changed]]) -> Text:
+    silent = {c: sum(e.gravity == Gravity.SILENT for e in found) for c, found in changes.items()}
+    return Text(
+        "Silent bugs, which give a wrong result and no error, come first. "
+        f"Going: {silent['goes']}. Arriving: {silent['arrives']}. Staying: {silent['stays']}.\n"
+    )
 
 
 def _staying(name: str, rows: list[Row], old: Column, new: Column) -> str:
@@ -63,7 +84,7 @@ def _case(section: Section, rows: list[Row], old: Column, new: Column) -> Text:
         verdicts = (releases.worded(section, row, release) for release in (old, new))
         return browsing.with_conditions(" -> ".join(verdicts), row)
 
-    text = browsing.heading(section) + browsing.scenario_lines(rows, describe)
+    text = browsing.scenario_lines(rows, describe)
     if staying := [
         r.name for r in section.bugs if releases.change(section, r, old, new) == "stays"
     ]:

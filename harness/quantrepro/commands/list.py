@@ -11,7 +11,14 @@ from quantrepro.core.columns import Column
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import Report, Row, Section
+from quantrepro.reports.releases import Gravity
 from quantrepro.stacks.spec import parse_release
+
+_GROUPS = {
+    Gravity.SILENT: "Silent bugs, which give a wrong result and no error",
+    Gravity.LOUD: "Bugs with an error, a warning, a crash or a hang",
+    Gravity.NO_BUG: "No bug, but a misuse, a limit or a change",
+}
 
 
 def command(
@@ -50,9 +57,20 @@ def _summary(section: Section, report: Report) -> Text:
 
 def _alive(report: Report, release: Column) -> Text:
     alive = [section for section in report.sections if releases.showing(section, release)]
-    text = Text(f"{len(alive)} of {len(report.sections)} cases alive on {release}, as recorded.\n")
-    for section in alive:
-        text += _showing(section, report, release)
+    groups = {
+        gravity: [s for s in alive if releases.gravity(s, s.bugs, release) == gravity]
+        for gravity in Gravity
+    }
+    silent, loud, others = map(len, groups.values())
+    text = Text(
+        f"{len(alive)} of {len(report.sections)} cases alive on {release}, as recorded. "
+        f"Bugs: {silent + loud}, of which {silent} silent. No bug: {others}.\n"
+    )
+    for gravity, sections in groups.items():
+        if sections:
+            text += browsing.group_heading(_GROUPS[gravity], len(sections))
+        for section in sections:
+            text += browsing.heading(section, gravity) + _showing(section, report, release)
     hidden = [f.name for f in report.sections if f not in alive and _in_doubt(f, release)]
     if hidden:
         text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
@@ -69,7 +87,7 @@ def _showing(section: Section, report: Report, release: Column) -> Text:
 
     rows = releases.showing(section, release)
     cures = browsing.workaround_lines(section, rows, release)
-    return browsing.heading(section) + browsing.scenario_lines(rows, describe) + cures
+    return browsing.scenario_lines(rows, describe) + cures
 
 
 def _in_doubt(section: Section, release: Column) -> bool:

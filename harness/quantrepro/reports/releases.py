@@ -1,5 +1,6 @@
 """What the histories say of one release, and of the step from one to another."""
 
+from enum import IntEnum
 from typing import Literal
 
 from quantrepro.core.columns import Column
@@ -8,6 +9,14 @@ from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.contents import NOT_RUN, Row, Section
 
 Change = Literal["goes", "arrives", "stays", "unknown"]
+
+
+class Gravity(IntEnum):
+    """The order in which cases are told: what would go unnoticed comes first."""
+
+    SILENT = 0
+    LOUD = 1
+    NO_BUG = 2
 
 
 def expected(section: Section, row: Row, release: Column) -> Verdict | None:
@@ -42,6 +51,14 @@ def is_silent(section: Section, row: Row, column: Column) -> bool:
     """Whether the bug gives a wrong result there, with no error, warning, crash or hang."""
     symptoms = symptoms_on(section, row, column)
     return any(isinstance(symptom, WrongNumbers | IgnoresOption) for symptom in symptoms)
+
+
+def gravity(section: Section, rows: list[Row], *columns: Column) -> Gravity:
+    """A bug is silent if one of these scenarios is, on one of these releases that shows it."""
+    if not section.lead.is_bug:
+        return Gravity.NO_BUG
+    shown = ((row, column) for column in columns for row in showing(section, column) if row in rows)
+    return Gravity.SILENT if any(is_silent(section, *each) for each in shown) else Gravity.LOUD
 
 
 def change(section: Section, row: Row, old: Column, new: Column) -> Change | None:
