@@ -1,5 +1,6 @@
 """The pytest front. Switch it on with `pytest_plugins = ["quantrepro.pytest_plugin"]`."""
 
+import re
 from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,11 @@ from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
 from quantrepro.guard import Release
 from quantrepro.reports.accounts import account, remarks_on
+from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.stacks.stack import HOST, Stack
+from quantrepro.stacks.wheels import no_wheel_notice
+from quantrepro.trials.models import builder_of
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
@@ -189,6 +193,19 @@ class _Gate:
         self._ran = False
         self._remarks: dict[str, str] = {}
 
+    def pytest_report_collectionfinish(self, items: Sequence[pytest.Item]) -> list[str]:
+        trials = [item.trial for item in items if isinstance(item, TrialItem)]
+        builders = [builder_of(model) for trial in trials for model in trial.scenario.models]
+        return _no_wheel_lines([item.nodeid for item in items], builders)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        terminal = node.config.pluginmanager.get_plugin("terminalreporter")
+        # A remote worker may be on another platform.
+        if terminal and node.gateway.id == "gw0" and node.gateway.spec.popen:
+            for line in _no_wheel_lines(ids):
+                terminal.write_line(line)
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         said = dict(report.user_properties)
         if "guard" in said:
@@ -206,6 +223,14 @@ class _Gate:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for remark in self._remarks.values():
             terminalreporter.write_line(plain(f"quantrepro: {remark}"), yellow=True)
+
+
+def _no_wheel_lines(ids: Sequence[str], others: Sequence[Stack] = ()) -> list[str]:
+    """Return the notice for the stacks that tests are named for, as in `minimal[ort-1.11.0]`."""
+    parameters = " ".join({name.partition("[")[2] for name in ids})
+    named = [s for name, s in declared().items() if re.search(rf"{re.escape(name)}\b", parameters)]
+    notice = no_wheel_notice([*named, *others])
+    return [f"quantrepro: {notice}"] if notice else []
 
 
 class _Trials:

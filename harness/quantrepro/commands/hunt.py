@@ -19,6 +19,7 @@ from quantrepro.inputs.arguments import check_limits
 from quantrepro.known.symptoms import load_known
 from quantrepro.reports import document
 from quantrepro.stacks.spec import parse_one, parse_spec
+from quantrepro.stacks.wheels import require_wheels
 
 
 def command(
@@ -64,6 +65,7 @@ def command(
         raise BadInput(
             "A hunt needs releases or a wheel, so --ort takes neither `edges` nor a tool."
         )
+    require_wheels([*spec.stacks, *filter(None, [against])])
     known, broken = load_known(cases)
     complain(broken)
     _claim(out, json, accept)

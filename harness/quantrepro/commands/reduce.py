@@ -15,6 +15,7 @@ from quantrepro.reduce.reduction import Options, reduce_model
 from quantrepro.reduce.target import Target, symptoms_of
 from quantrepro.reduce.text import as_text, summary
 from quantrepro.stacks.spec import parse_one
+from quantrepro.stacks.wheels import require_wheels
 
 _MOST_SHOWN = 40
 """Lines of the result that the terminal gets."""
@@ -33,6 +34,7 @@ def command(
     given: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
 ) -> int:
     stack, source = parse_one(ort), given.read(model)
+    require_wheels([stack])
     external = (model.parent / name for name in source.model.external)
     outputs.claim(output, [model, given.data or model, *external])
     with progress_bars() as progress, Engine(progress=progress) as engine:

@@ -76,7 +76,7 @@ class Stacks:
             except NotInstallable as error:  # as much an answer as a lock, and needed offline
                 (folder / "conflict.txt").write_text(str(error), encoding="utf-8")
 
-        _require_wheels(stack)
+        _refuse_without_wheels(stack)
         folder = self._cache.entry("resolutions", _resolution_name(stack), make)
         if (folder / "conflict.txt").exists():
             raise NotInstallable((folder / "conflict.txt").read_text(encoding="utf-8"))
@@ -97,7 +97,7 @@ class Stacks:
             )
 
     def _make(self, stack: Stack) -> Environment:
-        _require_wheels(stack)
+        _refuse_without_wheels(stack)
         if self._pythons.was_fetched(stack.python):
             self._pythons.get(stack.python)  # which mends it, if need be
         name = _entry_name(stack, self.fingerprint(stack))
@@ -131,7 +131,7 @@ class Stacks:
         seal(target)
 
 
-def _require_wheels(stack: Stack) -> None:
+def _refuse_without_wheels(stack: Stack) -> None:
     if reason := why_not(stack):
         raise NoWheel(reason)
 

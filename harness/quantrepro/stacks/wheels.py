@@ -10,6 +10,7 @@ from packaging.tags import parse_tag
 
 from quantrepro.cache import cache_root
 from quantrepro.core.columns import spans
+from quantrepro.core.errors import NoWheel
 from quantrepro.stacks import platforms
 from quantrepro.stacks.declared import declared, releases
 from quantrepro.stacks.inventory import SOURCE, File, lock_digest, pins_in, shipped
@@ -71,6 +72,12 @@ def no_wheel_notice(stacks: Iterable[Stack]) -> str:
         f"On {_named_for(missing, here)}, wheels are missing for {in_words(missing)}, so nothing "
         f"can run on {them}. {others}"
     )
+
+
+def require_wheels(stacks: Iterable[Stack]) -> None:
+    """Raise `NoWheel` before work that needs every one of these."""
+    if notice := no_wheel_notice(stacks):
+        raise NoWheel(notice)
 
 
 def why_not(stack: Stack) -> str:

@@ -16,6 +16,7 @@ from quantrepro.known.advice import fixed_in
 from quantrepro.reports.document import code
 from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import package_of
+from quantrepro.stacks.wheels import this_platform
 from quantrepro.triage.dependencies import is_ort
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.running import Triage
@@ -58,7 +59,10 @@ def exit_status(found: Triage) -> int:
     # A gate must not pass a release on which nothing was seen of the model's numbers.
     blind = request.options.fail and any(t.seen.inconclusive or t.unfit for t in found.trials)
     too_old = found.api_change and found.api_change.first_with and not request.options.fail
-    return 0 if (answered(verdicts) or too_old) and not (unsaved or blind) else 3
+    # Only a sweep of every release, which is no gate, may pass over those that have no wheel here.
+    sweeps = request.options.ort.strip().lower() == "all" and not request.options.fail
+    unrun = any(t.no_wheel and (t.column == request.reported or not sweeps) for t in found.trials)
+    return 0 if (answered(verdicts) or too_old) and not (unsaved or blind or unrun) else 3
 
 
 def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
@@ -78,6 +82,8 @@ def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     elif not (verdicts.passes or found.api_change or verdicts.failures[1:]):
         [only] = verdicts.symptoms
         yield from [_never_passes(found, only)] if only.trials[1:] and not only.known else []
+    if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
+        yield f"Nothing ran on {where(verdicts, unrun)}, for want of wheels for {this_platform()}."
     if errors := verdicts.columns_with(Verdict.ERROR):
         limited = any("its limit" in verdicts.trials[column].detail for column in errors)
         hint = " `--timeout` and `--memory` raise the limits." if limited else ""
@@ -90,7 +96,7 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         if found.request.options.deps == "today"
         else "the dependencies of its day"
     )
-    count = len(verdicts.trials)
+    count = sum(not trial.no_wheel for trial in verdicts.trials.values())
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
     ran = "One release," if count == 1 else f"{count} releases, each"
     yield f"{ran} with {day}, on the CPU: {cpu}."

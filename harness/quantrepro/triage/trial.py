@@ -41,6 +41,8 @@ class TriageTrial:
     """The known symptoms that it shows but cannot be, each with the reason."""
     site: Path | None = None
     """The stack's site-packages folder."""
+    no_wheel: bool = False
+    """Whether it did not run, since its stack cannot be made on this platform."""
 
     @cached_property
     def judgement(self) -> Judgement:
