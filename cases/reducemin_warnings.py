@@ -47,7 +47,7 @@ case = Case(
 )
 
 RANK_WARNING = Warns(
-    "Expected shape from model of {} does not match actual shape of ..._ReduceMin",
+    "Expected shape from model of {} does not match actual shape of ..._Reduce",
     given="static",
     means="The calibrator declares the wrong shape for its own outputs where a tensor's rank is "
     "unknown, which is harmless.",

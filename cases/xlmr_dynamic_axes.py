@@ -34,9 +34,10 @@ case = Case(
 
 DRIFT = WrongNumbers("a row's outputs depend on its padding and its batch mates")
 STALE_SHAPE = Warns(
-    "Expected shape from model of {6,2} does not match actual shape of {1,2} for output logits",
-    means="The export fixed the output's batch size at that of the example input, and this batch "
-    "has another.",
+    "Expected shape from model of {...,...} does not match actual shape of {...} for output",
+    unless=("_ReduceMin", "_ReduceMax"),  # the calibrator's own outputs
+    means="The export fixed a dimension of the output, such as its batch size, at that of the "
+    "example input, and this run has another.",
     when="the float model gives the same warning",
 )
 

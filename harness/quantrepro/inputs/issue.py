@@ -11,23 +11,32 @@ from itertools import pairwise
 from quantrepro.core.syntax import parse
 from quantrepro.inputs.log import Log, parse_log
 
-_LONGEST_ISSUE = 2**18
+LONGEST_ISSUE = 2**18
 """Four times what GitHub allows. A longer text is only a log."""
 # ### ONNX Runtime Version or Commit ID, then 1.16.3; or the older "- ONNX Runtime version: 1.8"
-_FIELD = re.compile(
+VERSION_FIELD = re.compile(
     r"(?i)onnx ?runtime version(?: or commit id)?[\s:*_`]{1,20}"
     r"(?:onnxruntime[\w-]{0,12}[\s=:]{1,4})?v?(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)\b"
 )
 # onnxruntime==1.16.3, onnxruntime-gpu 1.16.3, ORT v1.16, onnxruntime-1.16.3-cp310, "on 1.8.1"
-_MENTION = re.compile(
+VERSION_MENTION = re.compile(
     r"(?i)(?<!since )\b(?:(?:onnx ?runtime(?:[-_](?:gpu|directml|openvino|qnn|silicon))?|ort)"
     r"(?:\.__version__| version)?(?: is)?[\s=:*`'\"|(-]{1,40}v?(1\.\d{1,2}(?:\.\d)?)"
     r"|on v?(1\.\d{1,2}\.\d))\b(?!\.?\d)"
 )
-_MOST_UNFENCED = 300
-_AS_CODE = re.compile(r"^`([^`]+)`\s*$")
-_IMPORT = re.compile(r"\s*(?:import [\w.]+(?:$|,| as )|from [\w.]+ import |[!%]pip install )")
-_LOOKS_LIKE_CODE = re.compile(r"(?m)^\W{0,8}(?:import \w|from [\w.]+ import )|^[\w.= ]*\w\(")
+MOST_UNFENCED = 300
+# `onnx.load("m.onnx")`
+AS_CODE = re.compile(r"^`([^`]+)`\s*$")
+# import onnx; from onnx import helper; !pip install onnx
+IMPORT = re.compile(r"^\s*+(?:import [\w.]+(?:$|,| as )|from [\w.]+ import |[!%]pip install )")
+# The same, or: model = onnx.load(
+LOOKS_LIKE_CODE = re.compile(r"(?m)^\W{0,8}(?:import \w|from [\w.]+ import )|^[\w.= ]*\w\(")
+# import onnx, anywhere in a line
+IMPORTS = re.compile(r"\bimport\b")
+# %cd /content
+MAGIC = re.compile(r"(?m)^([ \t]*)[!%].*")
+# ### Urgency
+SECTION_START = re.compile(r"^(?:### |```)")
 
 
 @dataclass(frozen=True)
@@ -43,21 +52,21 @@ class Issue:
 
 def parse_issue(text: str) -> Issue:
     rest, blocks = text.replace("\r\n", "\n"), []
-    if len(text) <= _LONGEST_ISSUE and re.search(r"\bimport\b|```|~~~", text):
+    if len(text) <= LONGEST_ISSUE and (IMPORTS.search(text) or "```" in text or "~~~" in text):
         lines = rest.split("\n")
         for start, end, source in _python_blocks(rest):
             blocks.append(source)
             lines[start:end] = [""] * (end - start)
         rest = "\n".join(lines)
-    script = "\n".join(blocks) if any(re.search(r"\bimport\b", b) for b in blocks) else None
+    script = "\n".join(blocks) if any(map(IMPORTS.search, blocks)) else None
     return Issue(text, parse_log(rest), version_in(text), script)
 
 
 def version_in(text: str) -> str | None:
     """Return the version in the template's field, or else the only one that the text mentions."""
-    ends = text if len(text) <= _LONGEST_ISSUE else text[:_LONGEST_ISSUE] + text[-_LONGEST_ISSUE:]
-    mentioned = {"".join(groups) for groups in _MENTION.findall(ends)}
-    if field := _FIELD.search(ends):
+    ends = text if len(text) <= LONGEST_ISSUE else text[:LONGEST_ISSUE] + text[-LONGEST_ISSUE:]
+    mentioned = {"".join(groups) for groups in VERSION_MENTION.findall(ends)}
+    if field := VERSION_FIELD.search(ends):
         fuller = [version for version in mentioned if version.startswith(field[1])]
         return fuller[0] if len(fuller) == 1 else field[1]
     return mentioned.pop() if len(mentioned) == 1 else None
@@ -75,12 +84,12 @@ def _python_blocks(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _unfenced(text: str) -> Iterator[tuple[int, int, str]]:
     """Yield the whole text if it is Python, or else what is Python from the first import on."""
-    lines = [_AS_CODE.sub(r"\1", line) for line in text.split("\n")]
+    lines = [AS_CODE.sub(r"\1", line) for line in text.split("\n")]
     if _is_python(text):
         yield 0, len(lines), text
     elif (start := next(_imports(lines), None)) is not None:
-        ends = (n for n in range(start, len(lines)) if lines[n].startswith(("### ", "```")))
-        for end in range(min(next(ends, len(lines)), start + _MOST_UNFENCED), start, -1):
+        ends = (n for n in range(start, len(lines)) if SECTION_START.match(lines[n]))
+        for end in range(min(next(ends, len(lines)), start + MOST_UNFENCED), start, -1):
             if _is_python(source := "\n".join(lines[start:end])):
                 yield start, end, textwrap.dedent(source)
                 return
@@ -89,16 +98,16 @@ def _unfenced(text: str) -> Iterator[tuple[int, int, str]]:
 def _imports(lines: list[str]) -> Iterator[int]:
     """Yield the numbers of the lines that import, but for those that a traceback quotes."""
     for number, (before, line) in enumerate(pairwise(["", *lines])):
-        if _IMPORT.match(line) and ", line " not in before:
+        if IMPORT.match(line) and ", line " not in before:
             yield number
 
 
 def _is_python(source: str) -> bool:
     """A line such as `KeyError: 'x'` is valid Python too, and so is a package's pin."""
-    if not _LOOKS_LIKE_CODE.search(source):
+    if not LOOKS_LIKE_CODE.search(source):
         return False
     # The notebook's reader would do this properly, but takes half a second to import.
-    source = re.sub(r"(?m)^([ \t]*)[!%].*", r"\1pass", textwrap.dedent(source.replace("\xa0", " ")))
+    source = MAGIC.sub(r"\1pass", textwrap.dedent(source.replace("\xa0", " ")))
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         body = parse(source).body
         return not any(isinstance(s, ast.AnnAssign) and s.value is None for s in body)

@@ -14,45 +14,47 @@ from charset_normalizer import from_bytes
 
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.files import MIB, read_bytes
-from quantrepro.judge.symptoms import squeezed
 
 MOST_LOG = 16 * MIB
+MOST_WRAPPED = 10
+"""A message may go on over so many more lines."""
+FRAMES_KEPT = 4
 
 # \x1b[0;31m, also where the escape has become ^[ or \u001b
-_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|[␛←\ufffd])\[[\d;]*+[A-Za-z]")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\u200b\ufeff]")
-_TYPESET = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\xa0": " ", "\u202f": " "}
+COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|[␛←\ufffd])\[[\d;]*+[A-Za-z]")
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\u200b\ufeff]")
+TYPESET = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\xa0": " ", "\u202f": " "}
 # {"exc": "Traceback ...\n  File \"q.py\", ..."}, or the same as Python's repr of a string
-_IN_A_STRING = re.compile(r'\\n +File |^\s*+[{\["].*\\[n"]')
-_ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|[\\/"'nrt])""")
-_ESCAPED = {"n": "\n", "r": "", "t": " "}
+IN_A_STRING = re.compile(r'\\n +File |^\s*+[{\["].*\\[n"]')
+ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|[\\/"'nrt])""")
+ESCAPED = {"n": "\n", "r": "", "t": " "}
 # What precedes a line: "2024-05-01T10:00:00Z ", "> ", "[rank0]: ", pytest's "E", a box's "│"
-_MARGIN = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?|\s*+> ?|\[rank\d+\]: ?|E(?=   )|\s*+│)++")
+MARGIN = re.compile(r"^(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?|\s*+> ?|\[rank\d+\]: ?|E(?=   )|\s*+│)++")
 # File "q.py", line 8, in main; q.py:8: in main; q.py in main(self)
-_FRAME = re.compile(
+FRAME = re.compile(
     r'File "[^"]*+", line \d+, in (?P<plain>[\w<>]+)'
     r"|(?:\.py|>):\d++[,:]? in (?:\w++\.|<locals>\.)*+(?P<notebook_or_pytest>[\w<>]+)"
     r"|(?:\.py|>) in (?P<old_notebook>[\w<>]+)"
 )
-_IN_ONNX = re.compile(r"\bonnx(?:runtime)?[/\\]")
+IN_ONNX = re.compile(r"\bonnx(?:runtime)?[/\\]")
 # --> 356 assert end == length
-_SOURCE = re.compile(
-    r"\s*+(?:(?:-*+>|❱)?\s*+\d++\s++(?:│|#|f?['\"]|raise |assert )|raise |assert )"
+SOURCE = re.compile(
+    r"^\s*+(?:(?:-*+>|❱)?\s*+\d++\s++(?:│|#|f?['\"]|raise |assert )|raise |assert )"
 )
 # ValueError: text; onnxruntime.capi.onnxruntime_pybind11_state.Fail: text
-_EXCEPTION = re.compile(
+EXCEPTION = re.compile(
     r"(?:^[\s`*]*+|[\]:|-] )(?:onnxruntime\.capi\.\w++\.(?P<native>\w++)"
     r"|(?:\w++\.)*+(?P<python>\w*(?:Error|Exception)|Mismatch|Warned|OptionIgnored))"
     r"(?:: |:?[\s`]*+$)"
     r"|\b(?P<short>\w++): (?=\[ONNXRuntimeError\])"
 )
-_START = "Traceback (most recent call last)"
+TRACEBACK_START = "Traceback (most recent call last)"
 # Where a traceback has lost its line breaks, each of these starts a line again.
-_RUN_TOGETHER = re.compile(r' (?=File "[^"]*+", line \d|[\w.]*(?:Error|Exception|_state\.\w++): )')
-_SHORTENED = re.compile(r"\d frames|^\s*+[\[(]?(?:\.\.\.|…)[\])]?\s*+$")
+RUN_TOGETHER = re.compile(r' (?=File "[^"]*+", line \d|[\w.]*(?:Error|Exception|_state\.\w++): )')
+SHORTENED = re.compile(r"\d frames|^\s*+[\[(]?(?:\.\.\.|…)[\])]?\s*+$")
 # Killed; zsh: killed python q.py; exit code 137
-_KILLED = re.compile(r"Killed\b|: killed\b|SIGKILL|code 137\b")
-_FAILED = re.compile(r"\[E:onnxruntime|\[ONNXRuntimeError\]|Segmentation fault|Fatal Python error")
+KILLED = re.compile(r"Killed\b|: killed\b|SIGKILL|code 137\b")
+FAILED = re.compile(r"\[E:onnxruntime|\[ONNXRuntimeError\]|Segmentation fault|Fatal Python error")
 
 
 @dataclass
@@ -100,13 +102,21 @@ class Log:
     @property
     def killed(self) -> bool:
         """Whether it tells of a process that the system killed, as Linux does for its memory."""
-        return not self.exceptions and _KILLED.search(self.text) is not None
+        return not self.exceptions and KILLED.search(self.text) is not None
 
     @cached_property
     def failed(self) -> bool:
         """Whether it shows more than warnings. An export raises `Warned` for a warning."""
         raised = any(each.type != "Warned" for each in self.exceptions)
-        return raised or self.cut_short or _FAILED.search(self.text) is not None
+        return raised or self.cut_short or FAILED.search(self.text) is not None
+
+
+def squeezed(text: str) -> str:
+    """Return a text without what pasting changes: capitals, the kind of quote and white space.
+
+    A terminal wraps a line even within a word.
+    """
+    return "".join(text.lower().split()).replace('"', "'").replace("`", "'")
 
 
 def read_text(path: Path) -> str:
@@ -122,19 +132,19 @@ def parse_log(text: str) -> Log:
     log, kept, functions, whole, wrapped = Log(), [], list[str](), False, 0
     in_onnx = False
     for line in _lines(text):
-        if _START in line:
+        if TRACEBACK_START in line:
             functions, whole, wrapped = [], True, 0
-        elif " in " in line and (frame := _FRAME.search(line)):
+        elif " in " in line and (frame := FRAME.search(line)):
             functions.append(frame[frame.lastgroup or 0])
-            log.frames = [*log.frames[-3:], line]
-            in_onnx, wrapped = _IN_ONNX.search(line) is not None, 0
-        elif not _SOURCE.match(line):
+            log.frames = [*log.frames, line][-FRAMES_KEPT:]
+            in_onnx, wrapped = IN_ONNX.search(line) is not None, 0
+        elif not SOURCE.match(line):
             kept.append(line)
-            whole = whole and not _SHORTENED.search(line)
-            if found := _EXCEPTION.search(line):
+            whole = whole and not SHORTENED.search(line)
+            if found := EXCEPTION.search(line):
                 name, message = found[found.lastgroup or 0], line[found.end() :]
                 log.exceptions.append(Raised(name, message, functions, whole, in_onnx))
-                functions, whole, wrapped = [], False, 10
+                functions, whole, wrapped = [], False, MOST_WRAPPED
             elif wrapped and line.strip():
                 log.exceptions[-1].more += f" {line}"
                 wrapped -= 1
@@ -147,17 +157,17 @@ def parse_log(text: str) -> Log:
 def _lines(text: str) -> Iterator[str]:
     """Yield the lines as the program wrote them, whatever they have been through since."""
     # On Windows, ORT writes wide characters, which a redirected log holds with NULs between.
-    text = html.unescape(_CONTROL.sub("", _COLOUR.sub("", text.replace("\0", ""))))
-    for typeset, plain in _TYPESET.items():
+    text = html.unescape(CONTROL.sub("", COLOUR.sub("", text.replace("\0", ""))))
+    for typeset, plain in TYPESET.items():
         text = text.replace(typeset, plain)
     for stored in text.splitlines():
-        escaped = "\\" in stored and _IN_A_STRING.search(stored)
-        for line in _ESCAPE.sub(_unescaped, stored).split("\n") if escaped else [stored]:
-            line = line[margin.end() :] if (margin := _MARGIN.match(line)) else line
-            joined = _START in line or ", line " in line
-            yield from _RUN_TOGETHER.split(line) if joined else [line]
+        escaped = "\\" in stored and IN_A_STRING.search(stored)
+        for line in ESCAPE.sub(_unescaped, stored).split("\n") if escaped else [stored]:
+            line = line[margin.end() :] if (margin := MARGIN.match(line)) else line
+            joined = TRACEBACK_START in line or ", line " in line
+            yield from RUN_TOGETHER.split(line) if joined else [line]
 
 
 def _unescaped(found: re.Match[str]) -> str:
     name = found[1]
-    return chr(int(name[1:], 16)) if name[1:] else _ESCAPED.get(name, name)
+    return chr(int(name[1:], 16)) if name[1:] else ESCAPED.get(name, name)

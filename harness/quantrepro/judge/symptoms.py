@@ -1,4 +1,4 @@
-"""The one matcher: what a bug looks like, and whether an observation or a pasted text shows it.
+"""The one matcher: what a bug looks like, and whether an observation shows it.
 
 In every `text`, `...` stands for anything that varies.
 """
@@ -30,10 +30,15 @@ class Symptom:
     """How to tell this cause from others behind the same message: a clause that follows "if"."""
     given: tuple[str, ...] = ()
     """What a report must not contradict, such as `dynamic` or `quant_format=QDQ`."""
+    unless: tuple[str, ...] = ()
+    """Functions, or parts of the message, that mark another cause."""
 
     def evidence(self, seen: Observation) -> str | None:
         """Return the text in which this shows, if it does."""
         return None
+
+    def excludes(self, message: str, functions: Sequence[str] = ()) -> bool:
+        return any(each in functions or each in message for each in self.unless)
 
     def pasted_pattern(self) -> str | None:
         """Return the regular expression that finds this in a log that has been `squeezed`."""
@@ -97,9 +102,6 @@ class Raises(Symptom):
         fits = self.fits(failure.type, failure.functions)
         return str(failure) if fits and re.search(pattern_of(self.texts), failure.message) else None
 
-    def excludes(self, message: str, functions: Sequence[str]) -> bool:
-        return any(each in functions or each in message for each in self.unless)
-
     @property
     def specific(self) -> bool:
         return bool(self.inside) or all(re.search(r"\w", text) for text in self.texts)
@@ -127,21 +129,33 @@ class Raises(Symptom):
 
 
 class Warns(Symptom):
-    """A line on file descriptor 2, whether Python or native code wrote it."""
+    """A line on file descriptor 2, whether Python or native code wrote it.
+
+    `unless` is a part of the line that marks another cause.
+    """
 
     kind = "warning"
 
     def __init__(
-        self, text: Spellings, *, given: Spellings = (), means: str = "", when: str = ""
+        self,
+        text: Spellings,
+        *,
+        unless: Spellings = (),
+        given: Spellings = (),
+        means: str = "",
+        when: str = "",
     ) -> None:
-        self.texts = _spellings(text)
+        self.texts, self.unless = _spellings(text), _spellings(unless)
         self.given, self.means, self.when = _spellings(given), means, when
         if not (self.texts and all(self.texts)):
             raise ValueError("Warns needs a text")
 
     def evidence(self, seen: Observation) -> str | None:
         lines = filter(re.compile(pattern_of(self.texts)).search, seen.stderr.splitlines())
-        return next(lines, None)
+        return next((line for line in lines if not self.excludes(line)), None)
+
+    def is_in(self, text: str) -> bool:
+        return self.evidence(Observation(stderr=text)) is not None
 
     @property
     def specific(self) -> bool:

@@ -1,7 +1,8 @@
 """What a known case tells a reporter: what is wrong, on which releases, and what to do now."""
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from quantrepro.cases.code import shown_code
@@ -12,6 +13,9 @@ from quantrepro.judge.verdict import Verdict
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import releases
 
+SURE, UNSURE = "Known", "Possibly known"
+WORKED_ON = "{step} (this worked on {releases})."
+
 
 class Step(NamedTuple):
     """What to do now."""
@@ -19,13 +23,27 @@ class Step(NamedTuple):
     sentence: str
     code: str = ""
 
+    def filled(self, **values: str) -> "Step":
+        """Return it with a value in place of each `{name}`."""
+        return Step(self.sentence.format(**values), self.code.format(**values))
+
+
+def distinct_causes(known: Sequence[Known]) -> list[Known]:
+    """Return the first of those that share a case, unless each says when it is the cause."""
+    causes: list[Known] = []
+    for one in known:
+        whens = [cause.symptom.when for cause in causes if cause.module is one.module]
+        if not whens or (one.symptom.when not in ("", *whens) and all(whens)):
+            causes.append(one)
+    return causes
+
 
 def cause_of(known: Known) -> str:
     return first_sentence(known.symptom.means or known.module.title)
 
 
 def what_is_wrong(known: Known, *, sure: bool = True) -> str:
-    label = "Known" if sure else "Possibly known"
+    label = SURE if sure else UNSURE
     kind = " bug" if known.module.case.bug else ", and no bug"
     if not (known.scenarios or known.symptom.means):  # the case's own story is about another bug
         return f"{label}, but not explained: this error was met on the way to another bug."
@@ -58,13 +76,18 @@ def conditions_of(scenario: Scenario) -> list[str]:
 
 def fixed_in(known: Known) -> Column | None:
     """Return the first clean release after the last that shows it, if the latest is clean too."""
-    outcomes = {r: Verdict.CLEAN for r in releases() if known.is_clean_on(r)}
+    outcomes = dict.fromkeys(known.clean_on, Verdict.CLEAN)
     fix = find_fix(outcomes | dict.fromkeys(known.shown_on, Verdict.REPRODUCED), releases())
     return fix.clean[0] if fix and releases()[-1] in fix.clean else None
 
 
 def in_words(columns: Collection[Column]) -> str:
     """Return the spans of releases or, for a bug that only a tool has shown, its versions."""
+    return _in_words(frozenset(columns))
+
+
+@cache
+def _in_words(columns: frozenset[Column]) -> str:
     everything = releases() if any(map(is_release, columns)) else in_order(columns)
     marks = {column: "x" * (column in columns) for column in everything}
     return ", ".join(span.replace("–", " to ") for mark, span in spans(marks, releases()) if mark)
@@ -72,33 +95,48 @@ def in_words(columns: Collection[Column]) -> str:
 
 def what_to_do(known: Known, release: Column | None) -> Step | None:
     """Return the first workaround that held on the release or, without one, on most."""
-    history, names = known.module.history, [scenario.name for scenario in known.scenarios]
-
-    def held_on(workaround: Scenario) -> set[Column]:
-        entries = history.scenarios.get(workaround.name, {})
-        return {c for c in known.shown_on if c in entries and entries[c].verdict == Verdict.CLEAN}
-
-    held = {s.name: held_on(s) for s in known.module.case.scenarios.values() if s.cures in names}
+    workarounds = workarounds_for(known)
     if release in known.shown_on:
-        chosen = next((name for name in held if release in held[name]), None)
-        note = f" (this worked on {release})"
-    else:
-        newest = in_order(known.shown_on)[-1:]
-        ranks = {
-            n: (on.issuperset(newest), 2 * len(on) > len(known.shown_on))
-            for n, on in held.items()
-            if on
-        }
-        chosen = max(ranks, key=ranks.__getitem__, default=None)
-        partly = chosen and (release or held[chosen] != known.shown_on)
-        note = f" (this worked on {in_words(held[chosen])})" if chosen and partly else ""
-    if chosen:
-        workaround = known.module.case.scenarios[chosen]
-        sentence = first_sentence(inspect.getdoc(workaround.body) or f"See `{chosen}`")
-        return Step(f"{sentence[:-1]}{note}.", shown_code(workaround))
-    if fix := fixed_in(known):
-        return upgrade_to(fix)
-    return None
+        step = next((step for step, held_on in workarounds if release in held_on), None)
+        return _worked_on(step, release) if step else upgrade_for(known)
+    if not workarounds:
+        return upgrade_for(known)
+    step, held_on = _most_reliable(known) if workarounds[1:] else workarounds[0]
+    if release or held_on != known.shown_on:
+        return _worked_on(step, in_words(held_on))
+    return step._replace(sentence=f"{step.sentence[:-1]}.")
+
+
+class Workaround(NamedTuple):
+    step: Step
+    held_on: set[Column]
+    """Of the releases that show the symptom."""
+
+
+@cache
+def workarounds_for(known: Known) -> list[Workaround]:
+    """Return those that held somewhere, in their case's order."""
+    names, found = [scenario.name for scenario in known.scenarios], []
+    for cure in (s for s in known.module.case.scenarios.values() if s.cures in names):
+        entries = known.module.history.scenarios.get(cure.name, {})
+        clean = {column for column, entry in entries.items() if entry.verdict == Verdict.CLEAN}
+        if held_on := clean & known.shown_on:
+            sentence = first_sentence(inspect.getdoc(cure.body) or f"See `{cure.name}`")
+            found.append(Workaround(Step(sentence, shown_code(cure)), held_on))
+    return found
+
+
+def _most_reliable(known: Known) -> Workaround:
+    newest, half = in_order(known.shown_on)[-1], len(known.shown_on) / 2
+    return max(workarounds_for(known), key=lambda w: (newest in w.held_on, len(w.held_on) > half))
+
+
+def _worked_on(step: Step, where: str) -> Step:
+    return step._replace(sentence=WORKED_ON.format(step=step.sentence[:-1], releases=where))
+
+
+def upgrade_for(known: Known) -> Step | None:
+    return upgrade_to(fix) if (fix := fixed_in(known)) else None
 
 
 def upgrade_to(release: Column) -> Step:

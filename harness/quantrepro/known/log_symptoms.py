@@ -3,19 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from quantrepro.inputs.log import Log, Raised
-from quantrepro.judge.symptoms import Raises, Symptom, Warns, pasted_pattern_of, squeezed
+from quantrepro.judge.symptoms import Raises, Warns
+from quantrepro.known.spellings import first_place, texts_in
 from quantrepro.known.symptoms import NATIVE_CLASSES, Known
 
-_EXCLUDED = "this log has the mark of another cause"
-_LONGEST_QUOTE = 300
-_MOST_EXCEPTIONS = 200
+LONGEST_QUOTE = 300
+FEWEST_WORDS, SHORTEST_FRAGMENT = 3, 18
+"""Of a phrase that a quotation shares with a message, and of one that is only a part of it."""
+MOST_EXCEPTIONS = 200
 """Of the distinct ones that hold a symptom's words, the last so many are looked at."""
 # ConvInteger(10), "running Reshape node", "operator (MatMulInteger)" or "operator QLinearAdd"
-_OPERATOR = re.compile(r"\b([A-Z]\w++)\(\d|running (\w++) node|[Oo]p(?:erator)? \(?([A-Z]\w++)")
-_CAMEL_CASE = re.compile(r"\b(?:Q?[A-Z][a-z]++){2,}\b")
+NAMED_OPERATOR = re.compile(
+    r"\b([A-Z]\w++)\(\d|running (\w++) node|[Oo]p(?:erator)? \(?([A-Z]\w++)"
+)
+# QLinearConv, but not ValueError
+CAMEL_CASE = re.compile(r"\b((?:Q?[A-Z][a-z]++){2,})\b(?<!Error)")
+# Expected shape from model of {} … {1,1,1}
+OMISSION = re.compile(r"\.\.\.|…")
+# The same, or the backticks of: it says `No data is collected`
+PHRASE_END = re.compile(rf"{OMISSION.pattern}|`")
+
+EXCLUDED = "this log has the mark of another cause"
+ELSEWHERE = "that is raised in another place"
+OTHER_OPERATOR = "that is about {ours}, not {theirs}"
+OTHER_WORDS = "its message goes on in other words"
 
 
 class Likeness(StrEnum):
@@ -39,6 +54,8 @@ class Match(NamedTuple):
     doubt: str = ""
     """For a resemblance, why it is no more."""
     raised: Raised | None = None
+    phrase: str = ""
+    """For a part, the longest that it shares with the message."""
 
     @property
     def counts(self) -> bool:
@@ -48,34 +65,31 @@ class Match(NamedTuple):
 def match_symptom(one: Known, log: Log) -> Match | None:
     symptom = one.symptom
     if isinstance(symptom, Raises):
-        found = [_raised(one, symptom, raised) for raised in _holding(symptom, log)]
+        holding = islice(_holding(symptom, log), MOST_EXCEPTIONS)
+        found = [_raised(one, symptom, raised) for raised in holding]
         best = min(found, key=lambda match: list(Likeness).index(match.likeness), default=None)
         if not any(symptom.texts):  # a class and a function, with no message to go by
             return best if best and best.likeness == Likeness.SYMPTOM else None
         if best:
             return best
-    if _holds(log.squeezed, symptom):
-        if isinstance(symptom, Raises) and symptom.excludes(log.text, ()):
-            return Match(one, Likeness.RESEMBLANCE, _EXCLUDED)
+    if first_place(log.squeezed, symptom) is not None:
+        if symptom.excludes(log.text):
+            return Match(one, Likeness.RESEMBLANCE, EXCLUDED)
         return Match(one, Likeness.MESSAGE if isinstance(symptom, Raises) else Likeness.SYMPTOM)
     return _in_part(one, symptom, log) if isinstance(symptom, Raises | Warns) else None
 
 
 def _holding(symptom: Raises, log: Log) -> Iterator[Raised]:
     """Yield the exceptions that have the symptom's message, the last first."""
-    if texts := whose_words_are_in(log.squeezed, symptom.texts):
-        pattern = re.compile(pasted_pattern_of(texts))
-        possible = (r for r in log.distinct_exceptions if whose_words_are_in(r.squeezed, texts))
-        if not any(texts):
-            possible = (r for r in log.distinct_exceptions if r.type in symptom.types)
-        for _, raised in zip(range(_MOST_EXCEPTIONS), possible, strict=False):
-            if pattern.search(raised.squeezed):
+    if texts := texts_in(log.squeezed, symptom.texts):
+        for raised in log.distinct_exceptions:
+            if texts_in(raised.squeezed, texts) if any(texts) else raised.type in symptom.types:
                 yield raised
 
 
 def _raised(one: Known, symptom: Raises, raised: Raised) -> Match:
     if symptom.excludes(raised.message, raised.functions):
-        return Match(one, Likeness.RESEMBLANCE, _EXCLUDED, raised)
+        return Match(one, Likeness.RESEMBLANCE, EXCLUDED, raised)
     # C#, Java and JavaScript, and Python's own wrappers, give ORT's messages classes of their own.
     native = set(symptom.types) & NATIVE_CLASSES and not (symptom.inside or symptom.via)
     wrapped = raised.type == "RuntimeError" and not raised.functions and any(symptom.texts)
@@ -83,46 +97,39 @@ def _raised(one: Known, symptom: Raises, raised: Raised) -> Match:
         return Match(one, Likeness.MESSAGE, raised=raised)
     fits = symptom.fits(raised.type, raised.functions, whole=raised.whole)
     if fits is False or (one.is_import and raised.functions and not raised.in_onnx):
-        return Match(one, Likeness.RESEMBLANCE, "that is raised in another place", raised)
+        return Match(one, Likeness.RESEMBLANCE, ELSEWHERE, raised)
     return Match(one, Likeness.SYMPTOM if fits else Likeness.MESSAGE, raised=raised)
 
 
-def _holds(log: str, symptom: Symptom) -> bool:
-    if not whose_words_are_in(log, symptom.texts):
-        return False
-    pattern = symptom.pasted_pattern()
-    return bool(pattern and re.search(pattern, log))
-
-
-def whose_words_are_in(log: str, texts: Iterable[str]) -> list[str]:
-    """A quick test, which spares nearly every symptom its regular expression."""
-    return [t for t in texts if all(squeezed(p).strip("'") in log for p in t.split("..."))]
-
-
 def _in_part(one: Known, symptom: Raises | Warns, log: Log) -> Match | None:
-    if len(log.text) > _LONGEST_QUOTE:
+    if len(log.text) > LONGEST_QUOTE:
         return None
     raised = log.exceptions[0] if log.exceptions else None
-    quoted = raised.message if raised else log.text
-    pieces, fragments = _phrases([quoted]), _phrases(symptom.texts)
-    if not any(a in b or (b in a and len(b) >= 18) for a in pieces for b in fragments):
+    quoted, texts = raised.message if raised else log.text, " ".join(symptom.texts)
+    shared = (
+        a if a in b else b
+        for a in _phrases([quoted])
+        for b in _phrases(symptom.texts)
+        if a in b or (b in a and len(b) >= SHORTEST_FRAGMENT)
+    )
+    if not (phrase := max(shared, key=len, default="")) or symptom.excludes(log.text):
         return None
-    theirs, ours = _operators(quoted), _operators(" ".join(symptom.texts))
+    theirs, ours = _operators(quoted), _operators(texts)
     if theirs and ours and theirs.isdisjoint(ours):
-        return Match(one, Likeness.RESEMBLANCE, f"that is about {min(ours)}, not {min(theirs)}")
+        doubt = OTHER_OPERATOR.format(ours=min(ours), theirs=min(theirs))
+        return Match(one, Likeness.RESEMBLANCE, doubt, phrase=phrase)
     types = symptom.types if isinstance(symptom, Raises) else ()
     if raised and (raised.functions or raised.type not in types):
         return None
-    if log.failed and not (re.search(r"\.\.\.|…", quoted) or quoted in " ".join(symptom.texts)):
-        return Match(one, Likeness.RESEMBLANCE, "its message goes on in other words")
-    return Match(one, Likeness.PART)
+    if log.failed and not (OMISSION.search(quoted) or quoted in texts):
+        return Match(one, Likeness.RESEMBLANCE, OTHER_WORDS, phrase=phrase)
+    return Match(one, Likeness.PART, phrase=phrase)
 
 
 def _phrases(texts: Iterable[str]) -> list[str]:
-    pieces = (piece.strip(" .") for text in texts for piece in re.split(r"\.\.\.|…|`", text))
-    return [piece for piece in pieces if len(piece.split()) >= 3]
+    pieces = (piece.strip(" .") for text in texts for piece in PHRASE_END.split(text))
+    return [piece for piece in pieces if len(piece.split()) >= FEWEST_WORDS]
 
 
 def _operators(text: str) -> set[str]:
-    named = {"".join(groups) for groups in _OPERATOR.findall(text)}
-    return named | {word for word in _CAMEL_CASE.findall(text) if not word.endswith("Error")}
+    return {*map("".join, NAMED_OPERATOR.findall(text)), *CAMEL_CASE.findall(text)}

@@ -4,15 +4,29 @@ import re
 from collections.abc import Iterable, Sequence
 
 from quantrepro.core.columns import Column
-from quantrepro.inputs.log import Log, Raised
-from quantrepro.judge.symptoms import Raises, Warns, squeezed
-from quantrepro.known.log_symptoms import Likeness, Match, match_symptom, whose_words_are_in
+from quantrepro.inputs.log import Log, Raised, squeezed
+from quantrepro.judge.symptoms import Raises, Warns
+from quantrepro.known.log_symptoms import Likeness, Match, match_symptom
 from quantrepro.known.setting import Setting
+from quantrepro.known.spellings import first_place, texts_in
 from quantrepro.known.symptoms import Known, outdoes
 
-_LEAST_CONTEXT = 80
+LEAST_CONTEXT = 80
 """So many characters around a message would mention the quantizer, if it came from there."""
-_ON_TOPIC = re.compile(r"quant|calibrat|onnxruntime|optimum|int8|pre.?process")
+TELLING_START = 60
+"""Two messages that share so many first characters are taken for the same."""
+NATIVE_MARK = "[ONNXRuntimeError]"
+# quantize_static(model, output, reader)
+ON_TOPIC = re.compile(r"quant|calibrat|onnxruntime|optimum|int8|pre.?process")
+# IndexError: list index out of range, which says nothing of where it comes from
+EVERYDAY_ERROR = re.compile(r"index out of range|No such file or directory")
+# "Graph", "is" and "DAG"
+WORD = re.compile(r"[A-Za-z]+")
+
+OFF_TOPIC = "nothing here shows that it came from the quantizer"
+OUTDONE = "another case fits better"
+TOO_FEW_WORDS = "so few words fit other cases"
+ONLY_KILLED = "a process is most often killed for want of memory, but no error confirms that here"
 
 
 def match_log(
@@ -22,12 +36,13 @@ def match_log(
     matches = [m for one in known if (m := match_symptom(one, log) or _killed(one, log, setting))]
     if any(match.likeness in (Likeness.SYMPTOM, Likeness.MESSAGE) for match in matches):
         matches = [match for match in matches if match.raised or match.likeness != Likeness.PART]
+    matches = [match for match in matches if not _is_another_programs(match, log)]
     for number, match in enumerate(matches):
         doubt = match.known.contradiction(reported, setting) or _off_topic(match, log)
         if match.counts and doubt:
             matches[number] = match._replace(likeness=Likeness.RESEMBLANCE, doubt=doubt)
     last = log.exceptions[-1] if log.exceptions else None
-    if last and "[ONNXRuntimeError]" in last.message and not _is_matched(last, matches):
+    if last and NATIVE_MARK in last.message and not _is_matched(last, matches):
         # ORT's last word is another error, so the known one is only part of the story.
         matches = [m._replace(likeness=Likeness.BESIDE) if m.counts else m for m in matches]
     matches = [_among(match, [m for m in matches if m.counts], log) for match in matches]
@@ -38,8 +53,8 @@ def _rank(match: Match, log: Log, reported: Column | None) -> tuple[object, ...]
     """The surest goes first, and then the one with the most words and the most releases."""
     one, symptom = match.known, match.known.symptom
     unseen = bool(reported) and reported not in one.shown_on
-    found = whose_words_are_in(log.squeezed, symptom.texts)
-    words = max((len(re.findall("[A-Za-z]+", text)) for text in found), default=0)
+    found = [match.phrase, *texts_in(log.squeezed, symptom.texts)]
+    words = max(len(WORD.findall(text)) for text in found)
     doubts = isinstance(symptom, Warns), not one.scenarios, unseen, _lacks_its_place(match)
     return list(Likeness).index(match.likeness), *doubts, -words, -len(one.shown_on)
 
@@ -51,19 +66,30 @@ def _lacks_its_place(match: Match) -> bool:
     return placed and match.likeness != Likeness.SYMPTOM
 
 
+def _is_another_programs(match: Match, log: Log) -> bool:
+    """Whether an everyday error has a traceback that has nothing to do with quantization."""
+    raised = match.raised
+    if match.counts or not (raised and raised.functions and EVERYDAY_ERROR.search(raised.message)):
+        return False
+    places = squeezed(" ".join([*log.frames, *raised.functions]))
+    return not (raised.in_onnx or ON_TOPIC.search(places) or ON_TOPIC.search(log.squeezed))
+
+
 def _off_topic(match: Match, log: Log) -> str | None:
     """A symptom names a function where any program might have its message."""
-    if not _lacks_its_place(match):
+    if not _lacks_its_place(match) or ON_TOPIC.search(log.squeezed):
         return None
     message = match.raised.first_line if match.raised else max(match.known.symptom.texts, key=len)
-    unrelated = len(log.text) - len(message) > _LEAST_CONTEXT and not _ON_TOPIC.search(log.squeezed)
-    return "nothing here shows that it came from the quantizer" if unrelated else None
+    everyday = EVERYDAY_ERROR.search(message if match.raised else log.text)
+    if everyday and not (match.raised and match.raised.in_onnx):
+        return OFF_TOPIC
+    return OFF_TOPIC if len(log.text) - len(message) > LEAST_CONTEXT else None
 
 
 def _is_matched(raised: Raised, matches: Sequence[Match]) -> bool:
     """A title may quote the whole message, and the traceback under it be cut short."""
     matched = (match.raised for match in matches if match.raised)
-    start = squeezed(raised.first_line)[:60]
+    start = squeezed(raised.first_line)[:TELLING_START]
     return any(start in each.squeezed for each in matched) or any(
         match.likeness == Likeness.PART for match in matches
     )
@@ -90,15 +116,17 @@ def _among(match: Match, counting: Sequence[Match], log: Log) -> Match:
             outdoes(m.known, one, functions) or (functions and match.likeness != Likeness.SYMPTOM)
             for m in rivals
         ):
-            return match._replace(likeness=Likeness.RESEMBLANCE, doubt="another case fits better")
-    if match.likeness == Likeness.PART and any(m.known.module is not one.module for m in others):
-        return match._replace(likeness=Likeness.RESEMBLANCE, doubt="so few words fit other cases")
+            return match._replace(likeness=Likeness.RESEMBLANCE, doubt=OUTDONE)
+    if match.likeness == Likeness.PART and any(
+        m.known.module is not one.module and len(m.phrase) >= len(match.phrase) for m in others
+    ):
+        return match._replace(likeness=Likeness.RESEMBLANCE, doubt=TOO_FEW_WORDS)
     return match
 
 
 def _first_at(known: Known, log: Log) -> int:
-    found = re.search(known.symptom.pasted_pattern() or "", log.squeezed)
-    return found.start() if found else -1
+    place = first_place(log.squeezed, known.symptom)
+    return -1 if place is None else place
 
 
 def _killed(one: Known, log: Log, setting: Setting) -> Match | None:
@@ -106,5 +134,4 @@ def _killed(one: Known, log: Log, setting: Setting) -> Match | None:
     symptom = one.symptom
     exhausts = isinstance(symptom, Raises) and "MemoryError" in symptom.types
     fits = exhausts and not setting.isdisjoint(symptom.given) and log.killed
-    doubt = "a process is most often killed for want of memory, but no error confirms that here"
-    return Match(one, Likeness.RESEMBLANCE, doubt) if fits else None
+    return Match(one, Likeness.RESEMBLANCE, ONLY_KILLED) if fits else None

@@ -19,6 +19,7 @@ NATIVE_CLASSES = frozenset(
     {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
 )
 """The classes under which Python raises the errors of ORT's native code."""
+OTHER_RELEASE = "that does not happen on {release}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Known:
     module: CaseModule
     symptom: Symptom
 
-    @property
+    @cached_property
     def scenarios(self) -> list[Scenario]:
         """Those that look for it. There are none if it only blocks others."""
         scenarios = self.module.case.scenarios.values()
@@ -59,19 +60,21 @@ class Known:
             if entry.symptom == self.name or (name in own and entry.verdict == Verdict.REPRODUCED)
         }
 
-    def is_clean_on(self, column: Column) -> bool:
-        """Whether a scenario that has it elsewhere passes there, and none has it there."""
-        return column not in self.shown_on and any(
-            column in entries
-            and entries[column].verdict == Verdict.CLEAN
-            and any(entry.symptom == self.name for entry in entries.values())
+    @cached_property
+    def clean_on(self) -> set[Column]:
+        """Where a scenario that has it elsewhere passes, and none has it."""
+        return {
+            column
             for entries in self.module.history.scenarios.values()
-        )
+            if any(entry.symptom == self.name for entry in entries.values())
+            for column, entry in entries.items()
+            if entry.verdict == Verdict.CLEAN
+        } - self.shown_on
 
     def contradiction(self, column: Column | None, setting: Iterable[str]) -> str | None:
         """Return why a report from this release, with this setting, cannot be of this bug."""
-        if column and self.is_clean_on(column):
-            return f"that does not happen on {column}"
+        if column in self.clean_on:
+            return OTHER_RELEASE.format(release=column)
         return ruled_out(self.symptom, setting)
 
     def same_bug(self, other: "Known") -> bool:
@@ -82,8 +85,12 @@ class Known:
 def load_known(folder: Path | None) -> tuple[list[Known], list[str]]:
     """Return the specific symptoms of a folder's cases, and what is wrong with any case there."""
     selection = for_symptoms(folder)
-    named = ((module, *pair) for module in selection.cases for pair in module.symptoms.items())
-    return [Known(n, module, s) for module, n, s in named if s.specific], selection.broken
+    return known_in(selection.cases), selection.broken
+
+
+def known_in(cases: Iterable[CaseModule]) -> list[Known]:
+    named = ((module, *pair) for module in cases for pair in module.symptoms.items())
+    return [Known(name, module, symptom) for module, name, symptom in named if symptom.specific]
 
 
 def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
@@ -96,7 +103,7 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
             return message.startswith(f"{symptom}: ") or symptom.is_called(
                 message.partition(". ")[0]
             )
-        return isinstance(symptom, Warns) and bool(re.search(pattern_of(symptom.texts), message))
+        return isinstance(symptom, Warns) and symptom.is_in(message)
 
     def judged(symptom: Symptom) -> bool:
         """Where a tolerance or a check failed, the judge of numbers may still know why."""

@@ -5,22 +5,12 @@ from collections.abc import Iterator, Sequence
 from quantrepro.cases.code import shown_code
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column
-from quantrepro.known.advice import cause_of, in_words, what_to_do, where_it_shows
+from quantrepro.known.advice import cause_of, distinct_causes, in_words, what_to_do, where_it_shows
 from quantrepro.known.symptoms import Known
 from quantrepro.reports.answers import first_fixed, held, shows_on
 from quantrepro.reports.contents import Row, recorded_section
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
-
-
-def distinct_causes(known: Sequence[Known]) -> list[Known]:
-    """Return the first of those that share a case, unless each says when it is the cause."""
-    causes: list[Known] = []
-    for one in known:
-        whens = [cause.symptom.when for cause in causes if cause.module is one.module]
-        if not whens or (one.symptom.when not in ("", *whens) and all(whens)):
-            causes.append(one)
-    return causes
 
 
 def telling_apart(known: Sequence[Known], reported: Column | None) -> Iterator[Part]:

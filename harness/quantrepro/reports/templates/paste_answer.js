@@ -1,0 +1,119 @@
+// The answer for a pasted text, whose fields reports/pasting.py explains. Its sentences follow
+// known/log_opening.py and known/advice.py.
+
+const MOST_SEARCH_WORDS = 5;
+const LONGEST_PASTE = 4 * RULES.MIB;
+const LONGEST_SHOWN = 400;
+const TOO_LONG = `This page reads at most ${LONGEST_PASTE / RULES.MIB} MiB. Save the text in a file, and ask with:`;
+const CANNOT_RUN = "This page runs nothing. The command can also run the script in this text, with `--run`.";
+
+const commandWith = (...words) => ["quantrepro triage", ...words, facts.options].filter(Boolean).join(" ");
+
+function answerPaste(text) {
+  const command = commandWith("error.txt");
+  if (text.length > LONGEST_PASTE) {
+    return { sentences: [TOO_LONG], code: command, release: null, matches: [], alike: [], note: "", command };
+  }
+  const issue = parseIssue(text), found = matchLog(issue), good = found.filter(counts);
+  if (!good.length && isSearch(issue)) return null;
+  const [sentences, [step, code]] = good.length ? knownOpening(good, issue) : unknownOpening(found, issue);
+  const shown = (match) => described(match, good, issue);
+  return {
+    sentences: [...sentences, step],
+    code: code.trim(),
+    release: issue.release,
+    matches: good.map(shown),
+    alike: found.filter((match) => !counts(match)).slice(0, RULES.MOST_RESEMBLANCES).map(shown),
+    note: issue.hasScript ? CANNOT_RUN : "",
+    command,
+  };
+}
+
+// "per channel", "1.18.1" or "IndexError", but not "KeyError: 7"
+function isSearch({ text, log }) {
+  const isBrief = !text.trim().includes("\n") && wordsOf(text).length <= MOST_SEARCH_WORDS;
+  return isBrief && !(log.cutShort || log.exceptions.some((raised) => raised.message));
+}
+
+function knownOpening(good, { release }) {
+  const { one } = good[0], count = distinctCauses(good).length - 1;
+  let { where } = one;
+  if (count) where += count > 1 ? filled(RULES.MORE_CAUSES, { count }) : RULES.ONE_MORE_CAUSE;
+  if (one.caseIsAWarning && !one.isBug) where += RULES.ONLY_A_NOTICE;
+  const wrong = (isSure(good[0], good) ? RULES.SURE : RULES.UNSURE) + one.wrong;
+  return [[wrong, `${where}.`], whatToDo(one, release) ?? RULES.NO_WORKAROUND];
+}
+
+function unknownOpening(matches, issue) {
+  const { log, hasScript, release } = issue, onlyAScript = hasScript && !log.failed;
+  const alike = matches.find((match) => match.likeness === "resemblance");
+  let said = RULES.NOTHING_MATCHES;
+  if (alike) said = filled(RULES.RESEMBLES, { ...alike.one, doubt: alike.doubt });
+  else if (onlyAScript) said = RULES.HOLDS_A_SCRIPT;
+  else if (log.cutShort && !log.exceptions.length) said = RULES.CUT_SHORT;
+  const aid = onlyAScript ? null : firstAid(issue);
+  const run = [RULES.RUN_THE_SCRIPT, commandWith("FILE", release && `--reported ${release}`, "--run")];
+  return [[said], aid ?? (hasScript ? run : RULES.BRING_MORE)];
+}
+
+function distinctCauses(matches) {
+  const causes = [];
+  for (const { one } of matches) {
+    const whens = causes.filter((cause) => cause.case === one.case).map((cause) => cause.when);
+    if (!whens.length || (one.when && !whens.includes(one.when) && whens.every(Boolean))) causes.push(one);
+  }
+  return causes;
+}
+
+const isSure = (match, good) =>
+  match.likeness === "symptom" && distinctCauses(good.filter((m) => m.raised === match.raised)).length === 1;
+
+function whatToDo({ shownOn, workarounds, steps }, release) {
+  if (!covers(shownOn, release)) return facts.steps[release ? steps.notShown : steps.noRelease];
+  const held = workarounds.find(([, heldOn]) => covers(heldOn, release));
+  if (!held) return facts.steps[steps.noneHeld];
+  const [sentence, code] = facts.steps[held[0]];
+  return [filled(RULES.WORKED_ON, { step: sentence.slice(0, -1), releases: release }), code];
+}
+
+function described(match, good, { log, release }) {
+  const { one, likeness, doubt } = match, [step, code] = whatToDo(one, release) ?? ["", ""];
+  return {
+    case: one.case,
+    scenarios: one.scenarios,
+    symptom: one.name,
+    likeness,
+    sure: isSure(match, good),
+    matched: shortened(matchedWords(match, log)),
+    why: filled(RULES.LIKENESS_IN_WORDS[likeness], { symptom: `\`${one.name}\``, doubt, cause: one.cause }),
+    advice: [one.when && `If ${one.when}:`, one.cause, `${one.where}.`, step].filter(Boolean).join(" "),
+    code: code.trim(),
+  };
+}
+
+// An exception's own line, as far as the match goes, or else the stretch of the log that matched.
+function matchedWords({ one, raised, phrase }, log) {
+  if (!raised) {
+    const span = firstPlace(log.squeezed, one);
+    return span ? wordsAt(log.text, span) : phrase || log.text.match(RULES.KILLED)[0];
+  }
+  const [text] = textsIn(raised.squeezed, one.texts), [start, end] = spanIn(raised.squeezed, text);
+  const lineEnd = squeezed(raised.firstLine).length, isLong = Math.max(end, lineEnd) > LONGEST_SHOWN / 2;
+  const words = wordsAt(raised.message, isLong && end ? [start, end] : [0, Math.max(end, lineEnd)]);
+  const message = raised.message.startsWith(words) ? words : `… ${words}`;
+  const place = namesAPlace(one) && raised.functions.length ? ` (in ${raised.functions.at(-1)})` : "";
+  return raised.type + (message && `: ${message}`) + place;
+}
+
+// The whole words of a text that lie in a span of its squeezed form.
+function wordsAt(text, [start, end]) {
+  let place = 0;
+  return text.split(" ").filter((word) => {
+    const before = place;
+    place += word.toLowerCase().length;
+    return before < end && place > start;
+  }).join(" ");
+}
+
+const shortened = (text) =>
+  (text.length > LONGEST_SHOWN ? `${text.slice(0, LONGEST_SHOWN / 2)} … ${text.slice(-LONGEST_SHOWN / 2)}` : text);
