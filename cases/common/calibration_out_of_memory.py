@@ -7,7 +7,6 @@ runs. Where nothing limits the process, the system kills it, and there is no tra
 In the report, 32 samples of BERT take 123 GB.
 """
 
-import resource
 from pathlib import Path
 
 from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
@@ -44,6 +43,8 @@ def wide(path: Path) -> None:
 
 def quantize(trial: Trial, method: str) -> None:
     """Calibrate on 40 batches, in a process that may take only 600 MiB more than it has."""
+    import resource
+
     used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     limits = resource.getrlimit(resource.RLIMIT_DATA)
     resource.setrlimit(resource.RLIMIT_DATA, (used + 600 * 2**20, limits[1]))

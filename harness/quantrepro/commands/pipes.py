@@ -1,5 +1,6 @@
 """Carrying on when whoever reads our output has had enough, as with `| head`."""
 
+import errno
 import io
 import sys
 from typing import Any, TextIO
@@ -11,7 +12,9 @@ class _Pipe(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
+                raise
             _Pipe.broken = True
             return len(data)
 

@@ -1,7 +1,6 @@
 """`quantrepro triage`."""
 
 import os
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,10 +16,12 @@ from quantrepro.commands.display import complain, progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput, writing
+from quantrepro.core.shell import command_line
 from quantrepro.core.text import one_line
 from quantrepro.inputs.issue import Issue
 from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.script import Script
+from quantrepro.known.log_opening import TextReport
 from quantrepro.known.logs import match_log
 from quantrepro.known.setting import setting_in
 from quantrepro.known.symptoms import Known, load_known
@@ -29,7 +30,7 @@ from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release
 from quantrepro.triage.attachments import Attachment, open_attachment
 from quantrepro.triage.lines import Line, log_lines, trial_lines
-from quantrepro.triage.log_answer import TextReport, log_answer
+from quantrepro.triage.log_answer import log_answer
 from quantrepro.triage.request import Options, Request
 from quantrepro.triage.shipping import ShippingOptions
 from quantrepro.trials.recipes import ModelInput
@@ -112,7 +113,7 @@ def _text_answer(
 ) -> tuple[Iterator[document.Part], Iterator[Line]]:
     setting = setting_in(issue.text)
     matches = match_log(issue.log, known, reported, setting)
-    report = TextReport(issue, matches, reported, setting, shlex.join(run_command))
+    report = TextReport(issue, matches, reported, setting, command_line(run_command))
     return log_answer(report), log_lines(matches, reported)
 
 
@@ -121,10 +122,13 @@ def _experiment(
 ) -> int:
     # A log's answer does without these, and is the quicker for it.
     from quantrepro.engine.engine import Engine
+    from quantrepro.stacks.wheels import no_wheel_notice
     from quantrepro.triage.answer import answer
     from quantrepro.triage.conclusions import exit_status
     from quantrepro.triage.running import triage
 
+    if notice := no_wheel_notice([*request.stacks, *filter(None, [request.shipping.quantize_on])]):
+        say(notice, "yellow", error=True)
     try:
         with progress_bars() as progress, Engine(progress=progress) as engine:
             found = triage(engine, request, _first_news)
@@ -132,7 +136,7 @@ def _experiment(
         if isinstance(request.given, Script):
             _answer_what_was_saved(request.given, request)
         raise
-    _tell(answer(found, shlex.join(again)), trial_lines(found), json, markdown)
+    _tell(answer(found, command_line(again)), trial_lines(found), json, markdown)
     return exit_status(found)
 
 

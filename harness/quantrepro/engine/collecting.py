@@ -2,17 +2,18 @@
 
 import re
 import shutil
-import signal
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from quantrepro.engine.crashes import outside_cause, signal_of
 from quantrepro.engine.processes import Exit
 from quantrepro.engine.watchdog import Watch
 from quantrepro.guest.files import OUTBOX
 from quantrepro.guest.import_log import CALLED, IMPORTS_FILE
 from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.streams import stream_text
 from quantrepro.stacks.stack import Environment
 
 _KEPT_AT_EACH_END = 16_384
@@ -54,15 +55,15 @@ def excerpt(path: Path, watch: str = "", start: int = 0, end: int | None = None)
     with path.open("rb") as file:
         file.seek(start)
         if end - start <= 2 * _KEPT_AT_EACH_END:
-            return file.read(end - start).decode(errors="replace")
-        head = file.read(_KEPT_AT_EACH_END).decode(errors="replace")
+            return stream_text(file.read(end - start))
+        head = stream_text(file.read(_KEPT_AT_EACH_END))
         file.seek(start)
         found: list[str] = []
         while watch and len(found) < 5 and (left := end - file.tell()) > 0:
             block = (file.read(min(left, 2**20)) + file.readline(2**16))[:left]
-            found += _matching_lines(block.decode(errors="replace"), re.compile(watch))
+            found += _matching_lines(stream_text(block), re.compile(watch))
         file.seek(end - _KEPT_AT_EACH_END)
-        tail = file.read(_KEPT_AT_EACH_END).decode(errors="replace")
+        tail = stream_text(file.read(_KEPT_AT_EACH_END))
     return "\n".join([head, f"[… {end - start:,} bytes in all …]", *found[:5], tail])
 
 
@@ -91,11 +92,10 @@ def _read(path: Path) -> Observation | None:
 
 def _cut_short(folder: Path, status: int) -> Observation:
     seen = _read(folder / "progress.json") or Observation(stage=Stage.SET_UP)
-    name = {member.value: member.name for member in signal.Signals}.get(-status, str(-status))
-    if status >= 0:
-        seen.exit_status = status
-    elif name == "SIGKILL":
-        seen.limit = "it was killed from outside, most likely for want of memory"
-    else:
+    if cause := outside_cause(status):
+        seen.limit = cause
+    elif name := signal_of(status, excerpt(folder / "stderr")):
         seen.signal = name
+    else:
+        seen.exit_status = status
     return seen

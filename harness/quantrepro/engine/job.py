@@ -12,7 +12,11 @@ from quantrepro.guest.case import LITTLE_MEMORY_GIB
 from quantrepro.stacks.stack import HOST, Environment
 
 _ALLOWED = (
-    *("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "SYSTEMROOT"),
+    *("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+    # Without these, Windows has no sockets and no shell, and Python no `platform.machine()`.
+    *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "OS", "NUMBER_OF_PROCESSORS"),
+    *("PROCESSOR_ARCHITECTURE", "PROCESSOR_IDENTIFIER", "PROGRAMDATA", "PROGRAMFILES"),
+    "APPDATA",  # where the host's own packages may be, after `pip install --user`
     *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),  # old OpenBLAS builds need them on some CPUs
 )
 _ALLOWED_FOR_DOWNLOADS = (
@@ -23,6 +27,7 @@ _ALLOWED_FOR_DOWNLOADS = (
 _ALWAYS = {
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "PYTHONUTF8": "1",  # for any Python that a job starts, as `-X utf8` is for its own
     # A process with threads cannot be forked safely, and the trials already fill the cores.
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",

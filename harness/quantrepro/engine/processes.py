@@ -22,7 +22,7 @@ _MARK = "QUANTREPRO_JOB"
 
 class Exit(NamedTuple):
     status: int
-    """Negative for a signal."""
+    """Negative for a signal. On Windows, a crash has the code of its exception."""
     peak_bytes: int = 0
 
 
@@ -45,7 +45,9 @@ def run_fresh(
             stdin=subprocess.DEVNULL,
             stdout=stderr,
             stderr=stderr,
+            # So that Ctrl-C reaches only the host, and is never taken for the job's own failure.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
     started(process.pid)
     status = process.wait()

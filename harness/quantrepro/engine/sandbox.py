@@ -23,8 +23,13 @@ _READ_BY_THE_HOST = ("stdout", "stderr", "progress.json", "observation.json", "i
 
 def require_sandbox() -> None:
     """Refuse to go on unless a sandbox can be made here."""
-    if sys.platform != "linux" or not shutil.which("bwrap"):
-        raise BadInput("--sandbox needs Linux and bubblewrap (bwrap) on PATH, so nothing was run.")
+    if sys.platform != "linux":
+        raise BadInput(
+            "--sandbox needs bubblewrap, which only Linux has, so nothing was run. Use a Linux "
+            "container or virtual machine, or read the script and run it without --sandbox."
+        )
+    if not shutil.which("bwrap"):
+        raise BadInput("--sandbox needs bubblewrap (bwrap) on PATH, so nothing was run.")
     probe = subprocess.run([*_command(), "true"], capture_output=True, text=True, check=False)
     if probe.returncode:
         raise BadInput(f"--sandbox cannot work here, so nothing was run. {probe.stderr.strip()}")
@@ -50,7 +55,10 @@ def sandbox(environment: Environment, files: Path) -> Callable[[Path], list[str]
         for path in (folder / name for name in _READ_BY_THE_HOST):
             path.touch()
             command += ["--bind", str(path), str(path)]
-        return [*command, "--remount-ro", "/", "--"]
+        # multiprocessing keeps its locks there. In memory, no limit would count what is written.
+        (folder / "shm").mkdir()
+        command += ["--bind", str(folder / "shm"), "/dev/shm"]
+        return [*command, "--remount-ro", "/dev", "--remount-ro", "/", "--"]
 
     return wrapper
 

@@ -91,6 +91,10 @@ def _readme(module: CaseModule, scenario: Scenario, stack: Stack) -> Iterator[Pa
     install = "venv/bin/python -m pip install --no-deps -r requirements.txt"
     commands = [f"python{stack.python} -m venv venv", install, f"venv/bin/python {SCRIPT}"]
     yield Verbatim("\n".join(commands), language="sh")
+    yield Paragraph(
+        f"On Windows, write `py -{stack.python}` for `python{stack.python}`, and"
+        " `venv\\Scripts\\python` for `venv/bin/python`."
+    )
     yield Paragraph(f"{STATUSES_IN_WORDS} It is pinned to {stack.column}, and runs on others too.")
     yield Paragraph(
         f"`{SCRIPT}` has the steps, `{MODELS}/model.onnx` is the model, and `{SUPPORT}` passes"

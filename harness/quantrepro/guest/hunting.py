@@ -109,7 +109,7 @@ def try_graphs(attempts: list[dict[str, Any]], until: float | None) -> None:
                 note_failure(error)
             print(json.dumps(tried, default=vars), file=lines, flush=True)
             os.chdir(home)
-            shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps a file that is still open
     vars(SEEN).update(vars(Observation()))
 
 

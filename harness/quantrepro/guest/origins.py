@@ -63,7 +63,7 @@ def origin_of(error: BaseException, folder: Path) -> Origin:
         needs=needs,
         missing=missing,
         in_stack=in_stack,
-        place=os.path.relpath(place, folder.parent)
+        place=place.relative_to(folder.parent).as_posix()
         if place and folder.parent in place.parents
         else None,
     )
@@ -91,7 +91,7 @@ def _raises(error: BaseException, direct: bool) -> bool:
 
 def _lacks(error: BaseException, frames: list[tuple[FrameType, int]], folder: Path) -> str | None:
     """Return what the script asked for that this stack does not have."""
-    message = re.sub(r" \(/.*\)$", "", str(error))
+    message = re.sub(r" \((?:/|\w:\\).*\)$", "", str(error))  # the (C:\a.py) of an ImportError
     if isinstance(error, SyntaxError) or _NEWER_TYPING.search(message):
         python = f"{sys.version_info[0]}.{sys.version_info[1]}"
         return f"this release runs on Python {python}, which says: {message}"

@@ -13,7 +13,6 @@ import json
 import os
 import select
 import signal
-import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,8 @@ from quantrepro.guest.worker import work
 
 def serve(preload: list[str]) -> None:
     """A module whose name ends in `?` need not be there, or import."""
+    if not system.forks_safely():
+        return  # and the host starts a fresh interpreter for each job
     replies = os.dup(1)
     os.dup2(2, 1)  # what an import prints is no reply
     for module in ("quantrepro.guest.jobs", "quantrepro.guest.checking", *preload):
@@ -95,7 +96,7 @@ class _Server:
                     os.killpg(pid, signal.SIGKILL)
                 self._kill_orphans()
                 code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-                peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+                peak = usage.ru_maxrss * 1024
                 self._reply(folder=folder, status=code, peak_bytes=peak)
 
     def _kill_orphans(self) -> None:

@@ -8,12 +8,13 @@ import shutil
 import sys
 import tempfile
 import traceback
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, NamedTuple, NoReturn
 
 from quantrepro.guest.observing import SEEN, note_failure
 from quantrepro.guest.trial import Trial, run_observed
+from quantrepro.judge.streams import stream_text
 from quantrepro.judge.symptoms import Symptom, Warns, warnings_pattern
 from quantrepro.judge.verdict import Verdict, judge
 
@@ -68,7 +69,7 @@ def run_standalone(
             error = _after(error, Warned(detail))
     if error and verdict != Verdict.UNSUPPORTED:
         traceback.print_exception(type(error), error, error.__traceback__)
-    print(said)
+    print(said.encode("ascii", "backslashreplace").decode())  # a pipe on Windows takes little else
     raise _after(error, SystemExit(status))  # `quantrepro triage` looks for the failure there
 
 
@@ -80,15 +81,15 @@ def _after(context: BaseException | None, error: BaseException) -> BaseException
 @contextmanager
 def _copy_of(model: Path, beside: Iterable[Path]) -> Iterator[Path]:
     """Old quantizers write beside their input, and look for external data in the working folder."""
-    before = Path.cwd()
-    with tempfile.TemporaryDirectory() as folder:
+    before, folder = Path.cwd(), tempfile.mkdtemp()
+    try:
         for path in {model, *beside}:
             (shutil.copytree if path.is_dir() else shutil.copyfile)(path, Path(folder, path.name))
         os.chdir(folder)
-        try:
-            yield Path(model.name).resolve()
-        finally:
-            os.chdir(before)
+        yield Path(model.name).resolve()
+    finally:
+        os.chdir(before)
+        shutil.rmtree(folder, ignore_errors=True)  # Windows keeps a file that a session has open
 
 
 @contextmanager
@@ -97,11 +98,15 @@ def _noting_stderr() -> Iterator[None]:
     with tempfile.TemporaryFile() as log:
         original = os.dup(2)
         os.dup2(log.fileno(), 2)
+        # On a Windows console, `sys.stderr` cannot write to a file.
+        stream = open(2, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
         try:
-            yield
+            with redirect_stderr(stream):
+                yield
         finally:
+            stream.flush()
             sys.stderr.flush()
             os.dup2(original, 2)
             log.seek(0)
-            SEEN.stderr = log.read().decode(errors="replace")
+            SEEN.stderr = stream_text(log.read())
             print(SEEN.stderr, end="", file=sys.stderr)

@@ -27,8 +27,18 @@ def adopt_orphans() -> None:
         _libc().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def forbid_core_dumps() -> None:
-    if sys.platform != "win32":
+def forks_safely() -> bool:
+    """On macOS, a fork crashes in system libraries that its parent has used, such as Accelerate."""
+    return sys.platform != "darwin"
+
+
+def crash_quietly() -> None:
+    """Have a crash leave no core dump, and wait for no one to close a dialog."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+    else:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

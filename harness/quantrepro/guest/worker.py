@@ -49,11 +49,12 @@ def work(folder: Path) -> NoReturn:
 def _isolate(folder: Path) -> None:
     system.die_with_parent()
     system.adopt_orphans()
-    system.forbid_core_dumps()
+    system.crash_quietly()
     redirections = [(os.devnull, os.O_RDONLY)]
     redirections += [(str(folder / n), os.O_WRONLY | os.O_APPEND) for n in ("stdout", "stderr")]
     for descriptor, (path, flags) in enumerate(redirections):
-        opened = os.open(path, flags | os.O_CREAT, 0o666)
+        # In text mode, Windows would silence ORT's log at its first character outside ASCII.
+        opened = os.open(path, flags | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
         os.dup2(opened, descriptor)
         os.close(opened)
     faulthandler.enable()
@@ -61,6 +62,8 @@ def _isolate(folder: Path) -> None:
     os.chdir(folder / "work")
     for name in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"):
         os.environ[name] = str(folder)
+    if sys.platform == "win32":  # which has no other way to say who the user is
+        os.environ.update(APPDATA=str(folder), LOCALAPPDATA=str(folder), USERNAME="quantrepro")
     tempfile.tempdir = None
     random.seed()
     if "numpy.random" in sys.modules:  # every fork would otherwise draw the same numbers

@@ -30,8 +30,8 @@ MODEL, REPORT = "small.onnx", "report.md"
 # The folders of /cache/runs/1/work/quantized-1.onnx, /cache/runs/1/ort.quant.a1/augmented.onnx
 # and /stack/site-packages/onnxruntime/x.py
 _FOLDERS = re.compile(
-    r"""(?:[A-Z]:)?[/\\][^"'\n:]*?[/\\]"""
-    r"(?:site-packages|work(?:[/\\]\d+)?|(?:ort|pre)\.quant\.\w+|tmp\w+)[/\\]"
+    r"""(?:\b[A-Za-z]:)?[/\\](?:[^"'\n:]|(?<=\w)'(?=\w))*?[/\\]"""
+    r"(?:site-packages|work(?:[/\\]+\d+)?|(?:ort|pre)\.quant\.\w+|tmp\w+)[/\\]+"
     r"(?=onnx|numpy|[\w-]+\.onnx)"
 )
 _OUR_FRAME = re.compile(r'(?m)^  File "[^"]*quantrepro[/\\](?:guest|judge).*\n(?:    .*\n)*')

@@ -3,6 +3,7 @@
 import re
 import shutil
 import stat
+import sys
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -81,7 +82,9 @@ def _parts(path: Path, member: zipfile.ZipInfo) -> tuple[str, ...]:
         raise BadInput(f"{path} is refused: {member.filename!r} is a link, which may lead outside.")
     if member.flag_bits & 1:
         raise BadInput(f"{path} has a password. Unpack it yourself, and triage what is in it.")
-    return name.parts
+    # As zipfile itself has it: on Windows, "10:00.txt" would be a hidden stream of the file "10".
+    refused = str.maketrans(dict.fromkeys(':<>|"?*' if sys.platform == "win32" else "", "_"))
+    return tuple(part.translate(refused) for part in name.parts)
 
 
 def _is_clutter(member: Path) -> bool:

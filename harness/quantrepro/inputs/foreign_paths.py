@@ -62,7 +62,7 @@ def move_paths(source: str, folder: Path, files: Mapping[str, Path]) -> Moved:
             return found[0]  # it reads the file by its name, so this is where it writes
         if path.suffix and path.name not in files and os.path.isdir(folder / path.parent):
             return found[0]
-        parts = (part.strip(":/") for part in path.parts)
+        parts = (part.strip(":/").replace(":", "_") for part in path.parts)  # Windows allows none
         place = PurePosixPath(MIRROR, *(part for part in parts if part not in ("", "..", "~")))
         place = place if rooted or path.is_absolute() or ".." in path.parts else path
         cut_short = source[found.end() : found.end() + 1] == "{"

@@ -13,7 +13,7 @@ from quantrepro.guest.files import DATA_FILE, MODEL_FILE
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.models import summarize
 from quantrepro.inputs.declared import inputs_of
-from quantrepro.inputs.files import read_bytes
+from quantrepro.inputs.files import link_or_copy, read_bytes
 
 _LARGEST_PROTOBUF = 2**31
 
@@ -42,11 +42,9 @@ class UserModel:
 
     def link_into(self, folder: Path) -> None:
         """Put it in a job's folder as `model.onnx`, with its own data and nothing else."""
-        folder.mkdir(exist_ok=True)
-        (folder / MODEL_FILE).symlink_to(self.path.resolve())
+        link_or_copy(self.path, folder / MODEL_FILE)
         for name in self.external:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).symlink_to((self.path.parent / name).resolve())
+            link_or_copy(self.path.parent / name, folder / name)
 
 
 def read_model(path: Path) -> UserModel:

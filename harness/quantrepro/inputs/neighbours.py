@@ -10,7 +10,7 @@ from pathlib import Path
 
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.scripts import MIRROR
-from quantrepro.inputs.files import MIB
+from quantrepro.inputs.files import MIB, link_or_copy
 from quantrepro.inputs.foreign_paths import move_paths
 from quantrepro.inputs.script import Script
 
@@ -66,7 +66,8 @@ def stage_script(script: Script, target: Path, *, follow_links: bool) -> Staged:
     files = {file.name: file for file in offered if file.suffix not in (".py", ".ipynb")}
     moved = move_paths(script.source, script.path.parent, files)
     for folder in moved.folders:
-        (main.parent / folder).mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # on Windows, for a pattern such as /data/*
+            (main.parent / folder).mkdir(parents=True, exist_ok=True)
     others = {main.parent / place: file for place, file in moved.links.items()}
     arguments = [_reachable(word, script, main.parent, others) for word in script.arguments]
     for place, file in others.items():
@@ -74,8 +75,7 @@ def stage_script(script: Script, target: Path, *, follow_links: bool) -> Staged:
     links |= others
     links.pop(main, None)
     for place, file in links.items():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.symlink_to(file.resolve())
+        link_or_copy(file, place)
     main.parent.mkdir(parents=True, exist_ok=True)
     main.write_bytes(script.encoded(moved.source))
     size = sum(file.stat().st_size for file in links.values())

@@ -7,6 +7,7 @@ from pathlib import Path
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.archive import choose_member, unpack
+from quantrepro.inputs.files import STANDARD_INPUT
 from quantrepro.inputs.issue import Issue, parse_issue, version_in
 from quantrepro.inputs.log import read_text
 from quantrepro.inputs.script import Script, read_script, script_of
@@ -57,7 +58,7 @@ def open_attachment(
     elif path.suffix.lower() == ".onnx" or is_model:
         return Attachment(path, None, taken)
     else:
-        issue = parse_issue(read_text(Path("/dev/stdin") if str(path) == "-" else path))
+        issue = parse_issue(read_text(STANDARD_INPUT if str(path) == "-" else path))
         if not run:
             return Attachment(issue, issue.version, taken)
         if not issue.script:

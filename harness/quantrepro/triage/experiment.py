@@ -1,6 +1,5 @@
 """A user's script or model, copied aside and ready to be tried on any stack."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 from packaging.version import Version
 
 from quantrepro.core.columns import Column
-from quantrepro.core.errors import NoAnswer, NotInstallable
+from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
 from quantrepro.engine.sandbox import unwrapped
@@ -21,7 +20,6 @@ from quantrepro.guest.asked import Asked
 from quantrepro.guest.files import OUTPUTS_FILE, QUANTIZED_FOLDER
 from quantrepro.guest.observing import UnfitReference
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.scripts import MIRROR
 from quantrepro.guest.timing import time_model
 from quantrepro.inputs.neighbours import Staged, stage_script
 from quantrepro.inputs.script import Script
@@ -31,13 +29,11 @@ from quantrepro.known.setting import setting_in
 from quantrepro.known.symptoms import Known, explaining, outdoes, warned
 from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
+from quantrepro.triage.local_paths import without_local_paths
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import recipe_job, sized_job
 from quantrepro.trials.scripts import TOO_NEW, as_script, sandboxed_script_job, script_job
-
-#   File "/home/me/quantrepro/guest/trial.py", line 9, in run, with the source lines under it
-_OUR_FRAME = re.compile(r'  File ".*quantrepro[/\\]guest[/\\].*\n(?:    .*\n)*')
 
 
 class Experiment:
@@ -177,7 +173,8 @@ class Experiment:
             job = replace(self._job(environment, recipe, files, asked), outbox=outbox)
             seen = self.engine.observe(stack, self._limited(job))
         except NotInstallable as error:
-            return TriageTrial(column, stack, Observation(unsupported=str(error)))
+            seen = Observation(unsupported=str(error))
+            return TriageTrial(column, stack, seen, no_wheel=isinstance(error, NoWheel))
         except NoAnswer as error:
             return TriageTrial(column, stack, Observation(limit=str(error)))
         seen = self._shareable(unwrapped(seen) if request.options.sandbox else seen)
@@ -249,18 +246,11 @@ class Experiment:
 
     def _shareable(self, seen: Observation) -> Observation:
         """Remove our own frames and this machine's paths, since the answer goes into a thread."""
-        cache = re.escape(str(self.engine.cache.root))
-        paths = re.compile(
-            rf"{cache}/(?:runs/[^/]+/[^/]+/(?:work/)?(?:{MIRROR}/)?|stacks/[^/]+/(?:lib/[^/]+|bin)/)"
-            r'|(?<=File ")[^"]*/lib/(?=python3\.\d+/(?!site-packages))'
-        )
-
-        def clean(text: str) -> str:
-            return paths.sub("", _OUR_FRAME.sub("", text))
-
+        clean = partial(without_local_paths, cache=self.engine.cache.root, home=Path.home())
         if failure := seen.failure:
             needs = failure.origin.needs and clean(failure.origin.needs)
-            origin = replace(failure.origin, needs=needs)
+            lacks = failure.origin.lacks and clean(failure.origin.lacks)
+            origin = replace(failure.origin, needs=needs, lacks=lacks)
             message, traceback = clean(failure.message), clean(failure.traceback)
             failure = replace(failure, message=message, traceback=traceback, origin=origin)
         stderr, before = clean(seen.stderr), clean(seen.reference_stderr)
@@ -269,4 +259,6 @@ class Experiment:
             seen.inconclusive and clean(seen.inconclusive),
         )
         seen.stdout = clean(seen.stdout)
+        seen.limit = seen.limit and clean(seen.limit)
+        seen.unsupported = seen.unsupported and clean(seen.unsupported)
         return replace(seen, failure=failure, stderr=stderr, reference_stderr=before)

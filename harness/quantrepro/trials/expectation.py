@@ -1,10 +1,10 @@
 """What a trial is held to, and how its verdict stands against that."""
 
-import shlex
 from typing import NamedTuple
 
 from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
+from quantrepro.core.shell import command_line
 from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.declared import stack_named
 from quantrepro.trials.plan import Planned
@@ -60,7 +60,9 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
 
 
 def _record_command(trial: Planned) -> str:
-    command = shlex.join(["quantrepro", "record", f"{trial.module.target}::{trial.scenario.name}"])
+    command = command_line(
+        ["quantrepro", "record", f"{trial.module.target}::{trial.scenario.name}"]
+    )
     if trial.base.wheel:
         return f"quantrepro lock, once it is released, and then {command}"
     return f"{command} --ort {trial.base.column}"

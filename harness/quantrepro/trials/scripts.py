@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from quantrepro.engine.crashes import reported_signal
 from quantrepro.engine.job import Job
 from quantrepro.engine.sandbox import sandbox
 from quantrepro.guest.drift import REFUSAL
@@ -21,9 +22,6 @@ TOO_NEW = re.compile(
     f"|{REFUSAL.pattern}"
 )
 _USAGE = re.compile(r"(?ims)^usage:.*")
-# Fatal Python error: Segmentation fault, which faulthandler prints for a child too
-_FATAL = re.compile(r"Fatal Python error: (Segmentation|Aborted|Bus|Illegal|Floating)")
-_SIGNALS = {"S": "SIGSEGV", "A": "SIGABRT", "B": "SIGBUS", "I": "SIGILL", "F": "SIGFPE"}
 _NO_SCRIPT = re.compile(r"python[\w.]*: can't open file '(.*?)'")
 _HOW_TO_PASS = "Put them after `--`, at the end of the command"
 
@@ -48,8 +46,7 @@ def as_script(seen: Observation, script: Script, *, explained: bool) -> Observat
         reasons = re.findall(r"(?m)^unsupported: (.+)", seen.stderr)
         return replace(seen, unsupported=reasons[-1] if reasons else seen.unsupported)
     consequence = not (seen.signal or (seen.failure and seen.failure.origin.in_stack))
-    if consequence and seen.imported and (fatal := _FATAL.search(seen.stderr)):
-        signal = _SIGNALS[fatal[1][0]]
+    if consequence and seen.imported and (signal := reported_signal(seen.stderr)):
         return replace(seen, failure=None, exit_status=None, signal=signal, stage=Stage.SCENARIO)
     if consequence and (absent := _NO_SCRIPT.search(seen.stderr)):
         said = f"the script runs {Path(absent[1]).name}, which is not beside it"
