@@ -7,8 +7,11 @@ from rich.text import Text
 
 from quantrepro.commands import browsing, options
 from quantrepro.commands.display import say
+from quantrepro.commands.model_likeness import ModelFile, UsersModel, users_model
+from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column
 from quantrepro.core.text import plain
+from quantrepro.likeness.resemblance import Resemblance, Shown, is_put_first, place
 from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.releases import Change, Gravity
@@ -27,6 +30,7 @@ class _Changed(NamedTuple):
     section: Section
     rows: list[Row]
     gravity: Gravity
+    likeness: Resemblance | None
 
 
 def command(
@@ -34,36 +38,56 @@ def command(
     b: Annotated[str, Parameter(name="B", help="The release that you would move to.")],
     /,
     *,
+    model: ModelFile = None,
+    flags: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
     cases: options.Cases = None,
 ) -> int:
     old, new = parse_release(a), parse_release(b)
     report, status = browsing.histories(cases)
-    changes = _changes(report, old, new)
+    shown = [each for s in report.sections for each in _shown(s, s.bugs, old, new)]
+    yours = users_model(model, flags, shown)
+    changes = _changes(report, old, new, yours)
     text = Text(f"Known bugs from {old} to {new}, as recorded.\n") + _silent_count(changes)
-    for change, title in _SECTIONS.items():
-        if changes[change] or change != "unknown":
-            text += browsing.group_heading(title, len(changes[change]))
-        for section, rows, gravity in changes[change]:
-            text += browsing.heading(section, gravity) + _case(section, rows, old, new)
+    sections = [(title, changes[change]) for change, title in _SECTIONS.items()]
+    if yours:
+        found = [each.likeness for some in changes.values() for each in some]
+        text += yours.preface(found, [old, new], cases)
+        alike = [each for each in changes["stays"] if is_put_first(each.likeness)]
+        sections.append(("On both, and like your model", alike))
+    for number, (title, some) in enumerate(sections):
+        if some or number < 2:
+            text += browsing.group_heading(title, len(some))
+        for section, rows, gravity, likeness in some:
+            text += browsing.heading(section, gravity)
+            text += yours.lines(likeness) if yours else Text()
+            text += _case(section, rows, old, new)
     staying = [_staying(each.section.name, each.rows, old, new) for each in changes["stays"]]
     say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))
     return status
 
 
-def _changes(report: Report, old: Column, new: Column) -> dict[Change, list[_Changed]]:
+def _shown(section: Section, rows: list[Row], *columns: Column) -> list[Shown]:
+    return [(section, r, c) for c in columns for r in releases.showing(section, c) if r in rows]
+
+
+def _changes(
+    report: Report, old: Column, new: Column, yours: UsersModel | None
+) -> dict[Change, list[_Changed]]:
     changes: dict[Change, list[_Changed]] = {change: [] for change in get_args(Change)}
     for change, found in changes.items():
         for section in report.sections:
             if rows := [r for r in section.bugs if releases.change(section, r, old, new) == change]:
-                found.append(_Changed(section, rows, releases.gravity(section, rows, old, new)))
-        found.sort(key=lambda each: each.gravity)
+                gravity = releases.gravity(section, rows, old, new)
+                likeness = yours.likeness(_shown(section, rows, old, new)) if yours else None
+                found.append(_Changed(section, rows, gravity, likeness))
+        found.sort(key=lambda each: place(each.likeness, each.gravity))
     return changes
 
 
 def _silent_count(changes: dict[Change, list[_Changed]]) -> Text:
     silent = {c: sum(e.gravity == Gravity.SILENT for e in found) for c, found in changes.items()}
     return Text(
-        "Silent bugs, which give a wrong result and no error, come first. "
+        "Silent bugs, which give a wrong result and no error, come before others. "
         f"Going: {silent['goes']}. Arriving: {silent['arrives']}. Staying: {silent['stays']}.\n"
     )
 
@@ -85,9 +109,8 @@ def _case(section: Section, rows: list[Row], old: Column, new: Column) -> Text:
         return browsing.with_conditions(" -> ".join(verdicts), row)
 
     text = browsing.scenario_lines(rows, describe)
-    if staying := [
-        r.name for r in section.bugs if releases.change(section, r, old, new) == "stays"
-    ]:
+    others = (row for row in section.bugs if row not in rows)
+    if staying := [r.name for r in others if releases.change(section, r, old, new) == "stays"]:
         text += browsing.line(f"but on both releases: {', '.join(staying)}", "red")
     for release in (new, old):
         if shown := [row for row in releases.showing(section, release) if row in rows]:

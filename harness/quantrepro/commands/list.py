@@ -1,5 +1,6 @@
 """`quantrepro list`."""
 
+from itertools import groupby
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -7,13 +8,17 @@ from rich.text import Text
 
 from quantrepro.commands import browsing, options
 from quantrepro.commands.display import say
-from quantrepro.core.columns import Column
+from quantrepro.commands.model_likeness import ModelFile, users_model
+from quantrepro.commands.model_options import ModelOptions
+from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.verdict import Verdict
+from quantrepro.likeness.resemblance import Degree, Shown, is_put_first, place
 from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.releases import Gravity
 from quantrepro.stacks.spec import parse_release
 
+_ALIKE = {Degree.CLOSE: "Like your model", Degree.PARTLY: "Partly like your model"}
 _GROUPS = {
     Gravity.SILENT: "Silent bugs, which give a wrong result and no error",
     Gravity.LOUD: "Bugs with an error, a warning, a crash or a hang",
@@ -24,23 +29,55 @@ _GROUPS = {
 def command(
     *,
     ort: Annotated[str | None, Parameter(help="List only what is alive on this release.")] = None,
+    model: ModelFile = None,
+    flags: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
     cases: options.Cases = None,
 ) -> int:
     release = None if ort is None else parse_release(ort)
     report, status = browsing.histories(cases)
-    text = _alive(report, release) if release else _all(report)
+    listed = [s for s in report.sections if not release or releases.showing(s, release)]
+    shown = {section.name: _shown(section, release) for section in listed}
+    yours = users_model(model, flags, [each for some in shown.values() for each in some])
+    likeness = {name: yours.likeness(some) if yours else None for name, some in shown.items()}
+    gravity = {s.name: releases.gravity(s, s.bugs, release) for s in listed if release}
+    listed.sort(key=lambda section: place(likeness[section.name], gravity.get(section.name, 0)))
+
+    def group_of(section: Section) -> str:
+        if (found := likeness[section.name]) and is_put_first(found):
+            return _ALIKE[found.degree]
+        return _GROUPS[gravity[section.name]] if release else "The rest" if yours else ""
+
+    text = _count_alive(report, release, [*gravity.values()]) if release else _count_all(report)
+    if yours:
+        text += yours.preface(likeness.values(), [release] if release else [], cases)
+    for title, group in groupby(listed, group_of):
+        sections = list(group)
+        text += browsing.group_heading(title, len(sections)) if title else Text()
+        for section in sections:
+            text += browsing.heading(section, gravity.get(section.name))
+            text += yours.lines(likeness[section.name]) if yours else Text()
+            text += _showing(section, report, release) if release else _summary(section, report)
+    if release and (hidden := [s for s in report.sections if _in_doubt(s, release)]):
+        text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
+        text += Text().join(browsing.line(section.name) for section in hidden)
     text.rstrip()
     say(text)
     return status
 
 
-def _all(report: Report) -> Text:
+def _shown(section: Section, release: Column | None) -> list[Shown]:
+    """Without a release, each scenario counts on the first and the last on which it shows."""
+    if release:
+        return [(section, row, release) for row in releases.showing(section, release)]
+    spans = [(row, [*filter(is_release, row.reproduced_on())]) for row in section.bugs]
+    return [(section, row, end) for row, span in spans for end in span[-1:] + span[:1]]
+
+
+def _count_all(report: Report) -> Text:
     alive = sum(bool(section.alive_on(report.latest)) for section in report.sections)
     text = Text(f"{len(report.sections)} cases, as recorded. {alive} alive on {report.latest}.\n")
     if others := sum(not section.lead.is_bug for section in report.sections):
         text += Text(f"{others} of the cases are no bug, but a misuse, a limit or a change.\n")
-    for section in report.sections:
-        text += browsing.heading(section) + _summary(section, report)
     return text
 
 
@@ -55,27 +92,12 @@ def _summary(section: Section, report: Report) -> Text:
     )
 
 
-def _alive(report: Report, release: Column) -> Text:
-    alive = [section for section in report.sections if releases.showing(section, release)]
-    groups = {
-        gravity: [s for s in alive if releases.gravity(s, s.bugs, release) == gravity]
-        for gravity in Gravity
-    }
-    silent, loud, others = map(len, groups.values())
-    text = Text(
+def _count_alive(report: Report, release: Column, alive: list[Gravity]) -> Text:
+    silent, loud, others = map(alive.count, Gravity)
+    return Text(
         f"{len(alive)} of {len(report.sections)} cases alive on {release}, as recorded. "
         f"Bugs: {silent + loud}, of which {silent} silent. No bug: {others}.\n"
     )
-    for gravity, sections in groups.items():
-        if sections:
-            text += browsing.group_heading(_GROUPS[gravity], len(sections))
-        for section in sections:
-            text += browsing.heading(section, gravity) + _showing(section, report, release)
-    hidden = [f.name for f in report.sections if f not in alive and _in_doubt(f, release)]
-    if hidden:
-        text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
-        text += Text().join(map(browsing.line, hidden))
-    return text
 
 
 def _showing(section: Section, report: Report, release: Column) -> Text:
@@ -93,4 +115,5 @@ def _showing(section: Section, report: Report, release: Column) -> Text:
 def _in_doubt(section: Section, release: Column) -> bool:
     rows = [row for row in section.bugs if not (row.scenario and row.scenario.stacks)]
     settled = (Verdict.CLEAN, Verdict.UNSUPPORTED)
-    return any(releases.expected(section, row, release) not in settled for row in rows)
+    unsettled = any(releases.expected(section, row, release) not in settled for row in rows)
+    return unsettled and not releases.showing(section, release)

@@ -1,5 +1,6 @@
-"""The options that say what to do with a user's model, for `triage` and `reduce` alike."""
+"""The options that say what to do with a user's model, for every command that takes one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,12 +38,26 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
         self, path: Path, reference: Path | None = None, evaluation: Path | None = None
     ) -> ModelInput:
         """Raises `BadInput` for anything that can be told without a stack."""
+        if saved := None if reference else self.saved_recipe(path):
+            return read_input(path, saved, path.with_suffix(".npz"), evaluation)
+        recipe = self.recipe()
+        return read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)
+
+    def given(self) -> Iterator[tuple[str, object]]:
+        """Yield each flag that was given, with its value."""
+        for name, value in vars(self).items():
+            if value != getattr(ModelOptions(), name):
+                for one in value if isinstance(value, tuple) else [value]:
+                    yield f"--{name.replace('_', '-')}", one
+
+    def saved_recipe(self, path: Path) -> Recipe | None:
+        """Without options, a result of `reduce` or `hunt` has its recipe and data beside it."""
         from quantrepro.reduce.outputs import described  # it imports onnx, which a log does without
 
-        # A result of `reduce` or `hunt` has its recipe and its data beside it.
-        saved = None if reference or self != ModelOptions() else described(path)
-        if saved and saved.recipe.quantizes:
-            return read_input(path, saved.recipe, path.with_suffix(".npz"), evaluation)
+        saved = described(path) if self == ModelOptions() else None
+        return saved.recipe if saved and saved.recipe.quantizes else None
+
+    def recipe(self) -> Recipe:
         chosen = [transform.name for transform in FLAGGED if getattr(self, transform.name)]
         if len(chosen) > 1:
             raise BadInput(f"Give --{chosen[0]} or --{chosen[1]}, not both.")
@@ -51,5 +66,4 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
                 "--shape and --seed are for generated data, so they cannot go with --data."
             )
         mode, options = chosen[0] if chosen else AlreadyQuantized.name, parse_options(self.option)
-        recipe = Recipe(mode, options, {} if self.pre_process else None, self.tolerance)
-        return read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)
+        return Recipe(mode, options, {} if self.pre_process else None, self.tolerance)
