@@ -69,6 +69,8 @@ TOKENS = {
     "attention_mask": np.ones((1, 8), np.int64),
 }
 ROWS = normal(4, 64, seed=1)
+LIMITS: dict[str, Any] = {"memory_gib": 6.5, "disk_gib": 2.1, "seconds": 300}
+"""Old releases hold the ballast once. The newest hold it three times, and write it out."""
 
 
 @case.model(stack="torch-1.9.0", memory_gib=6)
@@ -93,52 +95,50 @@ def t5_encoder(path: Path) -> None:
         )
 
 
-def save_with_ballast(path: Path, tensors: int, size: int = 64 * 2**20) -> None:
-    """One MatMul, and unused tensors of zeros in an external file that takes no disk."""
+def save_with_ballast(path: Path, size: int) -> None:
+    """One MatMul, and 257 unused tensors that all read the same zeros from an external file.
+
+    So no trial has gigabytes to copy. At 8 MiB, the reader also reuses one buffer for them all.
+    """
     import onnx
 
     graph = "(float[4,64] x) => (float[4,64] y) { y = MatMul(x, w) }"
     save_graph(path, graph, w=normal(64, 64))
     model = onnx.load(path)
-    for n in range(tensors):
+    for n in range(257):
         tensor = model.graph.initializer.add(name=f"ballast_{n}", dims=[size // 4])
         tensor.data_type, tensor.data_location = tensor.FLOAT, tensor.EXTERNAL
-        for key, value in {"location": "ballast", "offset": n * size, "length": size}.items():
+        for key, value in {"location": "ballast", "length": size}.items():
             tensor.external_data.add(key=key, value=str(value))
     onnx.save(model, path)
-    with path.with_name("ballast").open("wb") as file:
-        file.truncate(tensors * size)
+    path.with_name("ballast").write_bytes(bytes(size))
 
 
 @case.model()
 def heavy_matmul(path: Path) -> None:
-    save_with_ballast(path, 33)
+    save_with_ballast(path, size=8 * 2**20)
 
 
 @case.model()
 def light_matmul(path: Path) -> None:
-    save_with_ballast(path, 33, size=4096)
+    save_with_ballast(path, size=4096)
 
 
-@case.scenario(t5_encoder, symptom=TOO_BIG_TO_INFER, memory_gib=10, seconds=1500)
+@case.scenario(t5_encoder, symptom=TOO_BIG_TO_INFER, memory_gib=10, disk_gib=8, seconds=1500)
 def reported(trial: Trial) -> None:
     """The reporter's call, on a T5 encoder of 2.35 GB."""
     quantized = trial.quantize_dynamic(**REPORTERS_OPTIONS, use_external_data_format=False)
     trial.assert_close(quantized, TOKENS)
 
 
-@case.scenario(
-    heavy_matmul, symptom=TOO_BIG_TO_INFER, control=light_matmul, memory_gib=8, seconds=300
-)
+@case.scenario(heavy_matmul, symptom=TOO_BIG_TO_INFER, control=light_matmul, **LIMITS)
 def minimal(trial: Trial) -> None:
-    """The same call, on one MatMul with 2.06 GiB of unused weights. The control has 132 KiB."""
+    """The same call, on one MatMul with 2.01 GiB of unused weights. The control has 1 MiB."""
     quantized = trial.quantize_dynamic(**REPORTERS_OPTIONS, use_external_data_format=False)
     trial.assert_close(quantized, ROWS, tolerance=0.03)
 
 
-@case.scenario(
-    heavy_matmul, symptom=TOO_BIG_TO_INFER, control=light_matmul, memory_gib=8, seconds=300
-)
+@case.scenario(heavy_matmul, symptom=TOO_BIG_TO_INFER, control=light_matmul, **LIMITS)
 def external_data(trial: Trial) -> None:
     """Asking for external data in the result makes no difference."""
     quantized = trial.quantize_dynamic(**REPORTERS_OPTIONS, use_external_data_format=True)

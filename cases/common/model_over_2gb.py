@@ -74,13 +74,15 @@ def heavy_result(path: Path) -> None:
     save_with_ballast(path, graph)
 
 
-@case.scenario(heavy_matmul, symptom=NOT_WRITTEN | NOT_READ, memory_gib=10, seconds=600)
+@case.scenario(heavy_matmul, symptom=NOT_WRITTEN | NOT_READ, memory_gib=10, disk_gib=6, seconds=600)
 def minimal(trial: Trial) -> None:
     """Static quantization of one MatMul with just over 2 GiB of unused weights."""
     trial.assert_close(trial.quantize_static([ROWS], **UINT8, use_external_data_format=False))
 
 
-@case.scenario(heavy_result, symptom=NOT_WRITTEN | NOT_LOADED, memory_gib=10, seconds=600)
+@case.scenario(
+    heavy_result, symptom=NOT_WRITTEN | NOT_LOADED, memory_gib=10, disk_gib=6, seconds=600
+)
 def dynamic(trial: Trial) -> None:
     """Dynamic quantization, where the 2 GiB are used and stay in float."""
     try:
