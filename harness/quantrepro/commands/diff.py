@@ -56,11 +56,11 @@ def command(
         sections.append(("On both, and like your model", alike))
     for number, (title, some) in enumerate(sections):
         if some or number < 2:
-            text += browsing.group_heading(title, len(some))
+            text.append(browsing.group_heading(title, len(some)))
         for section, rows, gravity, likeness in some:
-            text += browsing.heading(section, gravity)
-            text += yours.lines(likeness) if yours else Text()
-            text += _case(section, rows, old, new)
+            text.append(browsing.heading(section, gravity))
+            text.append(yours.lines(likeness) if yours else Text())
+            text.append(_case(section, rows, old, new))
     staying = [_staying(each.section.name, each.rows, old, new) for each in changes["stays"]]
     say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))
     return status

@@ -54,9 +54,11 @@ def command(
         sections = list(group)
         text += browsing.group_heading(title, len(sections)) if title else Text()
         for section in sections:
-            text += browsing.heading(section, gravity.get(section.name))
-            text += yours.lines(likeness[section.name]) if yours else Text()
-            text += _showing(section, report, release) if release else _summary(section, report)
+            text.append(browsing.heading(section, gravity.get(section.name)))
+            text.append(yours.lines(likeness[section.name]) if yours else Text())
+            text.append(
+                _showing(section, report, release) if release else _summary(section, report)
+            )
     if release and (hidden := [s for s in report.sections if _in_doubt(s, release)]):
         text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
         text += Text().join(browsing.line(section.name) for section in hidden)

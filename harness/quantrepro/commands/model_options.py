@@ -52,9 +52,11 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
 
     def saved_recipe(self, path: Path) -> Recipe | None:
         """Without options, a result of `reduce` or `hunt` has its recipe and data beside it."""
+        if self != ModelOptions():
+            return None
         from quantrepro.reduce.outputs import described  # it imports onnx, which a log does without
 
-        saved = described(path) if self == ModelOptions() else None
+        saved = described(path)
         return saved.recipe if saved and saved.recipe.quantizes else None
 
     def recipe(self) -> Recipe:

@@ -10,7 +10,7 @@ from quantrepro.likeness.demands import CHOSEN_OPERATORS, Demands, demands_of, i
 from quantrepro.likeness.marks import CARRIERS, FILLERS, Marks, marks_of
 from quantrepro.likeness.rehearsal import Address, Rehearsed, rehearse
 from quantrepro.likeness.resemblance import Degree, Resemblance, Shown, place
-from quantrepro.likeness.traits import ROUNDING, Scope, Trait
+from quantrepro.likeness.traits import OVER_2_GB, ROUNDING, Scope, Trait
 from quantrepro.likeness.usage import Outline, Usage, usage_of
 from quantrepro.reports import releases
 from quantrepro.reports.contents import Row, Section
@@ -18,6 +18,12 @@ from quantrepro.reports.contents import Row, Section
 _NEWS = 1.0
 """The points below which a bug is as like one model as any other."""
 _CLOSE = 1.5
+_POINTS = {
+    **dict.fromkeys(("its bias input", "a dynamic axis", "an opset below 13"), 0.5),
+    "external data": 1,
+    OVER_2_GB.text: 3,
+}
+"""For details that are much commoner than most, or rarer, by the end of their text."""
 _FROM_A_SESSION = ("Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException")
 
 
@@ -127,8 +133,7 @@ def _points(trait: Trait) -> float:
         return 1 if telling else 0
     if trait.scope == Scope.NEIGHBOURS:
         return 1.5 * telling if set(ROUNDING).isdisjoint(trait.operators) else 0
-    is_commonplace = trait.text.endswith(("its bias input", "a dynamic axis", "an opset below 13"))
-    return 0.5 if is_commonplace else 2
+    return next((points for end, points in _POINTS.items() if trait.text.endswith(end)), 2)
 
 
 def _option_points(key: str, value: Any, options: Mapping[str, Any]) -> float:

@@ -129,7 +129,7 @@ def _how_quantized(traits: frozenset[Trait]) -> tuple[str, dict[str, Any]]:
     options = {"weight_type": found[0]} if found else {}
     if "MatMulNBits" in names:
         return NBits.name, {}
-    if any(name.startswith("DynamicQuantize") for name in names):
+    if any(name.startswith("DynamicQuantize") or name.endswith("Integer") for name in names):
         return Dynamic.name, options
     is_fused = any(name.startswith("QLinear") for name in names)
     return Static.name, {**options, "quant_format": "QOperator" if is_fused else "QDQ"}
