@@ -1,0 +1,58 @@
+// What to do about a bug on one release: the workarounds that held there, and the release without it.
+
+function workarounds(item, rows, noteOn) {
+  return h("ul", { class: "workarounds" }, rows.map((row) => h("li", {},
+    h("p", {}, copyableProse(row.description)),
+    row.code && copyable(row.code),
+    faint(link(address(item.name, row.name), row.name), " ", noteOn(row)))));
+}
+
+// `bugs` are scenarios of the case's standing on that release.
+function workaroundsFor(item, bugs, column) {
+  const held = item.rows.filter((row) => bugs.some((bug) => bug.workarounds.includes(row.name)));
+  if (!held.length) {
+    return faint(data.recorded
+      ? `No workaround is recorded to hold on ${column}.`
+      : `No workaround was seen to hold on ${column} in this run.`);
+  }
+  const triedOn = (row) => (bugs.some((bug) => bug.name === row.cures) ? "" : ` (tried on ${row.cures})`);
+  const listed = (rows) => workarounds(item, rows, (row) => `held on ${column}${triedOn(row)}`);
+  // Each bug's first is enough to act on.
+  const firsts = held.filter((row) => bugs.some((bug) => bug.workarounds[0] === row.name));
+  const distinct = [...groupedBy(firsts, (row) => row.description + row.code).values()].map(([row]) => row);
+  const others = held.filter((row) => !distinct.includes(row));
+  return [
+    listed(distinct),
+    others.length > 0 && folded(`${item.name} ${bugs[0].name}`, counted(others.length, "more workaround"), listed(others)),
+  ];
+}
+
+const scenarioLinks = (item, rows, column) =>
+  commas(rows.map((row) => link(address(item.name, row.name, trialOf(rowNamed(item, row.name), column) && column), row.name)));
+
+const everyCaseCommand = () => copyableProse("`quantrepro report --recorded` writes a page with every shipped case.");
+
+function fixOf(row) {
+  if (!row.cleanFrom && row.fixedOnRecord) return `This run saw no fix. On record, it is gone from ${row.fixedOnRecord}.`;
+  if (row.firstFixed.startsWith("unknown: ")) return `No fix is known: ${row.firstFixed.slice("unknown: ".length)}.`;
+  if (trialOf(row, latest)?.outcome !== "reproduced") return `First fixed: ${row.firstFixed}.`;
+  return `${row.firstFixed[0].toUpperCase()}${row.firstFixed.slice(1)}.`;
+}
+
+function upgrade(item, row, column) {
+  if (!data.releases.includes(column)) return null;
+  if (!row.cleanFrom) return h("p", {}, fixOf(row));
+  const left = showing(item, row.cleanFrom);
+  return [
+    h("p", {}, h("strong", {}, `Upgrade to ${row.cleanFrom}`), ", where this scenario is clean.",
+      row.firstFixed !== row.cleanFrom && [" ", fixOf(row)],
+      left.length > 0 && [" The case still shows there in ", scenarioLinks(item, left, row.cleanFrom), "."]),
+    copyable(`pip install onnxruntime==${row.cleanFrom}`),
+  ];
+}
+
+function whatToDo(item, row, column) {
+  const bugs = showing(item, column).filter((bug) => bug.name === row.name);
+  const steps = [workaroundsFor(item, bugs, column), upgrade(item, row, column)];
+  return bugs.some((bug) => bug.workarounds.length) ? steps : steps.reverse();
+}

@@ -1,0 +1,142 @@
+// The first view: the two questions, and under them the answer or the map of every case.
+
+const CHECKBOXES = ["alive", "differs", "scenarios", "map"];
+const MOST_NAMED = 10;
+
+// What the reader has chosen: the address's parameters, with the search box's whole text as `q`.
+let choices = {};
+
+const differing = data.cases.flatMap((item) => item.rows.flatMap((row) =>
+  Object.keys(row.trials).filter((column) => trialOf(row, column).differs).map((column) => ({ item, row, column }))));
+const differingCases = new Set(differing.map(({ item }) => item));
+
+// Each filter that is on, with its name for a reader. One that this report does not offer is off.
+const filters = () => [
+  { key: "kind", name: `Symptom: ${choices.kind}`, passes: (item) => item.kinds.includes(choices.kind) },
+  { key: "alive", name: `Alive on ${latest}`, passes: (item) => item.alive.length > 0 },
+  { key: "differs", name: "Not as recorded", passes: (item) => differingCases.has(item) },
+].filter(({ key }) => choices[key] && !byId(key).parentElement.hidden);
+
+const firstFew = (parts) => [commas(parts.slice(0, MOST_NAMED)), parts.length > MOST_NAMED && ` and ${parts.length - MOST_NAMED} more`];
+const caseLinks = (items) => firstFew(items.map((item) => link(address(item.name), item.name)));
+
+function drawPicker(select, chosen, none) {
+  const columns = data.picks.includes(chosen) || !chosen ? data.picks : [...data.picks, chosen];
+  const releases = data.releases.filter((release) => columns.includes(release)).reverse();
+  const others = columns.filter((column) => !releases.includes(column));
+  const option = (column) => h("option", { value: column }, column);
+  if (select.length !== columns.length + 1 || columns !== data.picks) {
+    fill(select, h("option", { value: "" }, none), releases.map(option),
+      others.length > 0 && h("optgroup", { label: "Other stacks" }, others.map(option)));
+  }
+  select.value = chosen ?? "";
+}
+
+function drawControls(picked, asList) {
+  const box = byId("search");
+  if (box.value !== (choices.q ?? "")) box.value = choices.q ?? "";
+  box.rows = Math.min(Math.max(box.value.split("\n").length, Math.ceil(box.value.length / 60), 1), 4);
+  byId("clear").hidden = !box.value;
+  drawPicker(byId("ort"), picked[0], "Pick one");
+  drawPicker(byId("to"), choices.to && columnMeant(choices.to), "No upgrade");
+  byId("kind").value = choices.kind ?? "";
+  for (const name of CHECKBOXES) byId(name).checked = Boolean(choices[name]);
+  byId("scenarios").parentElement.hidden = asList;
+  byId("map").parentElement.hidden = !picked.length;
+}
+
+// Returns the one or two releases that are picked, and notes on those that are not known.
+function readPicks(search) {
+  const typed = { ort: search.release ?? choices.ort, to: choices.to };
+  const [from, to] = [typed.ort, typed.to].map((text) => text && columnMeant(text));
+  const unknown = Object.entries(typed).filter(([, text]) => text && !columnMeant(text));
+  const notes = unknown.map(([key, text]) => unknownRelease(text, (release) => overviewAddress({ ...typed, [key]: release })));
+  if (to && !typed.ort) notes.push(notice(`Pick your release too, to see what a move to ${to} changes.`));
+  if (search.unknownRelease) notes.push(unknownRelease(search.unknownRelease));
+  if (search.mentioned) notes.push(notice(link(overviewAddress({ ort: search.mentioned }), `All the bugs on ${search.mentioned}`)));
+  return { picked: from ? [from, to].filter(Boolean) : [], notes };
+}
+
+// A run's page knows only what the run tried. This says so, and where to find the rest.
+function scopeOfRun(picked) {
+  const unrun = picked.filter((column) => !data.picks.includes(column));
+  const asked = picked.length > 1 ? `diff ${picked.join(" ")}` : `list --ort ${picked[0]}`;
+  const more = picked.every((column) => data.releases.includes(column))
+    && copyableProse(` \`quantrepro ${asked}\` gives every bug on record.`);
+  return unrun.length
+    ? notice(`This run has no trial on ${unrun.join(" or ")}, so it says nothing of what shows there.`, more)
+    : faint(`Only what this run measured, for its ${counted(data.cases.length, "case")}.`, more);
+}
+
+function hiddenNotes(search, inGroups, picked) {
+  const elsewhere = search.isSearch ? search.cases.filter((item) => !inGroups(item)) : [];
+  const hides = (filter) => search.cases.some((item) => inGroups(item) && !filter.passes(item));
+  const hiding = filters().filter(hides);
+  const hidden = search.cases.filter((item) => inGroups(item) && hiding.some((filter) => !filter.passes(item)));
+  const lift = (keys) => () => {
+    choose(Object.fromEntries(keys.map((key) => [key, ""])), { isStep: true });
+    byId("heading").focus();
+  };
+  return [
+    hidden.length > 0 && notice(
+      `${counted(hidden.length, search.isSearch ? "matching case" : "case")} hidden by the filter `,
+      hiding.map((filter) => `“${filter.name}”`).join(" and "), search.isSearch && [": ", caseLinks(hidden)], ". ",
+      button("Show them", lift(hiding.map((filter) => filter.key)))),
+    elsewhere.length > 0 && notice(
+      `${counted(elsewhere.length, "matching case")} hidden, as not seen on ${picked.join(" or ")}: `, caseLinks(elsewhere), ". ",
+      button("Show every release", lift(["ort", "to"]))),
+  ];
+}
+
+// Lines are kept, since making their cells anew would slow each keystroke.
+function overviewMap(items, search, picked) {
+  // A case's line would hide a scenario that an upgrade changes behind one that it does not.
+  const changing = (item) => (picked.length > 1 ? upgradeEntries(item, ...picked) : [])
+    .filter(({ group }) => group && group !== "stays").flatMap((entry) => entry.steps.map(([name]) => name));
+  const linesOf = (item) => {
+    item.line ??= caseLine(item);
+    fill(item.line.querySelector(".found"), search.found(item));
+    const rows = choices.scenarios ? item.rows : item.rows.filter((row) => changing(item).includes(row.name));
+    return [item.line, ...rows.map((row) => (row.line ??= scenarioLine(item, row)))];
+  };
+  const lines = items.flatMap(linesOf);
+  return map(lines, data.columns, picked, search.isSearch ? lines : []);
+}
+
+function runSummary() {
+  const trial = ({ item, row, column }) => link(address(item.name, row.name, column), `${item.name}::${row.name} on ${column}`);
+  const line = ([name, text]) => h("li", {}, h("a", { class: "name", href: address(name) }, name), h("p", {}, copyableProse(text)));
+  return [
+    differing.length > 0 && notice(h("strong", {}, "Not as recorded: "), firstFew(differing.map(trial)), "."),
+    data.summary.length > 0 && h("section", { id: "summary" }, h("h2", {}, "What this run found"), h("ul", {}, data.summary.map(line))),
+  ];
+}
+
+function drawOverview(problem) {
+  const search = readSearch(choices.q ?? "");
+  const { picked, notes } = readPicks(search);
+  const unrun = picked.some((column) => !data.picks.includes(column));
+  const everyGroup = unrun ? [] : picked.length > 1 ? upgradeGroups(...picked) : picked.length && releaseGroups(picked[0]);
+  const casesIn = (groups) => [...new Set(groups.flatMap((group) => group.entries.map((entry) => entry.item)))];
+  const concerned = new Set(everyGroup ? casesIn(everyGroup) : data.cases);
+  const active = filters();
+  const passing = new Set(search.cases.filter((item) => active.every((filter) => filter.passes(item))));
+  const groups = everyGroup && everyGroup.map((group) => ({ ...group, entries: group.entries.filter((entry) => passing.has(entry.item)) }));
+  const items = groups ? casesIn(groups) : [...passing];
+  const asList = Boolean(groups) && !choices.map;
+  const hidden = nodesOf([!unrun && hiddenNotes(search, (item) => concerned.has(item), picked)]);
+
+  drawControls(picked, asList);
+  const heading = picked.length > 1 ? `From ${picked[0]} to ${picked[1]}` : picked.length ? `Bugs on ${picked[0]}` : "";
+  document.title = [heading, TITLE].filter(Boolean).join(": ");
+  byId("heading").textContent = heading || (search.isSearch ? "Matching cases" : "Every case");
+  const alive = picked.length === 1 && !search.isSearch && !active.length && groups.filter((group) => !group.brief);
+  byId("count").value = unrun ? "" : `${(alive ? casesIn(alive) : items).length} of ${counted(data.cases.length, "case")}${alive ? " alive" : ""}`;
+  byId("results").hidden = Boolean(search.answer) && !search.cases.length;
+  fill(byId("opening"), problem, notes, search.answer && pastedView(search.answer), !picked.length && !search.isSearch && runSummary());
+  fill(byId("notes"), picked.length > 0 && !data.recorded && scopeOfRun(picked), hidden);
+  const nothing = search.isSearch ? "No case matches." : picked.length ? "No case of this report shows there." : "This report has no case.";
+  fill(byId("atlas"), !items.length ? !hidden.length && !unrun && h("p", {}, nothing)
+    : asList ? groupsView(groups, picked, search.found) : overviewMap(items, search, picked));
+  scrollToOpening();
+}

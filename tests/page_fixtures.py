@@ -1,0 +1,66 @@
+"""Fixtures for the tests of the HTML report, which name this in their `pytest_plugins`."""
+
+import pytest
+from browser import chromium
+from reportwork import atlas
+
+from quantrepro.cases.catalog import select
+from quantrepro.reports.contents import recorded
+from quantrepro.reports.page import page as page_of
+
+
+def _written(path, report):
+    path.write_bytes(b"".join(page_of(report)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def shipped_report():
+    return recorded(select().cases)
+
+
+@pytest.fixture(scope="session")
+def shipped_page(shipped_report, tmp_path_factory):
+    return _written(tmp_path_factory.mktemp("shipped") / "report.html", shipped_report)
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """One tab for a module, and a list of its console messages, dialogs and requests."""
+    with chromium() as browser:
+        page, trouble = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
+
+        def note_request(request):
+            if not (request.is_navigation_request() and request.url.startswith("file:")):
+                trouble.append(request.url)
+
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("request", note_request)
+        yield page, trouble
+
+
+@pytest.fixture
+def show(tab, tmp_path, request):
+    """Open a report's page, by default that of the shipped cases. Any trouble fails the test."""
+    page, trouble = tab
+
+    def open_page(report=None, address="", *, width=1280):
+        if report:
+            path = _written(tmp_path / "report.html", report)
+        else:
+            path = request.getfixturevalue("shipped_page")
+        page.goto("about:blank")
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(path.as_uri() + address)
+        return page
+
+    trouble.clear()
+    yield open_page
+    assert trouble == []
+
+
+@pytest.fixture
+def small(tmp_path):
+    return recorded(atlas(tmp_path))
