@@ -44,9 +44,8 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def cases(session: nox.Session) -> None:
-    """The cases on their edges; of the two over 2 GB, only T5's sparse model at its fix."""
+    """The cases on their edges, but for the two over 2 GB. `tests` has T5 at its fix."""
     run(session, "pytest", "cases", "-q", "--ignore-glob=*_over_2gb.py")
-    run(session, "pytest", "cases/t5_over_2gb.py", "-q", "-k", "minimal", "--ort=1.11.1,1.12.0")
 
 
 @nox.session(default=False)

@@ -69,8 +69,13 @@ TOKENS = {
     "attention_mask": np.ones((1, 8), np.int64),
 }
 ROWS = normal(4, 64, seed=1)
-LIMITS: dict[str, Any] = {"memory_gib": 6.5, "disk_gib": 2.1, "seconds": 300}
-"""Old releases hold the ballast once. The newest hold it three times, and write it out."""
+LIMITS: dict[str, Any] = {
+    # The newest releases hold the ballast three times, and write it out.
+    "memory_gib": 7,
+    "disk_gib": 2.1,
+    "needs_on": {">=1.11,<1.13": (2.5, 0)},
+    "seconds": 300,
+}
 
 
 @case.model(stack="torch-1.9.0", memory_gib=6)

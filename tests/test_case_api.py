@@ -71,6 +71,7 @@ OPTIONS = {
     "cpu": {},
     "memory_gib": 2,
     "disk_gib": 0,
+    "needs_on": {},
     "seconds": 120,
     "fresh": False,
     "opt_in": False,

@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 import quantrepro_cases
 from quantrepro.cases.history import History, read_history
 from quantrepro.core.cpu import FEATURES
@@ -136,5 +138,9 @@ def _validate(case: Case) -> None:
             stack = stack_named(name)
             if not (stack in own if own else stack.release):
                 raise ValueError(f"{scenario.name} does not run on {name}, so cannot document it")
+        for span, needs in scenario.needs_on.items():
+            SpecifierSet(span)
+            if len(needs) != 2:
+                raise ValueError(f"`needs_on` takes (memory_gib, disk_gib) for {span!r}")
         for feature in set(scenario.cpu) - set(FEATURES):
             raise unknown("CPU feature", feature, FEATURES)

@@ -67,6 +67,8 @@ def command(
     if brief or len(report.sections) <= _MOST_LINES:
         for line in summary.lines(report):
             say(Text.assemble("\n", (one_line(line.section.name), "bold"), f": {line.text}"))
+    if brief:
+        say("\nOnly those releases were run. `quantrepro list` has all that are on record.", "dim")
     say(f"\nReport: {', '.join(map(str, written))}")
     if interrupted:
         return 130

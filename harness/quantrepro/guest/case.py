@@ -52,6 +52,7 @@ class Scenario(NamedTuple):
     cures: str | None = None
     code: Callable[..., Any] | None = None
     disk_gib: float = 0
+    needs_on: Mapping[str, tuple[float, float]] = {}
 
     @property
     def models(self) -> tuple[Model, ...]:

@@ -1,12 +1,12 @@
 """One plain line for each case: what happens, where, and what to do.
 
-A measured report's lines say what was run. What only a history says is marked "on record".
+A measured report's lines say nothing of a release that was not run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from quantrepro.core.columns import Column, find_fix, in_order, is_release
+from quantrepro.core.columns import Column, Fix, find_fix, in_order, is_release
 from quantrepro.core.text import first_sentence, lowered, one_line
 from quantrepro.judge.symptoms import Symptom, WrongNumbers
 from quantrepro.judge.verdict import Verdict
@@ -76,37 +76,33 @@ def _newest_first(rows: Sequence[Row]) -> list[Column]:
 
 
 def _where(section: Section, own: Sequence[Row], report: Report) -> str:
-    shown = _shown_on(own)
-    on_record = _on_record(section)
-    fix = _fix(own, on_record, report.releases)
-    proven = fix in _clean_on(own)
-    wider = not report.recorded and set(_shown_on(on_record)) - set(shown)
-    recorded = [listed(_shown_on(on_record))] if wider else []
-    recorded += [f"gone from {fix}"] if fix and not proven else []
-    aside = f" (on record: {', '.join(recorded)})" if recorded else ""
-    if not shown:
-        return _not_seen(own, aside)
+    if not (shown := _shown_on(own)):
+        return _not_seen(own)
     needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
-    seen = f"Seen on {', '.join([listed(shown), *needs])}{aside}"
+    seen = f"Seen on {', '.join([listed(shown), *needs])}"
     if not section.lead.is_bug:
         return f"{seen}. It is no bug."
-    if fix and proven:
+    if fix := _fixed_in(section, own, report):
         ort = "" if all(map(is_release, shown)) else "ORT "  # and not in the tool
-        return f"{seen}, and fixed in {ort}{fix}{_hidden_after(fix, [*own, *on_record])}."
-    return f"{seen}, and not fixed." if report.latest in shown else f"{seen}."
+        return f"{seen}, and fixed in {ort}{fix}{_stopped_from(fix, own)}."
+    if report.latest in shown:
+        return f"{seen}, and not fixed."
+    later = _fix([row.outcomes for row in own], report.releases)
+    return f"{seen}, and not on {listed(later.clean)}." if later and later.clean else f"{seen}."
 
 
-def _clean_on(rows: Sequence[Row]) -> set[Column]:
-    return {c for row in rows for c, outcome in row.outcomes.items() if outcome == Verdict.CLEAN}
+def _fixed_in(section: Section, own: Sequence[Row], report: Report) -> Column | None:
+    """Return the release with the fix, unless the history has the bug back on one not run."""
+    outcomes = {row.name: row.outcomes for row in _on_record(section)}
+    outcomes |= {row.name: outcomes.get(row.name, {}) | row.outcomes for row in own}
+    seen = _fix([row.outcomes for row in own], report.releases)
+    known = _fix(outcomes.values(), report.releases)
+    return seen.release if seen and known and seen.release == known.release else None
 
 
-def _fix(own: Sequence[Row], on_record: Sequence[Row], known: Sequence[Column]) -> Column | None:
-    """Return the first release that is clean for good. What was run overrules the history."""
-    outcomes = {row.name: row.outcomes for row in on_record}
-    for row in own:
-        outcomes[row.name] = outcomes.get(row.name, {}) | row.outcomes
+def _fix(scenarios: Iterable[Mapping[Column, str]], known: Sequence[Column]) -> Fix | None:
     # A scenario that never shows the bug says nothing of its fix.
-    telling = [each for each in outcomes.values() if Verdict.REPRODUCED in each.values()]
+    telling = [each for each in scenarios if Verdict.REPRODUCED in each.values()]
     merged: dict[Column, str] = {
         column: verdict
         for verdict in (Verdict.CLEAN, Verdict.REPRODUCED)
@@ -114,19 +110,19 @@ def _fix(own: Sequence[Row], on_record: Sequence[Row], known: Sequence[Column]) 
         for column in each
         if each[column] == verdict
     }
-    fix = find_fix(merged, known)
-    return fix.release if fix else None
+    return find_fix(merged, known)
 
 
-def _hidden_after(fix: Column, rows: Sequence[Row]) -> str:
+def _stopped_from(fix: Column, rows: Sequence[Row]) -> str:
     """Warn that upgrading to the fix is not enough, where a scenario is blocked on it."""
-    stopped = [row for row in rows if row.outcome(fix) == Verdict.BLOCKED and row.reproduced_on()]
-    blocked = {c for r in stopped for c in r.entries if r.outcome(c) == Verdict.BLOCKED}
-    last = in_order(filter(is_release, blocked))[-1:]
-    return f", though another error can follow up to {last[0]}" if last else ""
+    stopped = [row for row in rows if row.outcome(fix) == Verdict.BLOCKED]
+    blocked = {c for row in stopped for c in row.entries if row.outcome(c) == Verdict.BLOCKED}
+    if not (last := in_order(filter(is_release, blocked))[-1:]):
+        return ""
+    return f", though another error can follow {'there' if last == [fix] else f'up to {last[0]}'}"
 
 
-def _not_seen(own: Sequence[Row], aside: str) -> str:
+def _not_seen(own: Sequence[Row]) -> str:
     answered: dict[str, set[Column]] = {}
     for row in own:
         for column, outcome in row.outcomes.items():
@@ -135,7 +131,7 @@ def _not_seen(own: Sequence[Row], aside: str) -> str:
                 answered.setdefault(_OUTCOMES_IN_WORDS.get(outcome, outcome), set()).add(column)
     said = "; ".join(f"{words} on {listed(on)}" for words, on in answered.items())
     said = said or "that was not tried"
-    return f"{said[0].upper()}{said[1:]}{aside}."
+    return f"{said[0].upper()}{said[1:]}."
 
 
 def _what_to_do(section: Section, own: Sequence[Row], report: Report) -> str:
@@ -144,7 +140,7 @@ def _what_to_do(section: Section, own: Sequence[Row], report: Report) -> str:
     newest = _newest_first(own)[0]
     row = next(row for row in own if row.outcome(newest) == Verdict.REPRODUCED)
     means = [symptom.means for symptom in releases.symptoms_on(section, row, newest)]
-    if fix := _fix(own, _on_record(section), report.releases):
+    if is_release(newest) and (fix := _fixed_in(section, own, report)):
         step = f"Upgrade to {fix} or later."
     else:
         step = f"No workaround {'is on record' if report.recorded else 'held in this run'}."

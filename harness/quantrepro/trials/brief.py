@@ -69,17 +69,22 @@ class _Case:
         )
 
     def fixes(self) -> Iterator[Trials]:
-        """The last release that has the case's own bug, and the next, which has not."""
+        """The last release that has the case's own bug, and the next, which has not.
+
+        Where another error then stops one of the scenarios, the first of those comes along.
+        """
         own = [t for t in self._shown if self._is_own(t) and is_release(t.base.column)]
         outcomes = {trial.base.column: Verdict.REPRODUCED for trial in own}
         if not (fix := find_fix(outcomes, releases())) or not fix.later:
             return
         last = (trial for trial in own if trial.base.column == fix.last_shown)
+        later = filter(None, (self._at.get((t.scenario.name, fix.later[0])) for t in own))
+        stopped = [trial for trial in later if _recorded(trial) == Verdict.BLOCKED][:1]
         # A scenario that has a workaround will be run for that anyway.
         for trial in sorted(last, key=lambda trial: not self._cures(trial)):
             after = self._at.get((trial.scenario.name, fix.later[0]))
             if after and _recorded(after) == Verdict.CLEAN:
-                yield trial, after
+                yield trial, after, *stopped
 
     def still_alive(self) -> Iterator[Trials]:
         """What the case still shows on the latest release, with a workaround if it has one."""

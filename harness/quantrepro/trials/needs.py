@@ -36,7 +36,7 @@ class Needs:
         self._new: set[Stack] = set()
         self._large: list[Planned] = []
         self._memory_gib = 0.0
-        for trial in sorted(trials, key=lambda t: (not t.scenario.quick, t.scenario.disk_gib)):
+        for trial in sorted(trials, key=lambda t: (not t.scenario.quick, t.room.disk_gib)):
             if refusal := self._admit(trial):
                 self.left_out[trial] = refusal
 
@@ -60,13 +60,13 @@ class Needs:
         return f"This run will {', and '.join(clauses)}." if clauses else ""
 
     def _admit(self, trial: Planned) -> NoAnswer | NoWheel | None:
-        stacks, scenario = set(self._stacks_of(trial)) - self._made, trial.scenario
-        for reason in filter(None, (wheels.why_not(s) for s in trial.stacks if s in stacks)):
+        stacks, room = set(self._stacks_of(trial)) - self._made, trial.room
+        for reason in filter(None, map(wheels.why_not, self._stacks_of(trial))):
             return NoWheel(reason)
-        memory_gib = max([scenario.memory_gib, *(m.memory_gib for m in self._unbuilt(trial))])
+        memory_gib = max([room.memory_gib, *(m.memory_gib for m in self._unbuilt(trial))])
         if reason := why_too_much(memory_gib):
             return NoAnswer(reason)
-        if not stacks <= self._new or scenario.disk_gib:
+        if not stacks <= self._new or room.disk_gib:
             new, large = self._new | stacks, [*self._large, trial]
             if self._disk_bytes(new, large) + _SPARE_BYTES > self._free_bytes:
                 return NoAnswer(
@@ -85,7 +85,7 @@ class Needs:
 
     def _disk_bytes(self, new: set[Stack], trials: Sequence[Planned]) -> int:
         """Return what the stacks take, with the largest trials that can run at the same time."""
-        largest = sorted((t.scenario for t in trials), key=lambda each: -each.disk_gib)
+        largest = sorted((trial.room for trial in trials), key=lambda room: -room.disk_gib)
         at_once = int(capacity_gib() // largest[0].memory_gib) if largest else 0
         files = sum(each.disk_gib for each in largest[: min(max(at_once, 1), self._jobs)])
         return wheels.footprint(new, self._made).disk_bytes + int(files * GIB)

@@ -4,6 +4,9 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
 
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import in_order
@@ -16,6 +19,11 @@ from quantrepro.stacks.stack import Stack
 from quantrepro.trials.result import Shard
 
 
+class Room(NamedTuple):
+    memory_gib: float
+    disk_gib: float
+
+
 @dataclass(frozen=True, eq=False)
 class Planned:
     """A trial that has yet to run."""
@@ -26,6 +34,14 @@ class Planned:
     """The stack that `--ort` chose."""
     stack: Stack
     """That stack with the scenario's own dependencies."""
+
+    @property
+    def room(self) -> Room:
+        """What the scenario declares for this release, or else for any."""
+        for span, needs in self.scenario.needs_on.items():
+            if self.base.release and self.base.release in SpecifierSet(span):
+                return Room(*needs)
+        return Room(self.scenario.memory_gib, self.scenario.disk_gib)
 
     @property
     def stacks(self) -> list[Stack]:

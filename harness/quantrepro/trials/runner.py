@@ -153,7 +153,7 @@ class Runner:
             {"module": str(trial.module.path), "scenario": scenario.name, "control": control},
             files=self.models.get(trial.module, model),
             seconds=scenario.seconds,
-            memory_gib=scenario.memory_gib,
+            memory_gib=trial.room.memory_gib,
             fresh=fresh or scenario.fresh,
             watch=warnings_pattern(scenario.symptom),
         )
