@@ -15,15 +15,19 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def set_up() -> None:
-    stamp, wanted = VENV / "made-from-pyproject.toml", (ROOT / "pyproject.toml").read_bytes()
-    if PYTHON.exists() and stamp.exists() and stamp.read_bytes() == wanted:
+def set_up(*, to_develop: bool) -> None:
+    """Install the project and, `to_develop` it, the tools that its tests need."""
+    stamp = VENV / ("made-from-pyproject.toml" if to_develop else "made-to-run-pyproject.toml")
+    wanted = (ROOT / "pyproject.toml").read_bytes()
+    stamps = filter(Path.exists, [stamp, VENV / "made-from-pyproject.toml"])
+    if PYTHON.exists() and any(each.read_bytes() == wanted for each in stamps):
         return
     print(f"Setting up {VENV}", file=sys.stderr)
     venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    install = ["pip", "install", "--quiet", "--compile-bytecode", f"--python={PYTHON}"]
+    install = ["pip", "install", "--quiet", "--compile-bytecode", f"--python={PYTHON}", "-e."]
+    install += ["--group=dev"] * to_develop
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "uv"], check=True)
-    subprocess.run([PYTHON, "-m", "uv", *install, "-e.", "--group=dev"], cwd=ROOT, check=True)
+    subprocess.run([PYTHON, "-m", "uv", *install], cwd=ROOT, check=True)
     stamp.write_bytes(wanted)
 
 
@@ -33,7 +37,7 @@ def main() -> None:
     if not sys.argv[1:]:
         sys.exit(__doc__)
     try:
-        set_up()
+        set_up(to_develop=sys.argv[1] != "quantrepro")
     except subprocess.CalledProcessError:
         sys.exit("Set-up failed, for the reason above. Run the same command to try again.")
     command = [str(PYTHON), "-m", *sys.argv[1:]]
