@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from casework import FIXED, LATEST, REPOSITORY
+from casework import FIXED, LATEST
 from numberwork import INPUTS, save_mlp
 from triagework import write_script
 
@@ -87,21 +87,3 @@ def test_the_latest_release_is_the_default_and_skipping_all_is_no_pass(python):
     ran = python("pytest", "-v", "-k", "four_bits")
     assert (ran.status, re.findall(r"\[ort-(.+)\] PASSED", ran.out)) == (0, [LATEST])
     assert python("pytest", "-k", "four_bits", f"--ort={FIXED}").status == 3
-
-
-def test_the_commands_of_the_manuals_page(python, tmp_path):
-    page = (REPOSITORY / "docs/guard-your-model.md").read_text(encoding="utf-8")
-    printed = []
-    for language, text in re.findall(r"(?s)```(\w+)\n(.*?)```", page):
-        if language == "python":
-            write_script(tmp_path, text, text.split()[1])
-        else:
-            ran = python(*shlex.split(text))
-            assert ran.status == 0, ran.out + ran.err
-            printed.append(" ".join(ran.out.split()))
-    _, broken, checked, customers, saved, tested = printed
-    assert "a collapse at Concat" in broken
-    assert "op_types_to_quantize=['Conv']" in broken
-    assert all(text in checked for text in ("clean", "worst confidence", "time ratio"))
-    assert all("1.13.1" in said and "reproduced" not in said for said in (customers, saved))
-    assert "3 passed" in tested

@@ -1,0 +1,83 @@
+"""The commands of the three pages to which the README sends its readers, as they stand there."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+from casework import BROKEN, FIXED, LATEST, REPOSITORY
+from reducework import operators
+from triagework import write_script
+
+from quantrepro.cases.module import load_case
+
+PAGES = ["your-error.md", "guard-your-model.md", "maintaining.md"]
+
+
+def follow(page, command, python, folder):
+    """Write a page's Python files and run its shell commands. Return what each printed."""
+    printed = []
+    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+    for language, block in re.findall(r"(?s)```(sh|python)\n(.*?)```", text):
+        if language == "python":
+            write_script(folder, block, block.split()[1])
+        for words in map(shlex.split, block.splitlines() if language == "sh" else []):
+            printed.append(" ".join(run(words, command, python).split()))
+    return printed
+
+
+def run(words, command, python):
+    match words:
+        case ["echo", text, "|", *rest]:
+            arguments = [sys.executable, "-m", *rest]
+            return subprocess.check_output(arguments, input=text, encoding="utf-8")
+        case ["quantrepro", *arguments]:
+            return command(*arguments)
+    ran = python(*words)
+    assert ran.status == 0, ran.out + ran.err
+    return ran.out
+
+
+def test_someone_with_an_error_gets_the_answer_that_the_page_shows(command, python, tmp_path):
+    answer, page, _, tried = follow(PAGES[0], command, python, tmp_path)
+    text = (REPOSITORY / "docs" / PAGES[0]).read_text(encoding="utf-8")
+    assert answer.startswith(" ".join(re.search(r"(?s)```text\n(.*?)```", text)[1].split()))
+    assert "report.html" in page
+    assert all(words in tried for words in ("convinteger_not_implemented", "QUInt8"))
+
+
+def test_a_model_to_ship_is_checked_and_then_guarded(command, python, tmp_path):
+    printed = follow(PAGES[1], command, python, tmp_path)
+    _, broken, checked, customers, saved, listed, upgrade, tested = printed
+    assert "a collapse at Concat" in broken
+    assert "op_types_to_quantize=['Conv']" in broken
+    assert all(text in checked for text in ("clean", "worst confidence", "time ratio"))
+    assert all("1.13.1" in said and "reproduced" not in said for said in (customers, saved))
+    assert all("likeness" in said and "quantrepro triage" in said for said in (listed, upgrade))
+    assert "3 passed" in tested
+
+
+def test_a_maintainer_gates_a_release_and_makes_a_report_a_test(command, python, tmp_path):
+    gated, _, triaged, _, _, _, tested = follow(PAGES[2], command, python, tmp_path)
+    assert "All as recorded" in gated
+    assert "resnet50_dag" in triaged
+    assert operators(tmp_path / "small.onnx") == ["Concat", "Relu"]
+    history = load_case(tmp_path / "cases/concat_relu.py").history.scenarios["minimal"]
+    verdicts = {release: entry.verdict for release, entry in history.items()}
+    assert verdicts == {BROKEN: "reproduced", FIXED: "clean", LATEST: "clean"}
+    assert "3 passed" in tested
+    assert python("ruff", "check", "--line-length=100", "--select=E,F,W", "cases").status == 0
+
+
+def test_the_readme_leads_to_every_page_and_every_link_leads_somewhere():
+    pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+    texts = {page: re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8")) for page in pages}
+    assert all(f"(docs/{page.name}" in texts[pages[0]] for page in pages[1:])
+    for page, text in texts.items():
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", texts[target])
+                known = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in known, (page.name, file, anchor)
