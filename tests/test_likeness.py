@@ -104,6 +104,7 @@ def test_the_recipe_rules_bugs_out(browse, tmp_path):
 
     save_dag(dag := tmp_path / "dag.onnx")
     assert "resnet50_dag" not in put_first(dag, "--dynamic") | put_first(dag, "--static", QOPERATOR)
+    assert "invalid_node_index" not in put_first(dag, "--dynamic")  # a bug of running QDQ models
     assert "relu_dropped" not in put_first(dag, "--static")
     assert "relu_dropped" in put_first(dag, "--static", "--option=ActivationSymmetric=True")
     for cure in ("weight_type=QUInt8", "op_types_to_quantize=MatMul"):

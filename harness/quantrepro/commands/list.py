@@ -36,7 +36,7 @@ def command(
     release = None if ort is None else parse_release(ort)
     report, status = browsing.histories(cases)
     listed = [s for s in report.sections if not release or releases.showing(s, release)]
-    shown = {section.name: _shown(section, release) for section in listed}
+    shown = {section.name: _shown(section, report, release) for section in listed}
     yours = users_model(model, flags, [each for some in shown.values() for each in some])
     likeness = {name: yours.likeness(some) if yours else None for name, some in shown.items()}
     gravity = {s.name: releases.gravity(s, s.bugs, release) for s in listed if release}
@@ -67,10 +67,12 @@ def command(
     return status
 
 
-def _shown(section: Section, release: Column | None) -> list[Shown]:
+def _shown(section: Section, report: Report, release: Column | None) -> list[Shown]:
     """Without a release, each scenario counts on the first and the last on which it shows."""
     if release:
         return [(section, row, release) for row in releases.showing(section, release)]
+    if not section.lead.entries:  # nothing is recorded yet
+        return [(section, section.lead, report.latest)]
     spans = [(row, [*filter(is_release, row.reproduced_on())]) for row in section.bugs]
     return [(section, row, end) for row, span in spans for end in span[-1:] + span[:1]]
 

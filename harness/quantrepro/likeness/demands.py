@@ -66,8 +66,8 @@ def demands_of(
     by_control = changed_in(control) if control else {}
     changes = [changed_in(c) for c in cures if c.pre_processes == sketch.pre_processes]
     unusual = {k: v for k, v in sketch.options.items() if v and _is_unusual(k, v)}
-    # Where the control has another model, the options may be merely the reporter's.
-    is_minimal = not (control and control.traits != sketch.traits)
+    # With a real model, or with another for the control, the options may be just the reporter's.
+    is_minimal = sketch.traits and not (control and control.traits != sketch.traits)
     needed = {
         key: value
         for key, value in own.items()
@@ -124,9 +124,11 @@ def _is_of_pre_processing(title: str) -> bool:
 def _given_options(given: Sequence[str], own: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Yield the options among words such as `quant_format=QDQ` and `no ActivationSymmetric`."""
     for word in given:
-        key = word.removeprefix("no ").partition("=")[0]
+        key, _, value = word.removeprefix("no ").partition("=")
         if word.startswith("no "):
             yield key, False
+        elif key in _USUAL and value:
+            yield key, value
         elif key in own:
             yield key, own[key]
 

@@ -9,17 +9,18 @@ from dataclasses import dataclass
 
 import onnx
 
-from quantrepro.likeness.traits import FUSED, ROUNDING, Scope, Trait, operator
+from quantrepro.likeness.traits import FLOAT16, FUSED, OVER_2_GB, ROUNDING, Scope, Trait, operator
 
-FILLERS = frozenset(
+EVERYWHERE = frozenset(
     [
         *("MatMul", "MatMulInteger", "MatMulNBits", "DynamicQuantizeLinear", *ROUNDING),
-        *("Abs", "Add", "Constant", "Identity", "Mul", "Neg", "Reshape", "Sub", "Tanh"),
+        *("Add", "Constant", "Identity", "Mul", "Reshape"),
     ]
 )
-"""Operators that any model has, or that a case uses to fill a place. Having one is no news."""
-CARRIERS = FILLERS | {"Conv"}
-"""Those that a case's model has unless it says otherwise, to give the quantizer some work."""
+"""Operators that most models have, so that having one is no news."""
+CARRIERS = EVERYWHERE | {"Conv", "Abs", "Neg", "Sub", "Tanh"}
+"""Those that a case uses to give the quantizer some work, or to fill a place."""
+_QUANTIZED = frozenset(map(operator, ROUNDING))
 _MOST_UNNAMED = 3
 # a Loop, a Scan or an If
 _CHOICE = re.compile(r"(?:[A-Z]\w+, (?:an? )?)*[A-Z]\w+ or (?:an? )?[A-Z]\w+")
@@ -41,7 +42,8 @@ def marks_of(
     """`story` is all else that the case says. Without `traits`, the words are all there is."""
     if traits is None:
         names = [name for name in re.findall(r"\b[A-Z]\w+", title) if onnx.defs.has(name)]
-        return Marks([[operator(name)] for name in dict.fromkeys(names)], [], False)
+        named = {*map(operator, names), *(t for t in (FLOAT16, OVER_2_GB) if _speaks(title, t))}
+        return Marks([[trait] for trait in sorted(named)], [], False)
     lacked = traits - control if control is not None else frozenset()
     named = {trait for trait in traits if trait.scope != Scope.NEIGHBOURS and _speaks(title, trait)}
     singled = _most_telling(lacked, title, story)
@@ -53,6 +55,7 @@ def marks_of(
         unnamed = {t.text for t in traits if t.scope == Scope.OPERATOR} - CARRIERS
         implied |= unnamed if len(unnamed) <= _MOST_UNNAMED else set()
     needed += [[operator(name)] for name in sorted(implied) if operator(name) not in marks]
+    needed += filter(None, [sorted(traits & _QUANTIZED)])  # a bug of QDQ needs a QDQ model
     taken = {trait for group in needed for trait in group}
     others = [t for t in sorted(traits - taken) if t.scope in (Scope.OPERATOR, Scope.NEIGHBOURS)]
     return Marks(needed, others, bool(lacked))
@@ -77,7 +80,7 @@ def _most_telling(lacked: Collection[Trait], title: str, story: str) -> list[Tra
         return (
             trait == FUSED,
             trait.scope == Scope.WHOLE,
-            trait.scope == Scope.OPERATOR and trait.text not in FILLERS,
+            trait.scope == Scope.OPERATOR and trait.text not in CARRIERS,
             _speaks(title, trait),
             _speaks(story, trait),
             CARRIERS.isdisjoint(trait.operators),

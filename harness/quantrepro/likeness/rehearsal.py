@@ -1,7 +1,7 @@
 """Finding out what scenarios do, by running them with stand-ins in a process of their own.
 
-Nothing is stored, so nothing goes stale, and a user's case needs no word about it. A model that
-needs a tool's stack, a download or much memory is not built.
+Nothing is stored, so nothing goes stale, and a user's case needs no word about it. A model is not
+built if it needs a tool's stack or a download, or if its scenario needs much memory.
 """
 
 import faulthandler
@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from quantrepro.guest.case import LITTLE_MEMORY_GIB, Case, Model
+from quantrepro.core.errors import NoAnswer
+from quantrepro.guest.case import LITTLE_MEMORY_GIB, Case, Model, Scenario
 from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.loading import load_module
 from quantrepro.likeness.stand_ins import Notes, Sketch, StandIn, stand_in_for_ort
@@ -45,10 +46,12 @@ def rehearse(asked: Sequence[Address]) -> Mapping[Address, Rehearsed | None]:
     while rest := asked[len(found) :]:
         with TemporaryDirectory(ignore_cleanup_errors=True) as name:
             Path(name, _ASKED).write_bytes(msgspec.json.encode(rest))
-            Path(name, _FOUND).touch()
             quiet = subprocess.DEVNULL
             command = [sys.executable, "-P", "-m", __name__, name, str(MOST_SECONDS)]
-            subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, check=False)
+            ran = subprocess.run(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE)
+            if not Path(name, _FOUND).exists():
+                said = ran.stderr.decode(errors="replace")[-600:]
+                raise NoAnswer(f"The cases could not be compared with the model: {said}")
             lines = Path(name, _FOUND).read_bytes()
         done = msgspec.json.Decoder(Rehearsed).decode_lines(lines[: lines.rfind(b"\n") + 1])
         found += [*done, None][: len(rest)]
@@ -61,13 +64,13 @@ def _serve(folder: Path, seconds: float) -> None:
         case: Case = load_module(Path(module)).case
         return case
 
-    def sketch(model: Model, body: Callable[[Any], None]) -> Sketch:
+    def sketch(scenario: Scenario, model: Model, body: Callable[[Any], None]) -> Sketch:
         os.chdir(work)
         for path in work.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         StandIn.notes = Notes(work / MODEL_FILE)  # what a build does with ORT is not kept
         with suppress(Exception, SystemExit):
-            if not (model.stack or model.downloads or model.memory_gib > LITTLE_MEMORY_GIB):
+            if not (model.stack or model.downloads or scenario.most_memory_gib > LITTLE_MEMORY_GIB):
                 model.build(work / MODEL_FILE)
         StandIn.notes = Notes(work / MODEL_FILE)
         StandIn.notes.look_at(work / MODEL_FILE)
@@ -76,6 +79,7 @@ def _serve(folder: Path, seconds: float) -> None:
         return StandIn.notes.sketch
 
     (work := folder / "work").mkdir()
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # which leads nowhere
     stand_in_for_ort()
     sys.addaudithook(_stay_offline)
     with (folder / _FOUND).open("wb", buffering=0) as found:
@@ -83,10 +87,10 @@ def _serve(folder: Path, seconds: float) -> None:
             faulthandler.dump_traceback_later(seconds, exit=True)
             scenario, other = case_in(module).scenarios[name], None
             if isinstance(control := scenario.control, Model):
-                other = sketch(control, scenario.body)
+                other = sketch(scenario, control, scenario.body)
             elif control:
-                other = sketch(scenario.model, control)
-            rehearsed = Rehearsed(sketch(scenario.model, scenario.body), other)
+                other = sketch(scenario, scenario.model, control)
+            rehearsed = Rehearsed(sketch(scenario, scenario.model, scenario.body), other)
             found.write(msgspec.json.encode(rehearsed) + b"\n")
 
 

@@ -13,8 +13,8 @@ from typing import Any
 import onnx
 
 from quantrepro.guest.options import flat_options
-from quantrepro.guest.transforms import TRANSFORMS, Qat
-from quantrepro.likeness.traits import Trait, traits_of
+from quantrepro.guest.transforms import TRANSFORMS, Float16, Qat
+from quantrepro.likeness.traits import FLOAT16, Trait, traits_of
 
 _PRE_PROCESS = ("pre_process", "quant_pre_process")
 _MODES = {
@@ -54,6 +54,8 @@ class Notes:
         if mode not in self.sketch.modes:  # a second call is only for comparison
             given = flat_options(keywords).items()
             self.sketch.options |= {k: _plain(v) for k, v in given if k not in _NOT_OPTIONS}
+            if self.sketch.modes == [Float16.name] and self.sketch.traits:
+                self.sketch.traits |= {FLOAT16}  # it only made the model for this call
             self.sketch.modes += [mode] if mode else []
             self.sketch.pre_processes |= not mode
         return StandIn() if name[0].isupper() else self.model  # a quantizer, or what it writes

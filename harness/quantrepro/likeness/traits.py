@@ -34,6 +34,7 @@ class Trait(NamedTuple):
 
 ROUNDING = ("QuantizeLinear", "DequantizeLinear")
 FUSED = Trait(Scope.WHOLE, "a fused operator of ORT's own", cues=("Runtime('s own)? operators",))
+FLOAT16 = Trait(Scope.WHOLE, "float16 tensors", cues=("float16",))
 OVER_2_GB = Trait(Scope.WHOLE, "over 2 GB of weights", cues=(r"\b2 ?Gi?B",))
 _ROLES = {
     **dict.fromkeys(("Conv", "ConvTranspose", "Gemm"), ("input", "weight", "bias")),
@@ -92,7 +93,7 @@ def _whole(model: onnx.ModelProto, opset: int, constants: list[TensorProto]) -> 
         yield Trait(Scope.WHOLE, "external data", cues=("external|separate file",))
     inputs = [each.type.tensor_type for each in model.graph.input]
     if TensorProto.FLOAT16 in {*(t.elem_type for t in inputs), *(c.data_type for c in constants)}:
-        yield Trait(Scope.WHOLE, "float16 tensors", cues=("float16",))
+        yield FLOAT16
     if any(not axis.dim_value for each in inputs for axis in each.shape.dim):
         yield Trait(
             Scope.DETAIL, "a dynamic axis", cues=(r"dynamic (\w+ )?ax[ie]s|differ in shape",)
@@ -182,7 +183,8 @@ def _input(
     if formal and formal.option == formal.option.Optional:
         yield detail(name, f"with its {role} input", rf"\b{role}\b|(as|are) (an input|inputs)")
     if shared:
-        yield detail(name, f"with a shared {role}", r"\b[Ss]har(e|ed|es)\b|two users", role)
+        cues = () if role == "input" else (r"\b[Ss]har(e|ed|es)\b|two users", role)
+        yield detail(name, f"with a shared {role}", *cues)
     if value is None:
         if role != "input":
             yield detail(name, f"with a computed {role}", "comput(es|ed)|another node")
