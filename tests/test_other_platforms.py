@@ -4,20 +4,24 @@ import errno
 import io
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from casework import BROKEN, FIXED, LATEST, needs, write_dag
+from casework import BROKEN, FIXED, LATEST, REPOSITORY, needs, write_dag
 from huntwork import lines_of, plan, steer_to
 from numberwork import DYNAMIC, INPUTS, save_mlp
 from reducework import STATIC, operators, save_dag
 from triagework import CONV_WORK, NO_KERNEL, write_conv, write_script
 
+from quantrepro.cases.catalog import select
 from quantrepro.commands import pipes
 from quantrepro.core import cpu
 from quantrepro.engine import processes
@@ -26,8 +30,12 @@ from quantrepro.engine.job import Job, worker_command, worker_variables
 from quantrepro.guard import Release
 from quantrepro.guest.jobs import cpu_flags
 from quantrepro.inputs.archive import unpack
+from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.spec import parse_spec
 from quantrepro.stacks.stack import HOST
+from quantrepro.trials import expectation
+from quantrepro.trials.plan import plan as plan_trials
 
 REFUSE_LINKS = """
 import os
@@ -97,11 +105,13 @@ class TestWithoutLinks:
         assert operators(tmp_path / "e/model/model.onnx") == ["Concat", "Relu"]
 
     def test_a_hunt_confirms_its_finding(self, command, monkeypatch, tmp_path):
-        graphs = steer_to(
-            monkeypatch, plan("Conv", quantizer="QDQ", settings=("uint8 and uint4",), opset=21)
+        dag = partial(
+            plan, "Conv", "Concat", "Relu", quantizer="QDQ", settings=("uint8",), opset=11
         )
-        command("hunt", f"--ort={LATEST}", graphs, "--json=found.jsonl")
-        assert [line["operators"] for line in lines_of(tmp_path / "found.jsonl")] == [["Conv"]]
+        graphs = steer_to(monkeypatch, plan("dense layer"), *(dag(seed=n) for n in range(3)))
+        command("hunt", f"--ort={BROKEN}", graphs, "--json=found.jsonl")
+        known = [line["known"] for line in lines_of(tmp_path / "found.jsonl")]
+        assert ["resnet50_dag.NOT_A_DAG"] in known
 
 
 def test_standard_input_is_read_without_a_file_for_it(tmp_path):
@@ -241,3 +251,43 @@ def test_pytest_takes_a_path_as_an_options_value(tmp_path, options):
     done = subprocess.run(command, cwd=cases.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.startswith("cases/dag.py::minimal[wheel-1.33.0")
+
+
+def test_the_triage_steps_of_the_workflows_other_platforms_work(tmp_path):
+    workflow = (REPOSITORY / ".github/workflows/matrix.yml").read_text("utf-8")
+    [job] = re.findall(r"(?s)\n  platform:\n.*?\n\n", workflow)
+    assert "os: [windows-latest, macos-latest, ubuntu-24.04-arm]" in job
+    assert "run: python bootstrap.py quantrepro run --quick --ort latest\n" in job
+    (tmp_path / "tests").symlink_to(REPOSITORY / "tests")
+    steps = re.findall(r"run: \|\n((?: {10}.*\n)+)", job)
+    for step in steps:
+        script = step.replace("python bootstrap.py", f"{shlex.quote(sys.executable)} -m")
+        done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert len(steps) == 2
+
+
+@pytest.mark.parametrize(
+    ("case", "pretence", "place"),
+    [
+        ("calibration_out_of_memory", "sys.platform = 'darwin'", "Linux"),
+        ("int8_slice_type", "platform.machine = lambda: 'arm64'", "x86"),
+    ],
+)
+def test_a_scenario_for_another_platform_is_named_and_fails_nothing(
+    command, monkeypatch, tmp_path, case, pretence, place
+):
+    code = f"import platform, sys\n{pretence}"
+    monkeypatch.setattr(processes, "worker_command", booting_after(code))
+    said = command("run", f"{case}::minimal", f"--ort={LATEST}", "--no-fork", "--json=lines.jsonl")
+    [line] = lines_of(tmp_path / "lines.jsonl")
+    assert (line["verdict"], line["status"]) == ("unsupported", "skipped")
+    assert f"runs only on {place}" in " ".join(said.split())
+
+
+def test_a_difference_on_another_platform_is_no_good_news(monkeypatch):
+    [trial] = plan_trials(select(["resnet50_dag::minimal"]).scenarios, parse_spec(BROKEN))
+    gone = partial(expectation.standing, trial, Judgement(Verdict.CLEAN), None, no_wheel=False)
+    monkeypatch.setattr(expectation, "this_platform", lambda: "macOS arm64")
+    assert (gone().status, "record" in gone().problem) == ("differs", False)
+    assert "that of Linux x86-64, and this is macOS arm64" in gone().problem

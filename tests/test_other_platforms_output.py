@@ -136,10 +136,14 @@ HOME = r"C:\Users\Zoë O'Lee"
 CACHE = rf"{HOME}\AppData\Local\quantrepro\quantrepro\Cache"
 
 
+def crashed(path):
+    return path.replace("ë", "\\xeb")
+
+
 @pytest.mark.parametrize(
     "spelt",
-    [str, lambda p: p.replace("\\", "\\\\"), lambda p: p.replace("\\", "/"), str.lower],
-    ids=["plain", "repr", "slashes", "lower"],
+    [str, lambda p: p.replace("\\", "\\\\"), lambda p: p.replace("\\", "/"), str.lower, crashed],
+    ids=["plain", "repr", "slashes", "lower", "faulthandler"],
 )
 @pytest.mark.parametrize(
     ("path", "shown"),
@@ -148,6 +152,7 @@ CACHE = rf"{HOME}\AppData\Local\quantrepro\quantrepro\Cache"
         (rf"{CACHE}\runs\run-1\tmp2\ort.quant.a\q.onnx", r"ort.quant.a\q.onnx"),
         (rf"{CACHE}\stacks\ort-1.11.0-ab\Lib\site-packages\onnx\a.py", r"site-packages\onnx\a.py"),
         (rf"{CACHE}\stacks\ort-1.11.0-ab\Scripts\python.exe", "python.exe"),
+        (rf"{CACHE}\runs\run-1\tmp2 {CACHE}\runs\run-1\tmp2\work\q.onnx", "tmp2 q.onnx"),
         (rf"{HOME}\checks\mine.py", r"~\checks\mine.py"),
         (r"D:\Users\Some One\m.onnx", r"~\m.onnx"),
         (r"D:\models\m.onnx", r"D:\models\m.onnx"),

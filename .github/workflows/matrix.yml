@@ -58,6 +58,42 @@ jobs:
           name: report
           path: quantrepro-report
 
+  # macos-latest is arm64: ORT has no wheels for Intel Macs from 1.24.1.
+  platform:
+    if: github.event_name != 'schedule'
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest, ubuntu-24.04-arm]
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python bootstrap.py quantrepro run --quick --ort latest
+      - name: Triage a model
+        if: ${{ !cancelled() }}
+        run: |
+          python bootstrap.py quantrepro triage tests/inputs/detector.onnx --static --ort latest --spans-only --json model.jsonl
+          grep -q detector_scores_zero model.jsonl
+      - name: Triage a log
+        if: ${{ !cancelled() }}
+        run: |
+          python bootstrap.py quantrepro triage - --json log.jsonl < tests/inputs/logs/utf16_russian.txt
+          grep -q convinteger_not_implemented log.jsonl
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: platform-${{ matrix.os }}
+          path: |
+            quantrepro-report
+            *.jsonl
+
   # A release past the end of a history is held to its newest entry, so this fails on any news.
   newest:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

@@ -43,6 +43,7 @@ def wide(path: Path) -> None:
 
 def quantize(trial: Trial, method: str) -> None:
     """Calibrate on 40 batches, in a process that may take only 600 MiB more than it has."""
+    trial.only_on("Linux")
     import resource
 
     used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()

@@ -61,6 +61,7 @@ def minimal(trial: Trial) -> None:
 @case.scenario(half, symptom=CAST_WEIGHT)
 def pre_processed(trial: Trial) -> None:
     """The same model after `quant_pre_process`."""
+    trial.only_on("x86")  # ARM has a float16 Conv, which needs no Cast
     quantized = trial.quantize_dynamic(trial.pre_process(), weight_type="QUInt8")
     trial.assert_close(quantized, IMAGE.astype(np.float16))
 

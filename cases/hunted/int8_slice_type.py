@@ -58,6 +58,7 @@ def opset_19(path: Path) -> None:
 @case.scenario(opset_21, symptom=WRONG_TYPE, control=opset_19)
 def minimal(trial: Trial) -> None:
     """Conv and Slice as QOperator, with int8 activations. The control is at opset 19."""
+    trial.only_on("x86")
     trial.assert_close(trial.quantize_static([IMAGE], activation_type="QInt8", **QOPERATOR))
 
 

@@ -50,4 +50,5 @@ def minimal(trial: Trial) -> None:
 @case.workaround(minimal)
 def workaround_minmax(trial: Trial) -> None:
     """Pass `calibrate_method=CalibrationMethod.MinMax` to `quantize_static`."""
+    trial.only_on("x86")  # on ARM the result does not load: a QLinearConv gets float16 scales
     calibrate(trial, "MinMax")

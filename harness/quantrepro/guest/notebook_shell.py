@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -18,7 +19,7 @@ _MANAGES_PACKAGES = re.compile(
     r"(?:install|uninstall|update|upgrade|remove)\b(?:>&|[^;&|\n])*"
 )
 _NOT_FOUND = 127
-"""The shell's status for a program that is not installed."""
+"""The shell's status for a program that is not installed. Windows has none of its own."""
 # {name} and $name, which IPython fills in from the notebook's variables
 _VARIABLE = re.compile(r"\{([^{}]+)\}|\$(\w+)")
 
@@ -32,9 +33,10 @@ class Shell:
     def system(self, command: str) -> None:
         sys.stdout.flush()
         status = subprocess.run(self._runnable(command), shell=True, check=False).returncode
-        if status == _NOT_FOUND and "onnx" in command and not re.search(r"\bpip3? ", command):
+        if status and "onnx" in command and not re.search(r"\bpip3? ", command):
             program = command.split()[0]
-            raise ModuleNotFoundError(f"No module named {program!r}", name=program)
+            if status == _NOT_FOUND or (sys.platform == "win32" and not shutil.which(program)):
+                raise ModuleNotFoundError(f"No module named {program!r}", name=program)
 
     def getoutput(self, command: str) -> list[str]:
         return subprocess.getoutput(self._runnable(command)).splitlines()
@@ -56,13 +58,16 @@ class Shell:
             with Path(line.split()[-1]).open("a" if "-a" in line.split() else "w") as file:
                 file.write(cell)
         elif name in ("bash", "sh", "shell", "script"):
-            self.system(cell)
+            # cmd.exe would run the first line, and drop the others without a word.
+            lines = cell.replace("\\\n", " ").splitlines()
+            for command in filter(str.strip, lines) if sys.platform == "win32" else [cell]:
+                self.system(command)
         elif name in ("time", "timeit", "capture"):  # in a notebook that was exported as a script
             exec(cell, self.user_ns)
 
     def _runnable(self, command: str) -> str:
         """Each release's packages are installed already, and must stay as they are."""
-        return self._filled(_MANAGES_PACKAGES.sub("true ", command))
+        return self._filled(_MANAGES_PACKAGES.sub("cd . ", command))  # cmd.exe has no `true`
 
     def _filled(self, command: str) -> str:
         def value(found: re.Match[str]) -> str:

@@ -13,6 +13,7 @@ import multiprocessing.util
 import os
 import pickle
 import sys
+import sysconfig
 import threading
 import time
 import unittest
@@ -42,7 +43,9 @@ def watch_script(job: Path) -> None:
         (job / name).mkdir()
     boot = str(Path(__file__).with_name("boot.py"))
     (job / "site/sitecustomize.py").write_text(_SITECUSTOMIZE.format(boot=boot), encoding="utf-8")
-    os.environ.update({"PYTHONPATH": str(job / "site"), _JOB: str(job)})
+    # On Windows, `python` starts the interpreter that the stack was made from, whatever PATH says.
+    stack = [sysconfig.get_path("purelib")] if sys.platform == "win32" else []
+    os.environ.update({"PYTHONPATH": os.pathsep.join([str(job / "site"), *stack]), _JOB: str(job)})
     os.environ.update(PYTEST_PLUGINS=__name__, PYTHONFAULTHANDLER="1")
     # A spawned process would inherit the worker's -I, and pass over PYTHONPATH.
     vars(multiprocessing.util)["_args_from_interpreter_flags"] = lambda: ["-X", "utf8"]

@@ -31,6 +31,7 @@ from quantrepro.guest.observing import (
     time_limit,
 )
 from quantrepro.guest.options import flat_options, without_option
+from quantrepro.guest.places import places_here
 from quantrepro.guest.transforms import (
     TRANSFORMS,
     Dynamic,
@@ -43,7 +44,7 @@ from quantrepro.guest.transforms import (
 )
 from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.comparison import Outputs, largest_difference, relative_error
-from quantrepro.judge.observation import Stage
+from quantrepro.judge.observation import ONLY_ON, Stage
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
 Batch = Union[Mapping[str, Array], Array]
@@ -107,6 +108,14 @@ class Trial:
     def require(self, module: str, name: str) -> Any:
         """Import `name` from one of ORT's modules, or end the trial as `unsupported`."""
         return require(module, name)
+
+    def only_on(self, place: str) -> None:
+        """Skip the trial unless it runs on this system or this family of CPUs."""
+        places = places_here()
+        if place not in places:
+            raise ValueError(f"only_on takes one of {', '.join(places)}, not {place!r}")
+        if not places[place]:
+            raise Unsupported(f"{ONLY_ON} {place}")
 
     @contextmanager
     def unsupported_if(self, *texts: str) -> Iterator[None]:

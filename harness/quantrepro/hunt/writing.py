@@ -24,6 +24,7 @@ from quantrepro.reduce.outputs import write_reproducer
 from quantrepro.reduce.text import call_text, graph_text
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Verbatim, code, markdown
 from quantrepro.stacks.stack import Environment, Stack
+from quantrepro.stacks.wheels import this_platform
 
 MODEL, REPORT = "small.onnx", "report.md"
 
@@ -177,7 +178,8 @@ def _report(
         Bullets(
             [
                 *(f"{name} {version}" for name, version in versions.items() if version),
-                f"Python {environment.stack.python}, with the CPU provider on {native_cpu()}",
+                f"Python {environment.stack.python} on {this_platform()}",
+                f"The CPU provider, on {native_cpu()}",
             ]
         ),
     ]

@@ -9,6 +9,8 @@ from typing import Any
 
 OPTION_IGNORED = "OptionIgnored"
 """The name of the exception by which a trial says so."""
+ONLY_ON = "this scenario runs only on"
+"""How a trial says that it is the system, and not the release, that cannot run it."""
 # Timeout (0:00:20)!
 _TIMED_OUT = re.compile(r"Timeout \((\d+):(\d\d):([\d.]+)\)!\nThread ")
 

@@ -99,7 +99,7 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     count = sum(not trial.no_wheel for trial in verdicts.trials.values())
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
     ran = "One release," if count == 1 else f"{count} releases, each"
-    yield f"{ran} with {day}, on the CPU: {cpu}."
+    yield f"{ran} with {day}, on {this_platform()}, on the CPU: {cpu}."
     if isinstance(found.request.given, ModelInput):
         yield from _method(found, found.request.given)
     elif verdicts.passes:

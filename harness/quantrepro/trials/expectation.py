@@ -5,10 +5,15 @@ from typing import NamedTuple
 from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.shell import command_line
+from quantrepro.judge.observation import ONLY_ON
 from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.wheels import this_platform
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Status
+
+RECORDED_ON = "Linux x86-64"
+"""The platform of the shipped histories."""
 
 
 class Standing(NamedTuple):
@@ -21,6 +26,13 @@ class Standing(NamedTuple):
 def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
     """Whether this is the kind of CPU on which the scenario's history is recorded."""
     return (cpu or Cpu("", ())).fits(trial.scenario.cpu)
+
+
+def recorded_elsewhere(trial: Planned) -> str | None:
+    """Return both platforms in a clause, if the history is from another than this one."""
+    if trial.module.shipped and (platform := this_platform()) != RECORDED_ON:
+        return f"that of {RECORDED_ON}, and this is {platform}"
+    return None
 
 
 def recorded_entry(trial: Planned) -> Entry | None:
@@ -40,10 +52,15 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
         )
     if verdict == Verdict.ERROR:
         return Standing("no answer", recorded)
+    if verdict == Verdict.UNSUPPORTED and judgement.detail.startswith(ONLY_ON):
+        return Standing("skipped", recorded, remarks=(f"It did not run: {judgement.detail}.",))
     if no_wheel:
         if recorded == Verdict.UNSUPPORTED:
             return Standing("skipped", recorded)
         return Standing("no answer", recorded, "It did not run. --ort can leave this release out.")
+    if recorded and verdict != recorded and (elsewhere := recorded_elsewhere(trial)):
+        advice = "Run it there to tell whether the platform or the release makes the difference."
+        return Standing("differs", recorded, f"The history is {elsewhere}. {advice}")
     if asserted and verdict != asserted:
         problem = f"The case documents `{asserted}` here, so this cannot be recorded."
         return Standing("differs", asserted, problem)
