@@ -1,7 +1,8 @@
 """Time the answer to a log, by its size and its shape, and check it on the cases' real output.
 
 With a result file as its argument, such as that of `quantrepro run --quick --ort all`, it lists
-each output that is not recognised as its own case, or is also taken for another.
+each output that is not recognised as its own case, or is also taken for another. It then
+pastes each into the page in Chromium, in every form, and lists any answer that is not triage's.
 """
 
 import statistics
@@ -13,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from benchmark.pasting import FORMS, disagreements, log_of, opened_page, outputs_of
 from quantrepro.inputs.files import MIB
 from quantrepro.inputs.log import parse_log
 from quantrepro.judge.verdict import Verdict
@@ -28,6 +30,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "one line": lambda n: f'File "{n}.py: Error {n}. ',
     "tracebacks": lambda n: f'  File "a.py", line {n}, in f\nKeyError: {n}\n',
     "near misses": lambda n: f"Fail: Could not find an implementation for the node {n}\n",
+    "a message's start": lambda n: "of node (Cast) Type (tensor(float16)) of output arg () ",
 }
 
 
@@ -53,7 +56,7 @@ def misrecognised(results: Iterable[Result], known: list[Known]) -> Iterator[tup
         own = by_name.get(result.symptom or "")
         if not own or result.verdict != Verdict.REPRODUCED:
             continue
-        text = f"{result.stderr}\n{result.traceback}"
+        text = log_of(result)
         matches = match_log(parse_log(text), known, result.column, setting_in(text))
         named = [match.known for match in matches if match.counts]
         others = [one for one in named if one.module is not own.module]
@@ -67,12 +70,31 @@ def misrecognised(results: Iterable[Result], known: list[Known]) -> Iterator[tup
             yield result, ""
 
 
+def check(results: list[Result]) -> None:
+    known = load_known(None)[0]
+    found = misrecognised(results, known)
+    counts = Counter(f"{r.symptom}: {wrong}" if wrong else "own alone" for r, wrong in found)
+    print(*(f"{count:5} {said}" for said, count in sorted(counts.items())), sep="\n")
+    texts = [form(output) for output in outputs_of(results) for form in FORMS.values()]
+    with opened_page() as page:
+        differing = disagreements(page, texts, known)
+    print(
+        *differing, f"The page agrees on {len(texts) - len(differing)} of {len(texts)}.", sep="\n"
+    )
+
+
+def time_the_page() -> None:
+    with opened_page() as page:
+        for name, shape in SHAPES.items():
+            timed = "text => { const t = Date.now(); answerPaste(text); return Date.now() - t; }"
+            print(f"The page, {name}: {page.evaluate(timed, text_of(shape, MIB))} ms at 1 MiB")
+
+
 def main() -> None:
     if sys.argv[1:]:
-        found = misrecognised(read_results(Path(sys.argv[1])), load_known(None)[0])
-        counts = Counter(f"{r.symptom}: {wrong}" if wrong else "own alone" for r, wrong in found)
-        print(*(f"{count:5} {said}" for said, count in sorted(counts.items())), sep="\n")
+        check([result for name in sys.argv[1:] for result in read_results(Path(name))])
         return
+    time_the_page()
     with tempfile.TemporaryDirectory() as folder:
         (log := Path(folder, "log.txt")).write_text(ERROR)
         print(f"A short log: {statistics.median(seconds(log) for _ in range(9)):.2f} s")

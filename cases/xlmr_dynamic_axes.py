@@ -34,10 +34,10 @@ case = Case(
 
 DRIFT = WrongNumbers("a row's outputs depend on its padding and its batch mates")
 STALE_SHAPE = Warns(
-    "Expected shape from model of {...,...} does not match actual shape of {...} for output",
-    unless=("_ReduceMin", "_ReduceMax"),  # the calibrator's own outputs
-    means="The export fixed a dimension of the output, such as its batch size, at that of the "
-    "example input, and this run has another.",
+    "Expected shape from model of {...} does not match actual shape of {...} for output",
+    unless=("model of {}", "_ReduceMin", "_ReduceMax"),  # as for the calibrator's own outputs
+    means="The model declares another shape for an output than it computes, most often because "
+    "the export fixed the batch size at that of the example input.",
     when="the float model gives the same warning",
 )
 

@@ -1,13 +1,19 @@
 """Pasted logs, against the shipped cases' symptoms."""
 
+import re
 import textwrap
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from triagework import triage
 
+from quantrepro import Warns
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.log import MOST_LOG, parse_log, read_text
+from quantrepro.judge.observation import Observation
 from quantrepro.known.logs import match_log
+from quantrepro.known.spellings import Spelling
 from quantrepro.known.symptoms import load_known
 
 DAG = "resnet50_dag.NOT_A_DAG"
@@ -121,6 +127,19 @@ def test_a_generic_message_from_elsewhere_is_no_match(matches):
     assert matches(frames + reshape) == {}
     assert matches("Installed: ml_dtypes 0.5.1, onnx 1.18.0, sympy 1.14.0") == {}
     assert matches("AssertionError") == matches("Segmentation fault (core dumped)") == {}
+
+
+@given(st.lists(st.text("ab", max_size=3), min_size=1, max_size=4), st.text("abc", max_size=30))
+def test_pieces_are_found_where_a_regular_expression_finds_them(pieces, log):
+    found = re.search(".{0,2}?".join(pieces), log)
+    assert Spelling(pieces, 2).start_in(log) == (found.start() if found else None)
+
+
+def test_a_warning_with_the_mark_of_another_cause_is_not_seen_in_a_trial():
+    stale = Warns("Expected shape ... for output", unless="_ReduceMin")
+    lines = "Expected shape {} for output a_ReduceMin\n", "Expected shape {1} for output y"
+    assert stale.evidence(Observation(stderr=lines[0])) is None
+    assert stale.evidence(Observation(stderr="".join(lines))) == lines[1]
 
 
 def test_a_log_is_answered_with_nothing_installed(quantrepro, tmp_path):

@@ -30,11 +30,11 @@ ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|[\\/"'nrt])""")
 ESCAPED = {"n": "\n", "r": "", "t": " "}
 # What precedes a line: "2024-05-01T10:00:00Z ", "> ", "[rank0]: ", pytest's "E", a box's "│"
 MARGIN = re.compile(r"^(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?|\s*+> ?|\[rank\d+\]: ?|E(?=   )|\s*+│)++")
-# File "q.py", line 8, in main; q.py:8: in main; q.py in main(self)
+# File "q.py", line 8, in main; q.py:8: in main; q.py in main(self), which Colab makes a link of
 FRAME = re.compile(
     r'File "[^"]*+", line \d+, in (?P<plain>[\w<>]+)'
     r"|(?:\.py|>):\d++[,:]? in (?:\w++\.|<locals>\.)*+(?P<notebook_or_pytest>[\w<>]+)"
-    r"|(?:\.py|>) in (?P<old_notebook>[\w<>]+)"
+    r"|(?:\.py|>)(?:\]\([^()\s]*+\))? in (?P<old_notebook>[\w<>]+)"
 )
 IN_ONNX = re.compile(r"\bonnx(?:runtime)?[/\\]")
 # --> 356 assert end == length

@@ -12,11 +12,6 @@ from quantrepro.judge.observation import OPTION_IGNORED, Observation
 
 Spellings = Union[str, Tuple[str, ...]]
 
-_LONGEST_PASTED_GAP = 1000
-"""What `...` may stand for in a log. Without a limit it would join unrelated lines."""
-_SHORTEST_ALONE = 16
-"""A shorter text, such as a package's name, counts in a log only behind its exception's class."""
-
 
 class Symptom:
     """`a | b` is a symptom that shows when either does."""
@@ -39,10 +34,6 @@ class Symptom:
 
     def excludes(self, message: str, functions: Sequence[str] = ()) -> bool:
         return any(each in functions or each in message for each in self.unless)
-
-    def pasted_pattern(self) -> str | None:
-        """Return the regular expression that finds this in a log that has been `squeezed`."""
-        return pasted_pattern_of(self.texts) or None
 
     @property
     def specific(self) -> bool:
@@ -115,12 +106,6 @@ class Raises(Symptom):
         if self.via and not set(self.via) & set(functions):
             return False if whole and functions else None
         return None if self.inside and not functions else True
-
-    def pasted_pattern(self) -> str | None:
-        telling = [text for text in self.texts if len(text) >= _SHORTEST_ALONE]
-        short = [f"{c}:...{t}" for c in self.types for t in self.texts if t and t not in telling]
-        patterns = [pasted_pattern_of(telling), pasted_pattern_of(short, gap=100)]
-        return "|".join(filter(None, patterns)) or None
 
     def __str__(self) -> str:
         text = f": {' / '.join(self.texts)}" if any(self.texts) else ""
@@ -277,23 +262,9 @@ class Matches(Symptom):
         return text[start : found.end()] + text[found.end() :].partition("\n")[0]
 
 
-def pattern_of(texts: Iterable[str], gap: str = "*") -> str:
-    """Return a regular expression that finds any of the texts. JavaScript reads it alike."""
-    return "|".join(rf"[\s\S]{gap}?".join(map(re.escape, text.split("..."))) for text in texts)
-
-
-def pasted_pattern_of(texts: Iterable[str], gap: int = _LONGEST_PASTED_GAP) -> str:
-    """Return `pattern_of` for a text that has been `squeezed`, and may lack its last quote."""
-    patterns = (pattern_of([squeezed(text)], f"{{0,{gap}}}") for text in texts)
-    return "|".join(re.sub("'$", "(?:'|$)", pattern) for pattern in patterns)
-
-
-def squeezed(text: str) -> str:
-    """Return a text without what pasting changes: capitals, the kind of quote and white space.
-
-    A terminal wraps a line even within a word.
-    """
-    return "".join(text.lower().split()).replace('"', "'").replace("`", "'")
+def pattern_of(texts: Iterable[str]) -> str:
+    """Return a regular expression that finds any of the texts."""
+    return "|".join(r"[\s\S]*?".join(map(re.escape, text.split("..."))) for text in texts)
 
 
 def warnings_pattern(symptom: Symptom) -> str:

@@ -1,8 +1,9 @@
 """Whether a log shows one known symptom. Nothing is run, so a match says how sure it is."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -63,28 +64,29 @@ class Match(NamedTuple):
 
 
 def match_symptom(one: Known, log: Log) -> Match | None:
-    symptom = one.symptom
-    if isinstance(symptom, Raises):
-        holding = islice(_holding(symptom, log), MOST_EXCEPTIONS)
+    symptom, texts = one.symptom, texts_in(log.squeezed, one.symptom.texts)
+    if texts and isinstance(symptom, Raises):
+        holding = islice(_holding(symptom, texts, log), MOST_EXCEPTIONS)
         found = [_raised(one, symptom, raised) for raised in holding]
         best = min(found, key=lambda match: list(Likeness).index(match.likeness), default=None)
         if not any(symptom.texts):  # a class and a function, with no message to go by
             return best if best and best.likeness == Likeness.SYMPTOM else None
         if best:
             return best
-    if first_place(log.squeezed, symptom) is not None:
+    if texts and first_place(log.squeezed, symptom) is not None:
         if symptom.excludes(log.text):
-            return Match(one, Likeness.RESEMBLANCE, EXCLUDED)
+            return (
+                None if isinstance(symptom, Warns) else Match(one, Likeness.RESEMBLANCE, EXCLUDED)
+            )
         return Match(one, Likeness.MESSAGE if isinstance(symptom, Raises) else Likeness.SYMPTOM)
     return _in_part(one, symptom, log) if isinstance(symptom, Raises | Warns) else None
 
 
-def _holding(symptom: Raises, log: Log) -> Iterator[Raised]:
-    """Yield the exceptions that have the symptom's message, the last first."""
-    if texts := texts_in(log.squeezed, symptom.texts):
-        for raised in log.distinct_exceptions:
-            if texts_in(raised.squeezed, texts) if any(texts) else raised.type in symptom.types:
-                yield raised
+def _holding(symptom: Raises, texts: list[str], log: Log) -> Iterator[Raised]:
+    """Yield the exceptions that have one of these texts of the symptom, the last first."""
+    for raised in log.distinct_exceptions:
+        if texts_in(raised.squeezed, texts) if any(texts) else raised.type in symptom.types:
+            yield raised
 
 
 def _raised(one: Known, symptom: Raises, raised: Raised) -> Match:
@@ -108,8 +110,8 @@ def _in_part(one: Known, symptom: Raises | Warns, log: Log) -> Match | None:
     quoted, texts = raised.message if raised else log.text, " ".join(symptom.texts)
     shared = (
         a if a in b else b
-        for a in _phrases([quoted])
-        for b in _phrases(symptom.texts)
+        for a in _phrases(quoted)
+        for b in _phrases(*symptom.texts)
         if a in b or (b in a and len(b) >= SHORTEST_FRAGMENT)
     )
     if not (phrase := max(shared, key=len, default="")) or symptom.excludes(log.text):
@@ -126,7 +128,8 @@ def _in_part(one: Known, symptom: Raises | Warns, log: Log) -> Match | None:
     return Match(one, Likeness.PART, phrase=phrase)
 
 
-def _phrases(texts: Iterable[str]) -> list[str]:
+@lru_cache(maxsize=1024)
+def _phrases(*texts: str) -> list[str]:
     pieces = (piece.strip(" .") for text in texts for piece in PHRASE_END.split(text))
     return [piece for piece in pieces if len(piece.split()) >= FEWEST_WORDS]
 

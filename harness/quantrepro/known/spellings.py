@@ -24,6 +24,8 @@ class Spelling(NamedTuple):
 
     def start_in(self, log: str) -> int | None:
         """Return where this first is in a text that has been `squeezed`."""
+        if self.pieces[0][:-1] not in log:  # as for nearly every symptom
+            return None
         if self.pieces[-1].endswith("'"):
             log += "'"  # a selection often leaves out the last quote
         starts, n = [0] * len(self.pieces), 0

@@ -100,9 +100,10 @@ function matchedWords({ one, raised, phrase }, log) {
   const [text] = textsIn(raised.squeezed, one.texts), [start, end] = spanIn(raised.squeezed, text);
   const lineEnd = squeezed(raised.firstLine).length, isLong = Math.max(end, lineEnd) > LONGEST_SHOWN / 2;
   const words = wordsAt(raised.message, isLong && end ? [start, end] : [0, Math.max(end, lineEnd)]);
-  const message = raised.message.startsWith(words) ? words : `… ${words}`;
-  const place = namesAPlace(one) && raised.functions.length ? ` (in ${raised.functions.at(-1)})` : "";
-  return raised.type + (message && `: ${message}`) + place;
+  const isCut = !raised.message.startsWith(words), goesOn = isLong && end && end < lineEnd;
+  const message = `${isCut ? "… " : ""}${words}${goesOn ? " …" : ""}`;
+  const place = raised.functions.findLast((name) => one.inside.includes(name) || one.via.includes(name));
+  return raised.type + (message && `: ${message}`) + (place ? ` (in ${place})` : "");
 }
 
 // The whole words of a text that lie in a span of its squeezed form.

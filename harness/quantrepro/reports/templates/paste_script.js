@@ -21,7 +21,7 @@ function isPython(source) {
     .replace(COMMENT_OR_STRING, (found) => (found[0] === "#" ? "" : STRING))
     .replaceAll("\\\n", " ");
   const statements = statementsOf(bare);
-  return statements !== null && isIndentedAsPython(statements) && statements.every(isStatement);
+  return statements !== null && isIndentedAsPython(statements);
 }
 
 function dedented(source) {
@@ -31,8 +31,8 @@ function dedented(source) {
   return lines.map((line) => line.slice(margin)).join("\n");
 }
 
-// Each statement's indentation, its tokens and those of them outside brackets, or null if the
-// brackets do not pair.
+// Each statement's indentation, its tokens and those of them outside brackets, or null at the
+// first that is none.
 function statementsOf(source) {
   const statements = [], open = [];
   for (const line of source.split("\n").filter((each) => each.trim())) {
@@ -43,6 +43,7 @@ function statementsOf(source) {
       if (!open.length) statements.at(-1).outer.push(token);
       if ("([{".includes(token)) open.push(token);
     }
+    if (!open.length && !isStatement(statements.at(-1))) return null;
   }
   return open.length ? null : statements;
 }

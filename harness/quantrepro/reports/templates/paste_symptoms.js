@@ -45,24 +45,21 @@ const excludes = (one, message, functions = []) =>
   one.unless.some((each) => functions.includes(each) || message.includes(each));
 
 function matchSymptom(one, log) {
-  if (one.raises) {
-    const found = holding(one, log).slice(0, RULES.MOST_EXCEPTIONS).map((raised) => matchRaised(one, raised));
+  const texts = textsIn(log.squeezed, one.texts);
+  if (texts.length && one.raises) {
+    const holding = log.distinctExceptions.filter((raised) => (
+      texts.some(Boolean) ? textsIn(raised.squeezed, texts).length : one.types.includes(raised.type)
+    ));
+    const found = holding.slice(0, RULES.MOST_EXCEPTIONS).map((raised) => matchRaised(one, raised));
     const [best] = sortedBy(found, (match) => [surety(match)]);
     if (!one.texts.some(Boolean)) return best?.likeness === "symptom" ? best : null;
     if (best) return best;
   }
-  if (firstPlace(log.squeezed, one)) {
-    if (excludes(one, log.text)) return matchOf(one, "resemblance", { doubt: RULES.EXCLUDED });
+  if (texts.length && firstPlace(log.squeezed, one)) {
+    if (excludes(one, log.text)) return one.warns ? null : matchOf(one, "resemblance", { doubt: RULES.EXCLUDED });
     return matchOf(one, one.raises ? "message" : "symptom");
   }
   return one.raises || one.warns ? matchPart(one, log) : null;
-}
-
-function holding(one, log) {
-  const texts = textsIn(log.squeezed, one.texts);
-  const holds = (raised) =>
-    (texts.some(Boolean) ? textsIn(raised.squeezed, texts).length : one.types.includes(raised.type));
-  return texts.length ? log.distinctExceptions.filter(holds) : [];
 }
 
 function matchRaised(one, raised) {

@@ -1,0 +1,171 @@
+"""Set the page's answer to a pasted text beside triage's.
+
+Run with result files as its arguments, this adds their outputs to those that `tests/test_paste.py`
+pastes.
+"""
+
+import json
+import lzma
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from playwright.sync_api import Page
+
+from quantrepro.inputs.issue import parse_issue
+from quantrepro.known.log_opening import TextReport, log_opening
+from quantrepro.known.logs import match_log
+from quantrepro.known.setting import setting_in
+from quantrepro.known.symptoms import Known
+from quantrepro.reports.contents import recorded
+from quantrepro.reports.pasting import script
+from quantrepro.triage.attachments import Attachment
+from quantrepro.trials.result import Result, read_results
+
+_TESTS = Path(__file__).parents[1] / "tests"
+STORED = _TESTS / "inputs/recorded_outputs.jsonl.xz"
+
+_NEUTRAL = {
+    # /home/me/.cache/quantrepro/stacks/ort-1.11.0-1a2b/lib/python3.8/site-packages/
+    r"(?<![\w.])/[\w./+-]*/lib/(?=python3)": "/venv/lib/",
+    # /home/me/.cache/quantrepro/runs/run-x1y2/tmp8s7d/
+    r"(?<![\w.])/[\w./+-]*/runs/run-\w+/[\w.-]+": "/job",
+    # /home/me/.cache/quantrepro/models/1a2b/
+    r"(?<![\w.])/[\w./+-]*/quantrepro/(?:models|stacks|pythons)/[\w.+-]+": "/cache",
+    # /home/me/quantrepro/cases/ or /home/me/quantrepro/harness/
+    r"(?<![\w.])/[\w./+-]*?/(?=cases/|harness/)": "/project/",
+    # 2024-05-01 10:00:00.123456789
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[.,]\d+)?": "2024-05-01 10:00:00",
+}
+# File "q.py", line 8, in main
+_FRAME = re.compile(r' *File "(.*)", line (\d+), in (\S+)')
+
+
+class Output(NamedTuple):
+    symptom: str | None
+    column: str
+    text: str
+
+
+def log_of(result: Result) -> str:
+    return f"{result.stderr}\n{result.traceback}"
+
+
+def outputs_of(results: Iterable[Result]) -> list[Output]:
+    """Return the outputs that differ in more than times and the folders of this machine."""
+    outputs: dict[tuple[str | None, str], Output] = {}
+    for result in sorted(results, key=lambda result: result.id):
+        text = log_of(result).strip()
+        for pattern, neutral in _NEUTRAL.items():
+            text = re.sub(pattern, neutral, text)
+        if text:
+            outputs.setdefault((result.symptom, text), Output(result.symptom, result.column, text))
+    return list(outputs.values())
+
+
+def stored_outputs() -> list[Output]:
+    return [Output(*json.loads(line)) for line in lzma.decompress(STORED.read_bytes()).splitlines()]
+
+
+def _last_line(output: Output) -> str:
+    return output.text.rpartition("\n")[2]
+
+
+def _in_a_notebook(output: Output) -> str:
+    text = _FRAME.sub("File \x1b[0;32m\\1:\\2\x1b[0m, in \x1b[0;36m\\3\x1b[0m(self)", output.text)
+    return text.replace("Traceback (", "\x1b[0;31mError\x1b[0m      Traceback (")
+
+
+def _in_an_issue(output: Output) -> str:
+    return (
+        f"### Describe the issue\n\nIt doesn\u2019t work 😭\n\n```\n{output.text}\n```\n\n"
+        "### To reproduce\n\n```python\nimport onnx\n\nonnx.load('m.onnx')  # KeyError: 7\n```\n\n"
+        f"### ONNX Runtime Version or Commit ID\n\n{output.column}\n"
+    )
+
+
+FORMS: dict[str, Callable[[Output], str]] = {
+    "as printed": lambda output: output.text,
+    "with its release": lambda output: f"onnxruntime=={output.column}\n{output.text}",
+    "last line": _last_line,
+    "cut short": lambda output: _last_line(output)[:70],
+    "without its end": lambda output: output.text.rpartition("\n")[0] or "no output at all",
+    "wrapped": lambda output: re.sub("(.{80})", "\\1\n", output.text),
+    "on one line": lambda output: " ".join(output.text.split()),
+    "quoted": lambda output: textwrap.indent(output.text, "> ").replace('"', "&quot;"),
+    "timestamps": lambda output: textwrap.indent(output.text, "2024-05-01T10:00:00.1234567Z "),
+    "Windows": lambda output: output.text.replace("\n", "\r\n").replace("/venv/", "C:\\Zoë\\"),
+    "JSON": lambda output: json.dumps({"error": output.text}),
+    "notebook": _in_a_notebook,
+    "issue": _in_an_issue,
+    "before another": lambda output: f"{output.text}\n\nAssertionError: Graph is not a DAG",
+}
+"""What happens to an output on its way to the page."""
+
+
+@contextmanager
+def opened_page() -> Iterator[Page]:
+    """Give a page that has `answerPaste` for the shipped cases, in the tests' Chromium."""
+    sys.path.append(str(_TESTS))
+    with import_module("browser").chromium() as browser:
+        page = browser.new_page()
+        page.add_script_tag(content=script(recorded([])))
+        yield page
+
+
+def page_answers(page: Page, texts: Sequence[str]) -> list[Any]:
+    # As one string each way, which crosses far sooner than many objects.
+    ask = "texts => JSON.stringify(JSON.parse(texts).map((text) => answerPaste(text)))"
+    return list(json.loads(page.evaluate(ask, json.dumps(texts))))
+
+
+def triage_answer(text: str, known: Sequence[Known]) -> dict[str, Any]:
+    """Return what `quantrepro triage -` finds, in the fields of `answerPaste`."""
+    issue, setting = parse_issue(text), setting_in(text)
+    release = Attachment(issue, issue.version).release
+    command = f"quantrepro triage FILE {f'--reported {release} ' if release else ''}--run"
+    matches = match_log(issue.log, known, release, setting)
+    report = TextReport(issue, matches, release, setting, command)
+    opening = log_opening(report)
+    return {
+        "sentences": [*opening.sentences, opening.step.sentence],
+        "code": opening.step.code.strip(),
+        "release": release,
+        "matches": [(m.known.name, m.likeness, report.is_sure(m)) for m in report.good],
+        "alike": [(m.known.name, m.likeness, False) for m in report.alike],
+    }
+
+
+def disagreements(page: Page, texts: Sequence[str], known: Sequence[Known]) -> list[str]:
+    """Return an account of each text that the two answer differently.
+
+    The page may take a text for search words only if triage finds no match in it.
+    """
+    found = []
+    for text, ours in zip(texts, page_answers(page, texts), strict=True):
+        theirs = triage_answer(text, known)
+        for field in ("matches", "alike") if ours else ():
+            ours[field] = [(m["symptom"], m["likeness"], m["sure"]) for m in ours[field]]
+        compared = theirs if ours else {"matches": theirs["matches"]}
+        ours = ours or {"matches": []}
+        if wrong := {key: (ours[key], said) for key, said in compared.items() if ours[key] != said}:
+            found.append(f"For {text[-400:]!r}, the page and triage give {wrong}")
+    return found
+
+
+def main() -> None:
+    outputs = outputs_of(result for name in sys.argv[1:] for result in read_results(Path(name)))
+    if not outputs:
+        sys.exit("Give result files that hold some output.")
+    outputs = [*dict.fromkeys([*(stored_outputs() if STORED.exists() else []), *outputs])]
+    STORED.write_bytes(lzma.compress("\n".join(map(json.dumps, outputs)).encode()))
+    print(f"Stored {len(outputs)} outputs in {STORED}.")
+
+
+if __name__ == "__main__":
+    main()
