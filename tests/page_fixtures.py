@@ -1,5 +1,10 @@
 """Fixtures for the tests of the HTML report, which name this in their `pytest_plugins`."""
 
+import re
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
 import pytest
 from browser import chromium
 from reportwork import atlas
@@ -7,6 +12,8 @@ from reportwork import atlas
 from quantrepro.cases.catalog import select
 from quantrepro.reports.contents import recorded
 from quantrepro.reports.page import page as page_of
+
+_loads = count()
 
 
 def _written(path, report):
@@ -22,6 +29,15 @@ def shipped_report():
 @pytest.fixture(scope="session")
 def shipped_page(shipped_report, tmp_path_factory):
     return _written(tmp_path_factory.mktemp("shipped") / "report.html", shipped_report)
+
+
+@pytest.fixture(scope="session")
+def sample_page(shipped_report, tmp_path_factory):
+    """Enough of the shipped cases to fill a few screens. It loads sooner than all of them."""
+    wanted = re.compile("conv|relu|dag|calibration_table|reducemin|xlmr|sympy")
+    sections = [section for section in shipped_report.sections if wanted.search(section.name)]
+    path = tmp_path_factory.mktemp("sample") / "report.html"
+    return _written(path, replace(shipped_report, sections=sections))
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +59,15 @@ def tab():
 
 @pytest.fixture
 def show(tab, tmp_path, request):
-    """Open a report's page, by default that of the shipped cases. Any trouble fails the test."""
+    """Open a report or a written page, by default the sample. Any trouble fails the test."""
     page, trouble = tab
 
     def open_page(report=None, address="", *, width=1280):
-        if report:
-            path = _written(tmp_path / "report.html", report)
-        else:
-            path = request.getfixturevalue("shipped_page")
-        page.goto("about:blank")
+        report = report or request.getfixturevalue("sample_page")
+        path = report if isinstance(report, Path) else _written(tmp_path / "report.html", report)
         page.set_viewport_size({"width": width, "height": 800})
-        page.goto(path.as_uri() + address)
+        # A query of its own makes the browser load a file anew, and not only follow the address.
+        page.goto(f"{path.as_uri()}?{next(_loads)}{address}")
         return page
 
     trouble.clear()

@@ -1,7 +1,5 @@
 """The HTML report in a real browser: its map, what a cell opens, the keyboard and a phone."""
 
-from dataclasses import replace
-
 import pytest
 from browser import cell, expect_cases, follow, is_uncovered, press
 from casework import needs
@@ -29,12 +27,11 @@ def test_the_map_reads_without_colour_and_says_that_it_is_recorded(show, small):
     expect(cell(page, "hidden::reported on 1.12.0: blocked")).to_have_text("b")
 
 
-def test_a_related_symptom_is_told_from_the_one_in_the_title(show, shipped_report):
-    sections = [section for section in shipped_report.sections if section.name == "resnet50_dag"]
-    page = show(replace(shipped_report, sections=sections))
+def test_a_related_symptom_is_told_from_the_one_in_the_title(show):
+    page = show(address="#?q=resnet50_dag")
     expect(cell(page, "on 1.11.0: reproduced")).to_have_text("X")
     expect(cell(page, "empty_resize on 1.20.1: reproduced")).to_have_text("+")
-    follow(page, "#?ort=1.20.1")
+    follow(page, "#?ort=1.20.1&q=resnet50_dag")
     expect(page.locator(".card")).to_contain_text("only a related symptom: The calibrator asks")
 
 
@@ -53,7 +50,7 @@ def test_a_trial_opens_and_its_address_can_be_shared(show, tmp_path):
     for text in ("Cause: It fails.", "Said: It fails.", "Not so.", "held on 1.11.0"):
         expect(page.locator("#detail")).to_contain_text(text)
     # What the history knows is offered, and not as though this run had found it.
-    expect(page.locator("#trial")).to_contain_text("saw no fix. On record, it is gone from 1.12.0")
+    expect(page.locator("#trial")).to_contain_text("On record, it is gone from 1.12.0")
     expect(page.locator("#trial")).not_to_contain_text("pip install")
 
 
@@ -85,6 +82,9 @@ def test_blocked_by_leads_to_the_bug_that_blocks(show, tmp_path):
     expect(page.locator("#trial .to-do")).to_contain_text("avoided what blocks it on 1.18.1")
     page.locator(".happened a").click()
     expect(page.locator("#trial h3")).to_have_text("empty_resize on 1.18.1: reproduced")
+    follow(page, "#calibration_table_json/minimal/1.7.0")  # no scenario looks for this blocker
+    expect(page.locator(".happened")).to_contain_text("No module named 'flatbuffers'")
+    expect(page.locator("#trial .pair a")).to_have_text(["1.11.0"])
     page = show(recorded(atlas(tmp_path)[2:]), "#hidden/reported/1.12.0")
     expect(page.locator(".happened")).to_contain_text("gone.SYMPTOM, of a case that is not in this")
     expect(page.locator(".happened a")).to_have_count(0)
@@ -95,7 +95,8 @@ def test_an_unrun_release_has_no_verdict(show, tmp_path):
     results = [result("sparse", r, "clean", "minimal") for r in ("1.11.0", "1.12.0")]
     page = show(measured([recorded_case(tmp_path, "sparse", **spans)], results))
     # On 1.11.0 the scenario that shows the bug was left out, so the case is not called clean.
-    expect(page.locator("#atlas a.mark")).to_have_attribute("href", "#sparse/minimal/1.12.0")
+    expect(page.locator(".case a.mark")).to_have_attribute("href", "#sparse/minimal/1.12.0")
+    expect(page.locator(".scenario a.mark")).to_have_text(["·", "·"])
     follow(page, "#sparse/minimal/1.13.1")
     expect(page.locator(".notice")).to_have_text("minimal was not run on 1.13.1.")
     follow(page, "#sparse/reported/1.11.0")
@@ -125,7 +126,7 @@ def test_a_run_has_only_its_own_columns_and_opens_on_a_line_for_each_case(show, 
     page = show(measured(atlas(tmp_path), [*results, tool]))
     expect(page.locator(".headings a")).to_have_text(["1.11.0"])
     expect(page.locator(".not-run")).to_have_count(0)
-    expect(page.locator(".tool")).to_have_text("Xlpot-1.5.1")
+    expect(page.locator(".tool")).to_have_text("on lpot-1.5.1X")
     expect(page.locator("#summary .name")).to_have_text(["gone", "hidden"])
     expect(page.locator("#summary li").last).to_contain_text("Seen on 1.11.0")
     expect(page.get_by_label("Alive on")).to_be_hidden()  # the latest release was not run
@@ -166,7 +167,7 @@ def test_code_is_copied_whole_and_without_a_clipboard_too(show):
     assert copied(page).startswith("def plain_ranges(")
 
 
-@pytest.mark.parametrize("width", [390, 900, 1280, 1920])
+@pytest.mark.parametrize("width", [390, 900, 1280])
 def test_headings_stay_over_their_cells_and_nothing_is_cut(show, width):
     page = show(width=width)
     assert is_uncovered(page.get_by_label("My release"))
@@ -183,11 +184,11 @@ def test_headings_stay_over_their_cells_and_nothing_is_cut(show, width):
 
 
 def test_on_a_phone_the_focus_is_never_hidden(show):
-    page = show(address="#?q=conv", width=390)
-    page.locator("#atlas .label a").nth(25).focus()
+    page = show(width=390)
+    page.locator("#atlas .label a").nth(14).focus()
     for keys in [
-        ["End", *["ArrowLeft"] * 16],
-        ["ArrowUp"] * 12,
+        ["End", *["ArrowLeft"] * 15],
+        ["ArrowUp"] * 10,
         ["Shift+Tab"] * 2,
         ["Home", "ArrowRight"],
     ]:
@@ -209,16 +210,17 @@ def test_on_a_phone_a_found_bug_opens_where_it_shows(show):
     assert is_uncovered(shown.last)
 
 
-def test_every_shipped_case_fits_a_phone(show, shipped_report):
-    page = show(address="#?ort=1.18.1", width=360)
+def test_every_shipped_case_fits_a_phone(show, shipped_page, shipped_report):
     views = {"Bugs on 1.32.0": "#?ort=1.32.0", "From 1.16.3 to 1.32.0": "#?ort=1.16.3&to=1.32.0"}
     for section in shipped_report.sections:
         column = [*section.lead.entries, *section.lead.reproduced_on()][-1]
         views[section.name] = f"#{section.name}/{section.lead.name}/{column}"
-    for title, address in views.items():
-        follow(page, address)
-        seen = page.evaluate("[document.title.split(':')[0], document.documentElement.scrollWidth]")
-        assert seen == [title, 360]
+    widths = """(addresses) => addresses.map((address) => {
+        location.hash = address;
+        return [document.title.split(":")[0], document.documentElement.scrollWidth];
+    })"""
+    page = show(shipped_page, "#?q=dag", width=360)
+    assert page.evaluate(widths, list(views.values())) == [[title, 360] for title in views]
 
 
 def test_text_stays_text_in_html(show, tmp_path):

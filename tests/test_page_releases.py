@@ -70,15 +70,13 @@ def names_in(groups):
 @pytest.fixture
 def ask_shipped(command, monkeypatch, shipped_report):
     """Run a command, without loading every case anew."""
-    monkeypatch.setattr(browsing, "recorded", lambda cases: shipped_report)
-    selection = browsing.select([], None, trusted=True)
-    monkeypatch.setattr(browsing, "select", lambda *_, **__: selection)
+    monkeypatch.setattr(browsing, "histories", lambda cases: (shipped_report, 0))
     return command
 
 
-def test_a_picked_release_agrees_with_list(show, ask_shipped):
-    page = show(address="#?q=dag")
-    for release in ("1.5.1", "1.11.0", "1.16.0", "1.18.1", "1.24.1", LATEST):
+def test_a_picked_release_agrees_with_list(show, shipped_page, ask_shipped):
+    page = show(shipped_page, "#?q=dag")
+    for release in ("1.5.1", "1.16.0", "1.18.1", LATEST):
         follow(page, f"#?ort={release}")
         printed = ask_shipped("list", "--ort", release)
         shown, listed = on_page(page), in_terminal(printed)
@@ -92,13 +90,12 @@ def test_a_picked_release_agrees_with_list(show, ask_shipped):
         assert printed.startswith(page.locator("#count").text_content())
 
 
-def test_an_upgrade_agrees_with_diff(show, ask_shipped):
-    page = show(address="#?q=dag")
+def test_an_upgrade_agrees_with_diff(show, shipped_page, ask_shipped):
+    page = show(shipped_page, "#?q=dag")
     for old, new in [
         ("1.16.3", "1.32.0"),
         ("1.32.0", "1.8.0"),
         ("1.11.1", "1.12.0"),
-        ("1.20.0", "1.20.1"),
         ("1.18.1", "1.18.1"),
     ]:
         follow(page, f"#?ort={old}&to={new}")

@@ -1,6 +1,5 @@
 """The page's search, filters and pasted errors, and what survives a reload and Back."""
 
-import pytest
 from browser import cell, expect_cases, follow, is_uncovered
 from casework import REPOSITORY, needs
 from playwright.sync_api import expect
@@ -40,7 +39,7 @@ def test_search_takes_a_few_words_and_says_where_it_found_them(show, small):
     page = show(small)
     page.get_by_role("searchbox").fill("Negatives  ZERO")
     expect_cases(page, "alive")
-    expect(page.locator(".found")).to_have_text("In its symptoms: …negatives become zero…")
+    expect(page.locator(".found")).to_have_text("In its symptoms: negatives become zero")
     page.get_by_role("searchbox").fill("([*")
     expect(page.locator("#atlas")).to_have_text("No case matches.")
     page.get_by_role("button", name="Clear").click()
@@ -126,43 +125,43 @@ def test_a_pasted_log_survives_and_stays_out_of_the_address(show, small):
     page.get_by_role("searchbox").fill(DAG_LOG)
     page.get_by_label("Every scenario").check()
     page.reload()
-    assert page.url.endswith("report.html#?scenarios=1")
+    assert page.url.endswith("#?scenarios=1")
     page.locator("#answer .name").click()
-    assert page.url.endswith("report.html#gone/reported/1.11.1")
+    assert page.url.endswith("#gone/reported/1.11.1")
     page.reload()
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value(DAG_LOG)
     expect_cases(page, "gone")
 
 
-@pytest.mark.parametrize("way_back", ["Back", "Escape"])
-def test_search_filters_and_position_survive_a_reload_and_back(show, way_back):
+def test_search_filters_and_position_survive_a_reload_and_back(show):
     page = show(address="#?q=relu", width=390)
     page.get_by_role("searchbox").fill("")
     page.get_by_role("searchbox").press_sequentially("conv")
     page.get_by_label("Symptom").select_option("exception")
-    there = page.locator("#atlas .case").nth(12).locator("a.mark").nth(20)
+    there = page.locator("#atlas .case").nth(7).locator("a.mark").nth(20)
     there.evaluate("cell => cell.scrollIntoView({block: 'center', inline: 'center'})")
     assert is_uncovered(there)
     before, count = place(page), page.locator("#count").text_content()
     assert min(before) > 300
     page.reload()
     assert place(page) == before
-    there.click()
-    page.reload()
-    page.go_back() if way_back == "Back" else page.keyboard.press("Escape")
-    expect(page.get_by_role("searchbox")).to_have_value("conv")
-    expect(page.get_by_label("Symptom")).to_have_value("exception")
-    expect(page.locator("#count")).to_have_text(count)
-    expect(there).to_be_focused()
-    assert place(page) == before
-    assert page.url.endswith("#?q=conv&kind=exception")
+    for go_back in (page.go_back, lambda: page.keyboard.press("Escape")):
+        there.click()
+        page.reload()
+        go_back()
+        expect(page.get_by_role("searchbox")).to_have_value("conv")
+        expect(page.get_by_label("Symptom")).to_have_value("exception")
+        expect(page.locator("#count")).to_have_text(count)
+        expect(there).to_be_focused()
+        assert place(page) == before
+        assert page.url.endswith("#?q=conv&kind=exception")
 
 
 def test_the_place_in_a_release_s_bugs_survives_too(show):
     page = show(address="#?ort=1.18.1")
     page.locator("summary").first.click()
-    there = page.locator(".card .name").nth(30)
+    there = page.locator(".card .name").nth(8)
     there.scroll_into_view_if_needed()
     before = there.bounding_box()
     there.click()

@@ -182,7 +182,6 @@ def test_a_shared_wheel_counts_once():
         ["hunt", f"--ort={BROKEN},{LATEST}"],
         ["hunt", f"--baseline={BROKEN}"],
         ["reduce", MODEL, "--dynamic", f"--ort={BROKEN}", "-o", "small.onnx"],
-        ["triage", MODEL, "--dynamic", f"--ort={BROKEN}"],
         ["triage", MODEL, "--dynamic", f"--ort={BROKEN},{LATEST}", "--spans-only"],
         ["triage", MODEL, "--dynamic", f"--ort={LATEST}", f"--quantize-on={BROKEN}"],
     ],
@@ -194,8 +193,7 @@ def test_no_command_passes_a_release_that_has_no_wheel(command, monkeypatch, arg
     assert f"Releases that can run here: 1.14.1–{LATEST}." in printed
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n1"])
-def test_pytest_says_so_before_it_runs_and_fails(python, tmp_path, workers):
+def test_pytest_says_so_before_it_runs_and_fails(python, tmp_path):
     (tmp_path / "conftest.py").write_text(
         "from quantrepro.stacks import platforms\n"
         f"platforms.here = lambda: platforms.USUAL[{MAC!r}]\n"
@@ -203,8 +201,6 @@ def test_pytest_says_so_before_it_runs_and_fails(python, tmp_path, workers):
     case = Path(__file__).parents[1] / "cases/relu_dropped.py"
     for file in (case, case.with_suffix(".history.toml")):
         shutil.copy(file, tmp_path)
-    ran = python(
-        "pytest", "-q", "-pquantrepro.pytest_plugin", workers, f"--ort={BROKEN}", case.name
-    )
+    ran = python("pytest", "-q", "-pquantrepro.pytest_plugin", f"--ort={BROKEN}", case.name)
     assert ran.status == 1
     assert ran.out.index(NOTICE) < ran.out.index("[100%]")

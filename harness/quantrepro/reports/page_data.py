@@ -97,7 +97,6 @@ def _symptoms(section: Section) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
-            "kind": symptom.kind,
             "text": str(symptom),
             "means": symptom.means and first_sentence(symptom.means),
             "rows": [

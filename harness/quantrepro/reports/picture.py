@@ -30,7 +30,7 @@ def picture(rows: Rows) -> Text:
         for key, row in rows.items()
     }
     width = max(map(len, labels.values()), default=0) + 1
-    cell = max(map(len, columns)) + 1 if 0 < len(columns) <= 6 else 1
+    cell = max(map(len, columns)) + 1 if 0 < len(columns) <= 9 else 1
     text = Text()
     for line in _heading(columns, cell):
         text.append(f"{'':{width}}{line}".rstrip() + "\n", "dim")

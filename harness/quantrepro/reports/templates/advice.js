@@ -33,7 +33,7 @@ const scenarioLinks = (item, rows, column) =>
 const everyCaseCommand = () => copyableProse("`quantrepro report --recorded` writes a page with every shipped case.");
 
 function fixOf(row) {
-  if (!row.cleanFrom && row.fixedOnRecord) return `This run saw no fix. On record, it is gone from ${row.fixedOnRecord}.`;
+  if (!row.cleanFrom && row.fixedOnRecord) return `On record, it is gone from ${row.fixedOnRecord}, where this run did not try it.`;
   if (row.firstFixed.startsWith("unknown: ")) return `No fix is known: ${row.firstFixed.slice("unknown: ".length)}.`;
   if (trialOf(row, latest)?.outcome !== "reproduced") return `First fixed: ${row.firstFixed}.`;
   return `${row.firstFixed[0].toUpperCase()}${row.firstFixed.slice(1)}.`;
@@ -53,6 +53,8 @@ function upgrade(item, row, column) {
 
 function whatToDo(item, row, column) {
   const bugs = showing(item, column).filter((bug) => bug.name === row.name);
-  const steps = [workaroundsFor(item, bugs, column), upgrade(item, row, column)];
-  return bugs.some((bug) => bug.workarounds.length) ? steps : steps.reverse();
+  const [cures, fix] = [workaroundsFor(item, bugs, column), upgrade(item, row, column)];
+  if (bugs.some((bug) => bug.workarounds.length)) return [cures, fix];
+  const mayBeOnRecord = !data.recorded && data.releases.includes(column);
+  return [fix, cures, mayBeOnRecord && faint(copyableProse(`\`quantrepro list --ort ${column}\` gives any that are on record.`))];
 }

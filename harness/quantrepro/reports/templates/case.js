@@ -25,6 +25,8 @@ function story(item) {
       facts(["The thread says", "Measured"], item.claims.map((claim) => claim.map((text) => prose(text))))),
     bugs.length > 0 && titled("h3", "Scenarios",
       facts(["Scenario", "Spans", "First fixed"], bugs.map((row) => [named(row), spans(row), row.firstFixed]))),
+    item.symptoms.length > 0 && titled("h3", "Symptoms", facts(["What is seen", "Symptom", "Meaning"],
+      item.symptoms.map((symptom) => [h("code", {}, symptom.text), symptom.name, prose(symptom.means)]))),
     titled("h3", "Rerun on every release", copyable(item.rerun)),
   ];
 }

@@ -41,7 +41,7 @@ function cell(item, row, column, forCase) {
 function mapLine(style, label, columns, ran, cellOf) {
   const tools = ran.filter((column) => !data.columns.includes(column));
   const cells = columns.map(cellOf);
-  const named = tools.map((tool) => h("span", { class: "tool" }, cellOf(tool), tool));
+  const named = tools.map((tool) => h("span", { class: "tool" }, `on ${tool}`, cellOf(tool)));
   const line = h("li", { class: `line ${style}` },
     h("div", { class: "label" }, label),
     h("div", { class: "trials" },

@@ -45,8 +45,8 @@ const focusable = () => [...shownView().querySelectorAll(FOCUSABLE)];
 function notePlace() {
   if (!visit) return;
   if (!byId("overview").hidden) {
-    if (!memory.logs.includes(choices.q ?? "")) memory.logs.push(choices.q ?? "");
-    visit.log = memory.logs.indexOf(choices.q ?? "");
+    if (!memory.logs.includes(choices.q)) memory.logs.push(choices.q);
+    visit.log = memory.logs.indexOf(choices.q);
     visit.address = choicesAddress();
   }
   visit.place = {
@@ -151,7 +151,7 @@ function followLink(event) {
   if (!byId("overview").hidden) byId("heading").focus({ preventScroll: true });
 }
 
-const choicesAddress = () => overviewAddress({ ...choices, q: readSearch(choices.q ?? "").shared });
+const choicesAddress = () => overviewAddress({ ...choices, q: readSearch(choices.q).shared });
 
 function rewriteAddress() {
   if (location.hash !== choicesAddress()) history.replaceState(history.state, "", choicesAddress());

@@ -34,12 +34,12 @@ function drawPicker(select, chosen, none) {
 
 function drawControls(picked, asList) {
   const box = byId("search");
-  if (box.value !== (choices.q ?? "")) box.value = choices.q ?? "";
+  if (box.value !== choices.q) box.value = choices.q;
   box.rows = Math.min(Math.max(box.value.split("\n").length, Math.ceil(box.value.length / 60), 1), 4);
   byId("clear").hidden = !box.value;
   drawPicker(byId("ort"), picked[0], "Pick one");
   drawPicker(byId("to"), choices.to && columnMeant(choices.to), "No upgrade");
-  byId("kind").value = choices.kind ?? "";
+  byId("kind").value = choices.kind;
   for (const name of CHECKBOXES) byId(name).checked = Boolean(choices[name]);
   byId("scenarios").parentElement.hidden = asList;
   byId("map").parentElement.hidden = !picked.length;
@@ -88,15 +88,21 @@ function hiddenNotes(search, inGroups, picked) {
   ];
 }
 
+// Returns the scenarios that their case's line would hide: those that an upgrade changes and, in a
+// small run, those that ran where that line is blank.
+function tellingRows(item, picked) {
+  const changes = picked.length > 1 ? upgradeEntries(item, ...picked).filter(({ group }) => group && group !== "stays") : [];
+  const changing = changes.flatMap((entry) => entry.steps.map(([name]) => name));
+  const behindBlank = (row) => !isWorkaround(row) && Object.keys(row.trials).some((column) => !item.deciding[column]);
+  return item.rows.filter((row) => changing.includes(row.name) || (data.summary.length > 0 && behindBlank(row)));
+}
+
 // Lines are kept, since making their cells anew would slow each keystroke.
 function overviewMap(items, search, picked) {
-  // A case's line would hide a scenario that an upgrade changes behind one that it does not.
-  const changing = (item) => (picked.length > 1 ? upgradeEntries(item, ...picked) : [])
-    .filter(({ group }) => group && group !== "stays").flatMap((entry) => entry.steps.map(([name]) => name));
   const linesOf = (item) => {
     item.line ??= caseLine(item);
     fill(item.line.querySelector(".found"), search.found(item));
-    const rows = choices.scenarios ? item.rows : item.rows.filter((row) => changing(item).includes(row.name));
+    const rows = choices.scenarios ? item.rows : tellingRows(item, picked);
     return [item.line, ...rows.map((row) => (row.line ??= scenarioLine(item, row)))];
   };
   const lines = items.flatMap(linesOf);
@@ -112,31 +118,50 @@ function runSummary() {
   ];
 }
 
+const casesIn = (groups) => [...new Set(groups.flatMap((group) => group.entries.map((entry) => entry.item)))];
+
+// Returns the answer for the picked releases, or null if none is picked.
+function groupsFor(picked) {
+  if (!picked.length) return null;
+  if (!picked.every((column) => data.picks.includes(column))) return [];
+  return picked.length > 1 ? upgradeGroups(...picked) : releaseGroups(picked[0]);
+}
+
+function drawHeading(search, picked, groups, items) {
+  const asked = picked.length > 1 ? `From ${picked.join(" to ")}` : picked.length && `Bugs on ${picked[0]}`;
+  document.title = asked ? `${asked}: ${TITLE}` : TITLE;
+  byId("heading").textContent = asked || (search.isSearch ? "Matching cases" : "Every case");
+  const ofAll = `of ${counted(data.cases.length, "case")}`;
+  const isWholeRelease = picked.length === 1 && !search.isSearch && !filters().length;
+  const alive = isWholeRelease && casesIn(groups.filter((group) => !group.brief));
+  byId("count").value = groups?.length === 0 ? "" : alive ? `${alive.length} ${ofAll} alive` : `${items.length} ${ofAll}`;
+}
+
+function nothingFound(search, picked) {
+  if (search.isSearch) return "No case matches.";
+  return picked.length ? `No case of this report shows on ${picked.join(" or ")}.` : "This report has no case.";
+}
+
+// `problem` is a note on the address, if that names what the report lacks.
 function drawOverview(problem) {
-  const search = readSearch(choices.q ?? "");
+  const search = readSearch(choices.q);
   const { picked, notes } = readPicks(search);
-  const unrun = picked.some((column) => !data.picks.includes(column));
-  const everyGroup = unrun ? [] : picked.length > 1 ? upgradeGroups(...picked) : picked.length && releaseGroups(picked[0]);
-  const casesIn = (groups) => [...new Set(groups.flatMap((group) => group.entries.map((entry) => entry.item)))];
-  const concerned = new Set(everyGroup ? casesIn(everyGroup) : data.cases);
+  const unfiltered = groupsFor(picked);
+  const isUnrun = unfiltered?.length === 0;
+  const concerned = new Set(unfiltered ? casesIn(unfiltered) : data.cases);
   const active = filters();
   const passing = new Set(search.cases.filter((item) => active.every((filter) => filter.passes(item))));
-  const groups = everyGroup && everyGroup.map((group) => ({ ...group, entries: group.entries.filter((entry) => passing.has(entry.item)) }));
+  const groups = unfiltered?.map((group) => ({ ...group, entries: group.entries.filter(({ item }) => passing.has(item)) }));
   const items = groups ? casesIn(groups) : [...passing];
   const asList = Boolean(groups) && !choices.map;
-  const hidden = nodesOf([!unrun && hiddenNotes(search, (item) => concerned.has(item), picked)]);
+  const hidden = isUnrun ? [] : nodesOf(hiddenNotes(search, (item) => concerned.has(item), picked));
 
   drawControls(picked, asList);
-  const heading = picked.length > 1 ? `From ${picked[0]} to ${picked[1]}` : picked.length ? `Bugs on ${picked[0]}` : "";
-  document.title = [heading, TITLE].filter(Boolean).join(": ");
-  byId("heading").textContent = heading || (search.isSearch ? "Matching cases" : "Every case");
-  const alive = picked.length === 1 && !search.isSearch && !active.length && groups.filter((group) => !group.brief);
-  byId("count").value = unrun ? "" : `${(alive ? casesIn(alive) : items).length} of ${counted(data.cases.length, "case")}${alive ? " alive" : ""}`;
+  drawHeading(search, picked, groups, items);
+  fill(byId("opening"), problem, notes, search.answer && pastedView(search.answer), !groups && !search.isSearch && runSummary());
   byId("results").hidden = Boolean(search.answer) && !search.cases.length;
-  fill(byId("opening"), problem, notes, search.answer && pastedView(search.answer), !picked.length && !search.isSearch && runSummary());
-  fill(byId("notes"), picked.length > 0 && !data.recorded && scopeOfRun(picked), hidden);
-  const nothing = search.isSearch ? "No case matches." : picked.length ? "No case of this report shows there." : "This report has no case.";
-  fill(byId("atlas"), !items.length ? !hidden.length && !unrun && h("p", {}, nothing)
-    : asList ? groupsView(groups, picked, search.found) : overviewMap(items, search, picked));
+  fill(byId("notes"), groups && !data.recorded && scopeOfRun(picked), hidden);
+  if (!items.length) fill(byId("atlas"), !hidden.length && !isUnrun && h("p", {}, nothingFound(search, picked)));
+  else fill(byId("atlas"), asList ? groupsView(groups, picked, search.found) : overviewMap(items, search, picked));
   scrollToOpening();
 }

@@ -12,7 +12,7 @@ const RELEASE_GROUPS = {
 const UPGRADE_GROUPS = {
   "goes": { title: "Go away", about: "What the move fixes." },
   "arrives": { title: "Arrive", about: "What the move brings." },
-  "unknown": { title: "Change", about: "They are not known to go or to arrive, as one side is neither clean nor reproduced." },
+  "unknown": { title: "May go or arrive", about: "One side is neither clean nor reproduced." },
   "stays": { title: "On both", about: "The move does not help.", brief: true },
   "open": { title: "Not compared", about: "This run does not settle them on both.", brief: true },
 };

@@ -1,6 +1,7 @@
 // What the search box holds: a release, a pasted error, or words to look for in the cases.
 
 const squeezed = (text) => text.replace(/`/g, "").replace(/\s+/g, " ").trim();
+const QUOTED = 40; // characters on each side of a word that was found
 const LONGEST_SHARED = 80; // a longer text may be private, and stays out of the address
 
 // Returns the parts of a case that words are looked for in, each with its name for a reader.
@@ -39,8 +40,9 @@ function whereFound(item, words) {
   const { place, text, lowered } = rest.find(has(word));
   const start = lowered.indexOf(word);
   const end = start + word.length;
-  const before = text.slice(Math.max(start - 40, 0), start);
-  return [`In ${place}: …${before}`, h("mark", {}, text.slice(start, end)), `${text.slice(end, end + 40)}…`];
+  const before = start > QUOTED ? text.slice(start - QUOTED, start).replace(/^(\S* )?/, "…") : text.slice(0, start);
+  const after = text.length > end + QUOTED ? text.slice(end, end + QUOTED).replace(/( \S*)?$/, "…") : text.slice(end);
+  return [`In ${place}: ${before}`, h("mark", {}, text.slice(start, end)), after];
 }
 
 let lastSearch = null;

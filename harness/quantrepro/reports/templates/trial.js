@@ -76,7 +76,10 @@ function whatToDoIfBlocked(item, row, column, trial) {
   const avoiding = item.rows.filter((each) => each.cures === row.name && trialOf(each, column)?.outcome === "clean");
   if (avoiding.length) return workarounds(item, avoiding, () => `avoided what blocks it on ${column}`);
   if (blocker) return [h("p", {}, "First get past the bug that blocks it."), whatToDo(symptom.item, blocker, column)];
-  return h("p", {}, `This report has no way past it on ${column}. `, fixOf(row));
+  const later = data.releases.includes(column) ? data.releases.slice(data.releases.indexOf(column)) : [];
+  const free = later.find((release) => ["clean", "reproduced"].includes(trialOf(row, release)?.outcome));
+  return h("p", {}, `This report has no way past it on ${column}.`,
+    free && [" The next release that gets past it is ", link(address(item.name, row.name, free), free), `: ${trialOf(row, free).outcome}.`]);
 }
 
 function nextStep(item, row, column, trial) {
@@ -84,12 +87,14 @@ function nextStep(item, row, column, trial) {
   if (cured && trialOf(cured, column)?.outcome === "reproduced") {
     return trial.outcome === "clean" ? workarounds(item, [row], () => `held on ${column}`) : whatToDo(item, cured, column);
   }
-  if (trial.outcome === "reproduced" && !isWorkaround(row)) return whatToDo(item, row, column);
+  if (trial.outcome === "reproduced") {
+    return isWorkaround(row) ? h("p", {}, `Do not rely on this workaround on ${column}.`) : whatToDo(item, row, column);
+  }
   if (trial.outcome === "blocked") return whatToDoIfBlocked(item, row, column, trial);
   const others = showing(item, column);
   const settled = trial.outcome === "clean" || (trial.outcome === "unsupported" && !trial.noWheel);
   return [
-    h("p", {}, settled ? "Nothing, for this scenario." : "Rerun it, as below. The bug is not known to be absent here."),
+    h("p", {}, settled ? "Nothing, for this scenario." : "The bug is not known to be absent here, so rerun it."),
     others.length > 0 && h("p", {}, `The case does show on ${column}, in `, scenarioLinks(item, others, column), "."),
   ];
 }
