@@ -10,6 +10,7 @@ from triagework import triage, verdicts, write_script
 
 from quantrepro.cache import cache_root
 from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.integrity import unlike_their_wheels
 
 QUANTIZER = "lib/*/site-packages/onnxruntime/quantization/onnx_model.py"
 
@@ -41,6 +42,16 @@ def test_a_file_that_was_overwritten_is_not_taken_from_the_downloads_again(quant
     file.write_bytes(sound.replace(b"import onnx", b"import oops"))
     os.utime(file, (0, file.stat().st_mtime + 5))
     assert (quantrepro(*arguments, **cache).status, file.read_bytes() == sound) == (0, True)
+
+
+def test_a_new_download_that_is_wrong_about_itself_is_not_fetched_twice(tmp_path):
+    (tmp_path / "odd-1.0.dist-info").mkdir()
+    (tmp_path / "odd-1.0.dist-info/RECORD").write_text("odd.py,sha256=AAAA,99\n")
+    (tmp_path / "odd.py").write_text("")
+    os.utime(tmp_path / "odd.py", (0, 1000))
+    assert unlike_their_wheels(tmp_path, by_hash=False, unpacked_after=999) == []
+    assert unlike_their_wheels(tmp_path, by_hash=False, unpacked_after=1001) == ["odd"]
+    assert unlike_their_wheels(tmp_path, by_hash=True, unpacked_after=999) == ["odd"]
 
 
 def test_a_stack_that_changes_under_a_trial_gives_no_verdict(quantrepro, tmp_path):

@@ -44,16 +44,19 @@ def recorded_files(site: Path) -> dict[str, list[list[str]]]:
     return found
 
 
-def unlike_their_wheels(site: Path, *, by_hash: bool) -> list[str]:
+def unlike_their_wheels(site: Path, *, by_hash: bool, unpacked_after: float) -> list[str]:
     """Return the distributions with a file that is not what any wheel here says of it.
 
     A stack's files are links into uv's downloads, so whatever overwrote one spoilt that too.
+    Unless hashes are compared, a file that was unpacked after the given time is trusted: some
+    wheels, such as torch 1.9.0's, are wrong about themselves.
     """
 
     def fits(path: str, hashed: str, size: str) -> bool:
         with suppress(OSError):
-            if os.stat(f"{site}/{path}").st_size != int(size):
-                return False
+            found = os.stat(f"{site}/{path}")
+            if found.st_size != int(size):
+                return not by_hash and found.st_mtime > unpacked_after
             if not (by_hash and hashed.startswith("sha256=")):
                 return True
             return base64.urlsafe_b64decode(f"{hashed[7:]}==").hex() == digest(site / path)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 import threading
+import time
 from pathlib import Path
 from subprocess import CalledProcessError
 
@@ -121,8 +122,11 @@ class Stacks:
                 (folder / "lock.txt").write_bytes(lock.read_bytes())
                 venv = ["venv", "--no-project", "--relocatable", f"--python={python}", str(target)]
                 self.uv.run(venv, folder)
+                start = time.time()
                 self.uv.run(install, folder, update)
-                if spoilt := unlike_their_wheels(_site(target), by_hash=again):
+                if spoilt := unlike_their_wheels(
+                    _site(target), by_hash=again, unpacked_after=start
+                ):
                     fresh = [f"--reinstall-package={name}" for name in spoilt]
                     self.uv.run([*install, *fresh, "--no-cache"], folder, update)
             except CalledProcessError as error:
