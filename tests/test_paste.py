@@ -77,7 +77,7 @@ def page_of(page):
 
 
 def test_every_symptom_in_a_history_has_a_stored_output(known, outputs):
-    """If this fails, add the case's outputs, as docs/common-errors.md says."""
+    """If this fails, add the case's outputs, as docs/page.md says."""
     on_record = {
         entry.symptom
         for module in {one.module for one in known}

@@ -42,6 +42,10 @@ def test_the_histories_in_a_line_each_with_the_silent_bug_first(tmp_path):
         ),
         ({"1.11.0": "reproduced"}, f"Seen on 1.11.0. {NONE}"),
         ({"1.11.0": "reproduced", "1.13.1": "clean"}, f"Seen on 1.11.0, and not on 1.13.1. {NONE}"),
+        (
+            {"1.11.0": "reproduced", LATEST: "reproduced"},
+            f"Seen on 1.11.0 and {LATEST}, and not fixed. {NONE}",
+        ),
         ({"1.13.1": "clean"}, "Not seen on 1.13.1."),
         ({"1.13.1": "blocked"}, "Hidden by another bug on 1.13.1."),
         ({"1.12.0": "clean", LATEST: "reproduced"}, f"Seen on {LATEST}, and not fixed. {NONE}"),

@@ -79,7 +79,8 @@ def _where(section: Section, own: Sequence[Row], report: Report) -> str:
     if not (shown := _shown_on(own)):
         return _not_seen(own)
     needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
-    seen = f"Seen on {', '.join([listed(shown), *needs])}"
+    places = " and ".join(listed(shown).rsplit(", ", 1))
+    seen = f"Seen on {', '.join([places, *needs])}"
     if not section.lead.is_bug:
         return f"{seen}. It is no bug."
     if fix := _fixed_in(section, own, report):
