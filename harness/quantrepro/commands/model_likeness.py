@@ -1,6 +1,5 @@
 """`--model` of `list` and `diff`: what is like a user's model, and the command that proves it."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from quantrepro.commands.browsing import line
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
+from quantrepro.core.shell import command_line
 from quantrepro.core.text import plain
 from quantrepro.guest.recipe import Recipe
 from quantrepro.likeness.resemblance import Resemblance, Shown, is_put_first
@@ -61,7 +61,7 @@ class UsersModel:
         )
         modes = [recipe.mode for recipe in self._recipes]
         for mode in [m for m in modes if any(each.mode == m for each in first)] or modes[:1]:
-            command = shlex.join(self._command(mode, releases, cases))
+            command = command_line(self._command(mode, releases, cases))
             text += Text.assemble("  ", (plain(command), "bold"), "\n")
         if self._outline.trouble:
             text += line(f"But first: {self._outline.trouble}", "yellow")
