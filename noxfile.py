@@ -12,7 +12,10 @@ nox.options.default_venv_backend = "none"
 # Read directly, so that a nox installed anywhere can list the sessions.
 DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
 RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
-BENCHMARKS = ("matrix", "reduce", "judging", "planted", "trained", "hunting", "regressions", "logs")
+BENCHMARKS = (
+    *("matrix", "reduce", "judging", "planted", "trained"),
+    *("hunting", "regressions", "logs", "likeness"),
+)
 
 
 def run(session: nox.Session, *command: str) -> None:

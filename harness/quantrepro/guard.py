@@ -5,7 +5,6 @@ The model is quantized and run in the release's own stack. The assertions run in
 
 import json
 import os
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
+from quantrepro.core.shell import command_line
 from quantrepro.core.text import plain
 from quantrepro.engine.engine import Engine
 from quantrepro.guest.asked import Asked
@@ -127,7 +127,7 @@ class Release:
         words += [word for flag, path in files.items() if path for word in (flag, str(path))]
         release = str(self._stack.wheel or self._stack.column)
         words += ["--ort", release]
-        self.commands.append(shlex.join(["quantrepro", "triage", os.fspath(model), *words]))
+        self.commands.append(command_line(["quantrepro", "triage", os.fspath(model), *words]))
         with self._engine.cache.folder() as folder:
             seen = self._observe(given, folder)
             verdict, detail, *_ = judge((), seen)
@@ -137,7 +137,7 @@ class Release:
             ran = (folder / "outbox" / EXPECTED_FILE).exists()
             if seen.trouble and (verdict == Verdict.ERROR or seen.signal or not ran):
                 if seen.too_new:  # which triage would otherwise call unsupported
-                    self.commands[-1] += f" --baseline {shlex.quote(release)}"
+                    self.commands[-1] += f" --baseline {command_line([release])}"
                 said = f"the {seen.stage.value} stage fails"
                 said = "there is no answer" if verdict == Verdict.ERROR else said
                 _fail(f"On ORT {self.version} {said}: {detail}\n{seen.too_new or ''}".strip())

@@ -1,6 +1,5 @@
 """`quantrepro reduce`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from cyclopts import Parameter
 
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
+from quantrepro.core.shell import command_line
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.reduce import outputs
@@ -54,7 +54,7 @@ def command(
     if done.unanswered:
         say(f"Not every step could be judged: {one_line(done.unanswered)}", "yellow")
     say(f"Wrote {', '.join(map(str, written))}.")
-    say(f"To make it a case: quantrepro new NAME --from {shlex.quote(str(output))}")
+    say(f"To make it a case: quantrepro new NAME --from {command_line([str(output)])}")
     return 130 if exposed or done.stopped_by == "interrupt" else 0
 
 

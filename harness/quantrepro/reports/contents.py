@@ -1,13 +1,13 @@
 """Verdicts by case, scenario and release, from results or histories: what every report draws."""
 
 import inspect
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from quantrepro.cases.history import Entry
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, in_order, is_release
+from quantrepro.core.shell import command_line
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.merging import missing_shards, one_per_trial
@@ -93,7 +93,7 @@ class Section:
 
     def command(self, verb: str, row: Row | None = None) -> str:
         target = self.module.target if self.module else self.name
-        return shlex.join(["quantrepro", verb, f"{target}::{row.name}" if row else target])
+        return command_line(["quantrepro", verb, f"{target}::{row.name}" if row else target])
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Which scenarios run on which stacks. Planning installs nothing."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import in_order
+from quantrepro.core.shell import command_line
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
@@ -52,7 +52,7 @@ class Planned:
     def rerun(self) -> str:
         ort = str(self.base.wheel or self.base.column)
         target = f"{self.module.target}::{self.scenario.name}"
-        return shlex.join(["quantrepro", "run", target, "--ort", ort])
+        return command_line(["quantrepro", "run", target, "--ort", ort])
 
 
 def plan(scenarios: Mapping[CaseModule, Sequence[Scenario]], spec: Spec) -> list[Planned]:
