@@ -14,7 +14,7 @@ DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
 RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
 BENCHMARKS = (
     *("matrix", "reduce", "judging", "planted", "trained"),
-    *("hunting", "regressions", "logs", "likeness"),
+    *("hunting", "regressions", "logs", "likeness", "page"),
 )
 
 

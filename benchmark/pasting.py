@@ -15,7 +15,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playwright.sync_api import Page
+from playwright.sync_api import Browser, Page
 
 from quantrepro.inputs.issue import parse_issue
 from quantrepro.known.log_opening import TextReport, log_opening
@@ -109,10 +109,17 @@ FORMS: dict[str, Callable[[Output], str]] = {
 
 
 @contextmanager
-def opened_page() -> Iterator[Page]:
-    """Give a page that has `answerPaste` for the shipped cases, in the tests' Chromium."""
+def chromium() -> Iterator[Browser]:
+    """Start Chromium as the tests do."""
     sys.path.append(str(_TESTS))
     with import_module("browser").chromium() as browser:
+        yield browser
+
+
+@contextmanager
+def opened_page() -> Iterator[Page]:
+    """Give a page that has `answerPaste` for the shipped cases."""
+    with chromium() as browser:
         page = browser.new_page()
         page.add_script_tag(content=script(recorded([])))
         yield page
