@@ -34,7 +34,7 @@ SIGNATURES = {
     "Hangs": "()",
     "IgnoresOption": "(option, text='')",
     "Raises": "(type, text='', *, inside=(), via=(), unless=(), given=(), means='', when='')",
-    "Warns": "(text, *, given=(), means='', when='')",
+    "Warns": "(text, *, unless=(), given=(), means='', when='')",
     "WrongNumbers": "(description, *, judged=(), given=())",
     "normal": "(*shape, seed=0, scale=1.0)",
     "save_graph": "(path, text, weights={}, /, *, opset=11, **more)",

@@ -222,7 +222,8 @@ def test_a_full_disk_is_no_answer_and_the_next_run_works(own_cache, tmp_path):
     )
     logs = {path.stem: path.read_text() for path in tmp_path.glob("*.log")}
     assert done.stdout.split() == ["3", "0", "3", "3", "0"], logs
-    for name in ("making", "full", "nearly"):
+    assert "needs more disk" in logs["making"]
+    for name in ("full", "nearly"):
         assert "No space left" in logs[name] or "disk is full" in logs[name]
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import threading
 from datetime import date
 
@@ -73,7 +74,9 @@ def test_a_password_is_never_shown(quantrepro, tmp_path, arguments, password):
         ran = quantrepro(*arguments, UV_DEFAULT_INDEX=url, **cache)
     written = "".join(path.read_text("utf-8") for path in tmp_path.glob("quantrepro-report/*"))
     assert ran.status == 3
-    assert not any(word in ran.out + ran.err + written for word in ("hunter", "Traceback (most"))
+    assert "hunter" not in ran.out + ran.err + written
+    # The page holds a traceback's first line as a pattern, but none of its frames.
+    assert not re.search(r'File \\?"[^"]+\.py\\?", line \d', ran.out + ran.err + written)
 
 
 def test_credentials_are_taken_out_of_any_text():
