@@ -147,3 +147,28 @@ def test_diff_marks_silent_bugs_and_puts_them_first(ask):
     printed = ask("diff", "1.12.0", "latest")
     assert "Going: 0. Arriving: 0. Staying: 2." in printed
     assert printed.endswith(f"On both: {', '.join(order)}\n")
+
+
+def test_a_case_is_headed_by_the_symptom_that_the_release_has(command):
+    def heading(*arguments):
+        [paragraph] = [p for p in command(*arguments).split("\n\n") if p.startswith("reducemin_w")]
+        return paragraph.splitlines()[0], paragraph
+
+    for arguments in (["list", "--ort=1.18.1"], ["list", "--ort=1.11.0"]):
+        first, paragraph = heading(*arguments)
+        assert first.endswith("The mask leaves the attention scores no range. (Silent.)")
+        opening = "Also" if "1.11.0" in arguments[1] else "Found beside"
+        assert f"\n  {opening}: Static quantization of BERT floods the log" in paragraph
+    assert "floods the log" not in heading("diff", "1.17.3", "1.18.0")[0]
+
+
+def test_an_upgrade_that_helps_only_for_a_while_is_named(command, tmp_path):
+    spans = {"1.8.0-1.9.0": "reproduced", "1.10.0-1.11.1": "clean", "1.12.0": "reproduced"}
+    recorded_case(tmp_path, "twice", reported={**spans, "1.12.1-": "clean"})
+    early, late = (command("list", "--ort", r, "--cases", tmp_path) for r in ("1.9.0", "1.12.0"))
+    assert "clean on 1.10.0 to 1.11.1, and then back; first fixed: 1.12.1" in early
+    assert "reproduced; first fixed: 1.12.1" in late
+
+
+def test_a_workaround_that_names_a_function_comes_with_it(command):
+    assert "\n      def plain_ranges(" in command("list", "--ort=1.18.1")

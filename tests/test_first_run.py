@@ -9,6 +9,7 @@ import pytest
 from casework import BROKEN, FIXED, LATEST, REPOSITORY, write_case, write_dag
 from reportwork import atlas, recorded_case
 from stackwork import pretend_to_be_on
+from triagework import write_dag_model
 
 from quantrepro.cases.catalog import select
 from quantrepro.stacks.spec import parse_spec
@@ -144,3 +145,17 @@ def test_on_a_mac_the_old_releases_are_named_first_and_are_no_pass(command, tmp_
     assert printed.index(f"wheels are missing for {BROKEN}") < printed.index("Running 1 trials")
     assert f"no wheel for this platform.\n  dag::minimal on {BROKEN}" in printed
     assert [r.verdict for r in results_in(tmp_path)] == ["unsupported", "clean"]
+
+
+def test_a_long_triage_says_what_it_will_download(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("QUANTREPRO_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    model = write_dag_model(tmp_path)
+    printed = command("triage", model, "--static", "--ort", ">=1.15", status=3)
+    assert re.search(r"This will download about \S+ [MG]B, and need about \S+ GB", printed)
+
+
+def test_a_brief_run_looks_past_releases_that_cannot_tell(tmp_path):
+    spans = {"1.11.0": "reproduced", "1.11.1-1.12.0": "unsupported", "1.12.1-": "clean"}
+    trials = chosen([recorded_case(tmp_path, "late", reported=spans)])
+    assert trials == [("late", "reported", "1.11.0"), ("late", "reported", "1.12.1")]

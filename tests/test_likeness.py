@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from casework import BROKEN, FIXED, LATEST
@@ -254,3 +255,20 @@ def test_the_defaults_are_those_of_real_releases(engine, release):
         real = dict(re.findall(r"(weight_type|quant_format)\b[^=]*= ?\w+\.(\w+)", signature))
         assert real
         assert real.items() <= with_defaults(mode, {}, release).items()
+
+
+@pytest.mark.parametrize(("low", "high", "alike"), [(1, 2, True), (-3, -1, True), (-1, 6, False)])
+def test_a_clip_is_alike_on_either_side_of_zero(browse, tmp_path, low, high, alike):
+    graph = f"{ROWS} {{ p = MatMul(x, w) c = Clip(p, low, high) y = MatMul(c, w) }}"
+    model = save(tmp_path / "m.onnx", graph, low=np.float32(low), high=np.float32(high))
+    printed = browse("list", "--ort=latest", "--model", model, "--static")
+    assert ("clip_bound_lost" in close(printed)) == alike
+
+
+def test_an_option_that_the_bug_may_not_need_is_not_said_to_be_lacking(browse, tmp_path):
+    model = save(tmp_path / "m.onnx", f"{ROWS} {{ p = MatMul(x, w) r = Relu(p) y = MatMul(r, w) }}")
+    flags = ["--static", "--option=ActivationSymmetric=True"]
+    printed = browse("list", "--ort", BROKEN, "--model", model, *flags)
+    [said] = [each for each in printed.split("\n\n") if each.startswith("relu_dropped")]
+    assert "yours lacks" not in said
+    assert "also passes quant_format=QOperator" in said

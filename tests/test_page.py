@@ -32,7 +32,8 @@ def test_a_related_symptom_is_told_from_the_one_in_the_title(show):
     expect(cell(page, "on 1.11.0: reproduced")).to_have_text("X")
     expect(cell(page, "empty_resize on 1.20.1: reproduced")).to_have_text("+")
     follow(page, "#?ort=1.20.1&q=resnet50_dag")
-    expect(page.locator(".card")).to_contain_text("only a related symptom: The calibrator asks")
+    expect(page.locator(".card h4")).to_contain_text("The calibrator asks")
+    expect(page.locator(".card")).to_contain_text("Found beside: Static quantization of a face")
 
 
 def test_a_trial_opens_and_its_address_can_be_shared(show, tmp_path):
@@ -164,7 +165,7 @@ def test_code_is_copied_whole_and_without_a_clipboard_too(show):
     code.get_by_role("button").click()
     expect(code.get_by_role("button")).to_have_attribute("data-said", "Copied")
     assert copied(page) == code.locator("pre").text_content()
-    assert copied(page).startswith("def plain_ranges(")
+    assert copied(page).startswith("from typing import Any, Dict, List\n\ndef plain_ranges(")
 
 
 @pytest.mark.parametrize("width", [390, 900, 1280])

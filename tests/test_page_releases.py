@@ -57,7 +57,8 @@ def in_terminal(printed):
         if heading := next((h for h in _HEADINGS if first.startswith(h)), None):
             cases = groups[_HEADINGS[heading]] = []
         elif re.match(r"\w+  ", first):
-            steps = [line for line in lines if not line.startswith(("  workaround_", "  No work"))]
+            others = ("  workaround_", "  No work", "   ", "  Also: ", "  Found beside: ")
+            steps = [line for line in lines if not line.startswith(others)]
             cures = set(re.findall(r"(?m)^  (workaround_\w+)", paragraph))
             cases.append((first.split()[0], by_scenario(steps), cures))
     return groups
@@ -88,6 +89,9 @@ def test_a_picked_release_agrees_with_list(show, shipped_page, ask_shipped):
                 (name, set(steps), cures) for name, steps, cures in cases
             ]
         assert printed.startswith(page.locator("#count").text_content())
+        headlines = re.findall(r"(?m)^\w+  (.*?)(?: \((?:Silent|No bug)\.\))?$", printed)
+        on_cards = page.locator(".card h4").all_text_contents()
+        assert on_cards == [each.replace("`", "") for each in headlines]
 
 
 def test_an_upgrade_agrees_with_diff(show, shipped_page, ask_shipped):

@@ -25,7 +25,10 @@ BROKEN = {"1.11.0-1.11.1": "reproduced"}
     ("spans", "fixed"),
     [
         ({**BROKEN, "1.12.0-": "clean"}, "1.12.0"),
-        ({**BROKEN, "1.12.0": "clean"}, f"1.12.0 ({len(between('1.12.1'))} later not run)"),
+        (
+            {**BROKEN, "1.12.0": "clean"},
+            f"1.12.0 (later releases not run: {len(between('1.12.1'))})",
+        ),
         ({**BROKEN, "1.13.1-": "clean"}, "after 1.11.1 and by 1.13.1; in between: not run"),
         (
             {**BROKEN, "1.12.0-1.12.1": "blocked", "1.13.1-": "clean"},

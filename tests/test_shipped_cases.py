@@ -3,6 +3,7 @@
 import pytest
 
 from quantrepro.cases.catalog import select
+from quantrepro.cases.code import shown_code
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.trials.plan import plan
@@ -47,3 +48,13 @@ def test_all_but_the_costly_scenarios_were_run_on_every_release(module):
             assert recorded == {stack_named(name).column for name in scenario.stacks}
         elif scenario.name == "minimal" or not (scenario.opt_in or "over_2gb" in module.name):
             assert len(recorded) >= 51, scenario.name
+
+
+def test_the_code_of_every_workaround_runs_as_it_is_shown(python, tmp_path):
+    for module in SELECTION.cases:
+        for name, scenario in module.case.scenarios.items():
+            if code := shown_code(scenario):
+                (tmp_path / f"{module.name}_{name}.py").write_text(code, encoding="utf-8")
+    assert len(list(tmp_path.glob("*.py"))) > 20
+    checked = python("ruff", "check", "--isolated", "--select=F821,F401", ".")
+    assert checked.status == 0, checked.out

@@ -83,7 +83,7 @@ def test_clean_on_another_kind_of_cpu_is_no_fix(tmp_path):
     case = recorded_case(tmp_path, "sums", options='cpu={"vnni": False}', reported=spans)
     clean = result("sums", "1.12.0", "clean", cpu=Cpu("Other", ("vnni",)))
     line = said(measured([case], [result("sums", "1.11.1", "reproduced"), clean]))["sums"]
-    assert "Seen on 1.11.1, only on a CPU without vnni. No workaround" in line
+    assert "Seen on 1.11.1 (only on a CPU without vnni). No workaround" in line
 
 
 def test_what_outlives_a_fix_is_named():
@@ -98,3 +98,9 @@ def test_markdown_opens_with_the_lines_and_keeps_them_text(tmp_path):
     assert html.index("<li><code>odd</code>") < html.index("Seen on 1.11.0") < html.index("<table>")
     assert "<img" not in html
     assert "<script" not in html
+
+
+def test_a_line_says_where_a_workarounds_code_is():
+    report = recorded(select(["unused_opset_imports"]).cases)
+    assert "Its code is in the report" in said(report)["unused_opset_imports"]
+    assert "def drop_unused_opsets(" in markdown_report(report)

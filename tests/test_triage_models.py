@@ -79,3 +79,11 @@ def test_a_model_whose_control_is_unfit_reproduces_nothing(quantrepro, tmp_path,
     save_graph(tmp_path / "m.onnx", graph, w=normal(8, 4), shape=np.array([7, 5]))
     ran, _, _ = triage(quantrepro, "m.onnx", "--dynamic")
     assert (ran.status, said in ran.err) == (2, True)
+
+
+def test_an_argument_that_was_left_out_is_named(quantrepro, tmp_path):
+    options = ["--dynamic", "--option=optimize_model=False", "--option=weight_type=QUInt8"]
+    model = write_dag_model(tmp_path)
+    _, said, lines = triage(quantrepro, model, *options, "--ort", f"{FIXED},{LATEST}")
+    assert f"{LATEST}: There is no argument `optimize_model`, so it was left out" in said
+    assert not any("optimize_model" in remark for remark in lines[FIXED].get("remarks", []))

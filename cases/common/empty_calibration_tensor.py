@@ -1,5 +1,5 @@
-"""A tensor has no elements for one of the calibration batches, and the calibrator fails when it
-asks for that tensor's minimum and maximum.
+"""A tensor has no elements for one of the calibration batches, so the calibrator cannot take
+that tensor's minimum and maximum.
 
 MinMax calibration adds a ReduceMin and a ReduceMax, each with a Reshape to one element, for every
 tensor. The node in the message is named after the empty one. In the report that is GPT-2's `past`,

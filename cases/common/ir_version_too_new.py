@@ -27,20 +27,28 @@ def matmul(path: Path) -> None:
     save_graph(path, "(float[4,8] x) => (float[4,4] y) { y = MatMul(x, w) }", w=normal(8, 4))
 
 
-def mark_as_new(trial: Trial) -> Path:
-    """Return a copy of the model with IR version 14, which onnx 1.23 writes."""
+def mark_as_new(trial: Trial, version: int) -> Path:
+    """Return a copy of the model with another IR version."""
     import onnx
 
     model = onnx.load(str(trial.model))
-    model.ir_version = 14
+    model.ir_version = version
     onnx.save(model, "new.onnx")
     return Path("new.onnx")
 
 
 @case.scenario(matmul, symptom=TOO_NEW)
 def minimal(trial: Trial) -> None:
-    """One MatMul at opset 11, marked with IR version 14."""
-    trial.assert_close(trial.quantize_dynamic(mark_as_new(trial), weight_type="QUInt8"), ROWS)
+    """One MatMul at opset 11, marked with IR version 14, which onnx 1.23 writes."""
+    trial.assert_close(trial.quantize_dynamic(mark_as_new(trial, 14), weight_type="QUInt8"), ROWS)
+
+
+@case.scenario(matmul, symptom=TOO_NEW)
+def far_ahead(trial: Trial) -> None:
+    """The same with IR version 99. Every release has a limit, and an upgrade only raises it."""
+    model = mark_as_new(trial, 99)
+    trial.run(model, ROWS)
+    trial.assert_close(trial.quantize_dynamic(model, weight_type="QUInt8"), ROWS)
 
 
 def lower_ir_version(source: str, target: str) -> None:
@@ -51,8 +59,8 @@ def lower_ir_version(source: str, target: str) -> None:
     onnx.save(model, target)
 
 
-@case.workaround(minimal, code=lower_ir_version)
+@case.workaround(far_ahead, code=lower_ir_version)
 def workaround_lower_mark(trial: Trial) -> None:
     """Lower the model's `ir_version`, which is enough unless its opset or types are too new too."""
-    lower_ir_version(str(mark_as_new(trial)), "lowered.onnx")
+    lower_ir_version(str(mark_as_new(trial, 99)), "lowered.onnx")
     trial.assert_close(trial.quantize_dynamic(Path("lowered.onnx"), weight_type="QUInt8"), ROWS)

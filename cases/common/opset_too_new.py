@@ -1,8 +1,7 @@
 """The model was exported at a newer opset than this ONNX Runtime supports.
 
 Each release loads the opsets that ONNX had published when it was built, and calls any later one
-"under development". The quantizer keeps the model's opset. The history is for opset 26, and a lower
-one loads on earlier releases too.
+"under development". The quantizer keeps the model's opset.
 """
 
 from pathlib import Path
@@ -45,7 +44,15 @@ def minimal(trial: Trial) -> None:
     trial.assert_close(trial.quantize_dynamic(model, weight_type="QUInt8"), ROWS)
 
 
-@case.workaround(minimal)
+@case.scenario(matmul, symptom=TOO_NEW)
+def far_ahead(trial: Trial) -> None:
+    """The same at opset 99. Every release has a limit, and an upgrade only raises it."""
+    model = at_opset(trial, 99)
+    trial.run(model, ROWS)
+    trial.assert_close(trial.quantize_dynamic(model, weight_type="QUInt8"), ROWS)
+
+
+@case.workaround(far_ahead)
 def workaround_lower_opset(trial: Trial) -> None:
     """Export the model with an `opset_version` no higher than the message's "till opset"."""
     trial.assert_close(trial.quantize_dynamic(at_opset(trial, 12), weight_type="QUInt8"), ROWS)

@@ -4,9 +4,8 @@
 None, so a list, a generator or a torch `DataLoader` has to be wrapped. No report found.
 """
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from quantrepro import Case, Raises, Trial, normal, save_graph
 
@@ -40,7 +39,7 @@ def minimal(trial: Trial) -> None:
     quantize(trial, [{"x": ROWS}])
 
 
-def make_reader(batches: "Iterable[object]") -> object:
+def make_reader(batches: Iterable[object]) -> object:
     from onnxruntime.quantization import CalibrationDataReader
 
     class Reader(CalibrationDataReader):

@@ -77,11 +77,27 @@ def _imported(tree: ast.AST) -> Iterator[str]:
 
 
 def shown_code(workaround: Scenario) -> str:
-    """Return the source of the function that a workaround shows, without its docstring."""
+    """Return the function that a workaround shows, with its module's imports that it uses.
+
+    Its docstring is left out.
+    """
     if not workaround.code:
         return ""
     lines = textwrap.dedent(inspect.getsource(workaround.code)).splitlines()
     [function] = parse("\n".join(lines)).body
     if isinstance(function, ast.FunctionDef) and ast.get_docstring(function):
         del lines[function.body[0].lineno - 1 : function.body[0].end_lineno]
-    return "\n".join(lines)
+    module = parse(Path(inspect.getfile(workaround.code)).read_bytes())
+    inner = (node for node in ast.walk(function) if isinstance(node, ast.Import | ast.ImportFrom))
+    own = {name for statement in inner for name in bound_names(statement)}
+    imports = list(_imports_of(module, set(_used(function)) - own))
+    return "\n".join([*imports, *[""] * bool(imports), *lines])
+
+
+def _imports_of(module: ast.Module, names: set[str]) -> Iterator[str]:
+    """Yield the module's import statements, cut down to those that bind these names."""
+    for statement in module.body:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            aliases = statement.names
+            statement.names = [a for a in aliases if (a.asname or a.name).split(".")[0] in names]
+            yield from [ast.unparse(statement)] if statement.names else []

@@ -1,14 +1,15 @@
 """What `list` and `diff` share: the histories, and a case's lines in the terminal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.text import Text
 
 from quantrepro.cases.catalog import select
+from quantrepro.cases.code import shown_code
 from quantrepro.commands.display import complain
 from quantrepro.core.columns import Column
-from quantrepro.core.text import one_line
+from quantrepro.core.text import one_line, plain
 from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import Report, Row, Section, recorded
 from quantrepro.reports.releases import Gravity
@@ -25,10 +26,19 @@ def group_heading(title: str, count: int) -> Text:
     return Text.assemble("\n", (f"{title}: {count or 'none'}", "bold underline"), "\n")
 
 
-def heading(section: Section, gravity: Gravity | None = None) -> Text:
-    title = one_line(section.title) + " (No bug.)" * (not section.lead.is_bug)
+def heading(
+    section: Section, gravity: Gravity | None, headlines: Sequence[str], likeness: Text | None
+) -> Text:
+    """`headlines` say what shows on the release in question. Without any, the title does."""
+    first, *others = headlines or [section.title]
+    title = one_line(first) + " (No bug.)" * (not section.lead.is_bug)
     title += " (Silent.)" * (gravity == Gravity.SILENT)
-    return Text.assemble("\n", (one_line(section.name), "bold"), f"  {title}\n")
+    text = Text.assemble("\n", (one_line(section.name), "bold"), f"  {title}\n")
+    text += likeness or Text()
+    text += Text().join(line(f"Also: {each}") for each in others)
+    if section.title not in (first, *others):
+        text += line(f"Found beside: {section.title}", "dim")
+    return text
 
 
 def line(text: str, style: str = "") -> Text:
@@ -52,4 +62,6 @@ def workaround_lines(section: Section, bugs: list[Row], release: Column) -> Text
     for row in releases.workarounds(section, bugs, release):
         tried = "" if any(bug.name == row.cures for bug in bugs) else f" (tried on {row.cures})"
         text += line(f"{row.name}{tried}: {row.description}".removesuffix(": "), "green")
+        code = plain(shown_code(row.scenario)).splitlines() if row.scenario else []
+        text.append("".join(f"      {each}\n" for each in code if each), "dim")
     return text or line(f"No workaround is recorded to hold on {release}.", "dim")

@@ -58,8 +58,10 @@ def command(
         if some or number < 2:
             text.append(browsing.group_heading(title, len(some)))
         for section, rows, gravity, likeness in some:
-            text.append(browsing.heading(section, gravity))
-            text.append(yours.lines(likeness) if yours else Text())
+            there = (releases.headlines(section, rows, release) for release in (new, old))
+            headlines = next(filter(None, there), [])
+            likeness_lines = yours.lines(likeness) if yours else None
+            text.append(browsing.heading(section, gravity, headlines, likeness_lines))
             text.append(_case(section, rows, old, new))
     staying = [_staying(each.section.name, each.rows, old, new) for each in changes["stays"]]
     say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))

@@ -54,8 +54,9 @@ def command(
         sections = list(group)
         text += browsing.group_heading(title, len(sections)) if title else Text()
         for section in sections:
-            text.append(browsing.heading(section, gravity.get(section.name)))
-            text.append(yours.lines(likeness[section.name]) if yours else Text())
+            headlines = releases.headlines(section, section.bugs, release) if release else []
+            alike = yours.lines(likeness[section.name]) if yours else None
+            text.append(browsing.heading(section, gravity.get(section.name), headlines, alike))
             text.append(
                 _showing(section, report, release) if release else _summary(section, report)
             )
@@ -107,6 +108,7 @@ def _count_alive(report: Report, release: Column, alive: list[Gravity]) -> Text:
 def _showing(section: Section, report: Report, release: Column) -> Text:
     def describe(row: Row) -> str:
         verdict = browsing.with_conditions(releases.worded(section, row, release), row)
+        verdict = "; ".join(filter(None, [verdict, answers.respite(row, release)]))
         if row.outcome(report.latest) == Verdict.REPRODUCED:
             return f"{verdict}; {'not fixed' if row.is_bug else 'no bug'}"
         return f"{verdict}; first fixed: {answers.first_fixed(row, report.releases)}"

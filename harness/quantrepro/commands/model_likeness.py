@@ -78,6 +78,9 @@ class UsersModel:
         text = line(f"alike{under}: {', '.join(likeness.shared[:_MOST_NAMED])}", "cyan")
         if likeness.missing:
             text += line(f"yours lacks: {', '.join(likeness.missing)}", "cyan")
+        if likeness.other_options:
+            options = ", ".join(likeness.other_options)
+            text += line(f"the case also passes {options}, which the bug may not need", "cyan")
         if likeness.depends_on_values:
             text += line("it also takes certain values or shapes, which were not compared", "cyan")
         return text

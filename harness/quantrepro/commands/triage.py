@@ -122,7 +122,7 @@ def _experiment(
 ) -> int:
     # A log's answer does without these, and is the quicker for it.
     from quantrepro.engine.engine import Engine
-    from quantrepro.stacks.wheels import no_wheel_notice
+    from quantrepro.stacks.wheels import download_notice, no_wheel_notice
     from quantrepro.triage.answer import answer
     from quantrepro.triage.conclusions import exit_status
     from quantrepro.triage.running import triage
@@ -131,6 +131,8 @@ def _experiment(
         say(notice, "yellow", error=True)
     try:
         with progress_bars() as progress, Engine(progress=progress) as engine:
+            if notice := download_notice(request.stacks, engine.stacks.is_made):
+                say(notice, error=True)
             found = triage(engine, request, _first_news)
     except BadInput:
         if isinstance(request.given, Script):

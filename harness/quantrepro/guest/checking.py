@@ -11,6 +11,7 @@ from quantrepro.guest.asked import Asked
 from quantrepro.guest.comparisons import Comparison, Provenance, calibration_by
 from quantrepro.guest.deciding import decide
 from quantrepro.guest.divergence import exposing, rounding_error
+from quantrepro.guest.drift import DROPPED
 from quantrepro.guest.files import (
     DATA_FILE,
     EVALUATION_FILE,
@@ -34,6 +35,11 @@ from quantrepro.guest.user_check import CheckName, UserCheck
 from quantrepro.judge.comparison import Outputs, as_array, flattened
 from quantrepro.judge.observation import Stage
 
+_LEFT_OUT = (
+    "There is no argument `{}`, so it was left out, which comes to the same. "
+    "A call that passes it raises a TypeError."
+)
+
 
 def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
     """Run the reference, apply the recipe unless that was done elsewhere, and compare."""
@@ -51,7 +57,9 @@ def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
                 trial.run_all(model, calibration)
         optimize = chosen.quantizes or bool(ready)
         reference = trial.run_reference(evaluation, optimize=optimize, other_shape=ask.other_shape)
+        DROPPED.clear()
         quantized, source = apply_recipe(trial, chosen, calibration)
+        SEEN.remarks += [_LEFT_OUT.format(name) for name in chosen.options if name in DROPPED]
         if chosen.honours and not ready:
             trial.assert_honours(quantized, chosen.honours)
         if chosen.matters and not ready:

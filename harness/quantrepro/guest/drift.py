@@ -38,6 +38,8 @@ WHEN_ABSENT = {
     "use_external_data_format": False,
 }
 """What a release does when it lacks an argument, so that asking for just that loses nothing."""
+DROPPED: set[str] = set()
+"""The arguments that were left out of a call for that reason."""
 REFUSAL = re.compile(r"only support uint8 for activation|quantization doesn't support data format")
 
 
@@ -97,6 +99,8 @@ def accepted_options(
             passed[name] = _with_members(name, value)
         elif name not in when_absent or when_absent[name] != _as_lists(value):
             raise Unsupported(f"this release's {function.__name__} has no {name}")
+        else:
+            DROPPED.add(name)
     return passed
 
 

@@ -26,6 +26,8 @@ class Resemblance:
     """That of the user's recipe."""
     shared: list[str]
     missing: list[str]
+    other_options: list[str]
+    """Those that the scenario passes and the user does not, though the bug may not need them."""
     depends_on_values: bool
     """Whether the scenario's control differs from it in nothing that was compared."""
 

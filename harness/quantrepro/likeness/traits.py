@@ -198,7 +198,9 @@ def _input(
     if 0 in value.dims:
         yield detail(name, f"with an empty {role}", "empty")
     elif value.data_type == TensorProto.FLOAT and len(some := _first_values(value)):
-        if len(some) == 1 and some[0] > 0:
+        if name == "Clip" and ((role == "min" and some[0] > 0) or (role == "max" and some[0] < 0)):
+            yield detail(name, "with bounds that leave out zero", "bounds", "zero")
+        elif name != "Clip" and len(some) == 1 and some[0] > 0:
             yield detail(name, f"with a positive {role}")
         if role == "weight" and 0 < np.abs(some).max() < _TINY:
             yield detail(name, "with a tiny weight", "tiny")

@@ -49,8 +49,8 @@ def weigh(
     alike = _without_repeats([trait for trait, worth in (marked | beside).items() if worth])
     alike += [_spelt(key, usage.options[key]) for key in options]
     alike += ["pre-processing"] * demands.pre_processes
-    lacks = [*(trait.text for trait in missing), *(_spelt(*each) for each in unmet.items())]
-    return Resemblance(degree, left, mode, alike, lacks, by_values)
+    lacks, other = [trait.text for trait in missing], [_spelt(*each) for each in unmet.items()]
+    return Resemblance(degree, left, mode, alike, lacks, other, by_values)
 
 
 def _leaves_alone(usage: Usage, demands: Demands, shared: list[Trait]) -> bool:

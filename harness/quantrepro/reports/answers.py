@@ -7,6 +7,7 @@ from quantrepro.core.columns import Column, find_fix, in_order, is_release, span
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import conditions_of, in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
+from quantrepro.reports.releases import clean_before_return
 from quantrepro.trials.result import falls_short
 
 
@@ -52,7 +53,13 @@ def first_fixed(row: Row, releases: Sequence[Column]) -> str:
         between = _outcomes(row, fix.later[: fix.later.index(fix.clean[0])])
         return f"after {fix.last_shown} and by {fix.clean[0]}; in between: {between}"
     unrun = sum(release not in row.entries for release in fix.later)
-    return fix.release + (f" ({unrun} later not run)" if unrun else "")
+    return fix.release + (f" (later releases not run: {unrun})" if unrun else "")
+
+
+def respite(row: Row, release: Column) -> str:
+    """Return a clause on the later releases that are clean before the bug is back, if any is."""
+    clean = clean_before_return(row, release)
+    return f"clean on {listed(clean)}, and then back" if clean else ""
 
 
 def case_fixed(section: Section, releases: Sequence[Column]) -> str:

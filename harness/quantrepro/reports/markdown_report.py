@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from quantrepro.cases.code import shown_code
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import one_line
@@ -102,6 +103,10 @@ def _case(section: Section, report: Report) -> Iterator[Part]:
         yield Table(heading, (_scenario(row, report) for row in section.bugs))
     yield Heading("Workarounds")
     yield _workarounds(section, report)
+    for row in section.workarounds:
+        if source := row.scenario and shown_code(row.scenario):
+            yield Paragraph(f"The code of {code(row.name)}:")
+            yield Verbatim(source, language="python")
     yield Heading("Evidence")
     yield from _evidence(section, report)
 

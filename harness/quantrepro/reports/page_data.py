@@ -12,6 +12,7 @@ from quantrepro.reports import answers, summary
 from quantrepro.reports.accounts import declared_stack, measured_stack
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section, recorded_section
 from quantrepro.reports.page_standings import changes, is_tool, standings
+from quantrepro.reports.releases import is_aside
 from quantrepro.trials.result import Result
 
 _LONGEST_TEXT = 4000
@@ -112,18 +113,11 @@ def _deciding(section: Section) -> dict[Column, str]:
     deciding = {}
     for column in in_order({column for row in section.bugs for column in row.entries}):
         ran = [row for row in section.bugs if column in row.entries]
-        row = min(ran, key=lambda r: (_GRAVEST_FIRST.index(r.outcome(column)), _aside(section, r)))
+        ran.sort(key=lambda row: is_aside(section, row))
+        row = min(ran, key=lambda row: _GRAVEST_FIRST.index(row.outcome(column)))
         if row.outcome(column) == Verdict.REPRODUCED or not _shows_unrun(section, column):
             deciding[column] = row.name
     return deciding
-
-
-def _aside(section: Section, row: Row) -> bool:
-    """Whether a scenario looks for another symptom than the one that its case is named for."""
-    if not (section.module and row.scenario):
-        return False
-    first = next(iter(section.module.case.scenarios.values()))
-    return set(first.symptom.parts()).isdisjoint(row.scenario.symptom.parts())
 
 
 def _shows_unrun(section: Section, column: Column) -> bool:
@@ -149,7 +143,7 @@ def _row(section: Section, row: Row, report: Report, pool: _Trials) -> dict[str,
         "firstFixed": answers.first_fixed(row, report.releases),
         "fixedOnRecord": None if report.recorded else _fixed_on_record(section, row, report),
         "cleanFrom": fix.clean[0] if fix and fix.clean else None,
-        "aside": _aside(section, row),
+        "aside": is_aside(section, row),
         "cures": row.cures,
         "held": answers.held(section, row, report.releases) if row.is_workaround else None,
         "rerun": section.command("run", row),

@@ -14,7 +14,7 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column
 from quantrepro.guest.case import Case
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports import releases
+from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import NOT_RUN, OTHER_CPU, Report, Row, Section
 from quantrepro.stacks.declared import declared
 
@@ -90,11 +90,10 @@ def _standing(section: Section, column: Column) -> dict[str, Any]:
 
 
 def _shown(section: Section, row: Row, column: Column) -> dict[str, Any]:
-    assert section.module
-    names = {symptom: name for name, symptom in section.module.symptoms.items()}
     return {
         "silent": releases.is_silent(section, row, column),
-        "symptoms": [names[symptom] for symptom in releases.symptoms_on(section, row, column)],
+        "headline": releases.headline(section, row, column),
+        "respite": answers.respite(row, column),
         "workarounds": [each.name for each in releases.workarounds(section, [row], column)],
     }
 

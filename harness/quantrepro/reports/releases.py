@@ -3,7 +3,8 @@
 from enum import IntEnum
 from typing import Literal
 
-from quantrepro.core.columns import Column
+from quantrepro.core.columns import Column, in_order, is_release
+from quantrepro.core.text import first_sentence
 from quantrepro.judge.symptoms import IgnoresOption, Symptom, WrongNumbers
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.contents import NOT_RUN, Row, Section
@@ -53,6 +54,34 @@ def is_silent(section: Section, row: Row, column: Column) -> bool:
     return any(isinstance(symptom, WrongNumbers | IgnoresOption) for symptom in symptoms)
 
 
+def is_aside(section: Section, row: Row) -> bool:
+    """Whether a scenario looks for another symptom than the one that its case is named for."""
+    if not (section.module and row.scenario):
+        return False
+    first = next(iter(section.module.case.scenarios.values()))
+    return set(first.symptom.parts()).isdisjoint(row.scenario.symptom.parts())
+
+
+def meaning(section: Section, row: Row, column: Column) -> str:
+    """Return a sentence for the symptom that shows there, if it has words of its own."""
+    symptoms = symptoms_on(section, row, column)
+    words = (s.description if isinstance(s, WrongNumbers) else s.means for s in symptoms)
+    said = next(filter(None, words), "")
+    return said and first_sentence(said[0].upper() + said[1:])
+
+
+def headline(section: Section, row: Row, column: Column) -> str:
+    """Return the case's title, unless that tells of another symptom than this scenario's."""
+    return (is_aside(section, row) and meaning(section, row, column)) or section.title
+
+
+def headlines(section: Section, rows: list[Row], column: Column) -> list[str]:
+    """Return what these scenarios show there: what is silent first, and then the title."""
+    shown = [row for row in showing(section, column) if row in rows]
+    shown.sort(key=lambda row: (not is_silent(section, row, column), is_aside(section, row)))
+    return list(dict.fromkeys(headline(section, row, column) for row in shown))
+
+
 def gravity(section: Section, rows: list[Row], *columns: Column) -> Gravity:
     """A bug is silent if one of these scenarios is, on one of these releases that shows it."""
     if not section.lead.is_bug:
@@ -75,6 +104,20 @@ def change(section: Section, row: Row, old: Column, new: Column) -> Change | Non
         case Verdict.CLEAN, Verdict.BLOCKED | Verdict.UNEXPLAINED:
             return "unknown"
     return None
+
+
+def clean_before_return(row: Row, release: Column) -> list[Column]:
+    """Return the later releases that are `clean`, though the bug is back after them."""
+    if not is_release(release):
+        return []
+    later = in_order({release, *filter(is_release, row.entries)})
+    later = later[later.index(release) + 1 :]
+    outcomes = [row.outcome(column) for column in later]
+    return [
+        column
+        for place, column in enumerate(later)
+        if outcomes[place] == Verdict.CLEAN and Verdict.REPRODUCED in outcomes[place:]
+    ]
 
 
 def workarounds(section: Section, bugs: list[Row], release: Column) -> list[Row]:

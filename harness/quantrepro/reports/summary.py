@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from quantrepro.core.columns import Column, Fix, find_fix, in_order, is_release
 from quantrepro.core.text import first_sentence, lowered, one_line
-from quantrepro.judge.symptoms import Symptom, WrongNumbers
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers, releases
 from quantrepro.reports.answers import listed
@@ -48,7 +47,8 @@ def _text(section: Section, report: Report) -> str:
     if newest and newest not in _shown_on(own):
         alive = [row for row in others if row.outcome(newest) == Verdict.REPRODUCED]
         row = min(alive, key=lambda row: not _held(section, [row], newest))
-        said.append(f"Also seen on {newest}: {lowered(_meaning(section, row, newest))}.")
+        meaning = releases.meaning(section, row, newest) or f"the failure of `{row.name}`"
+        said.append(f"Also seen on {newest}: {lowered(meaning)}.")
         said.append(_workaround(section, [row]))
     return one_line(" ".join(filter(None, [*said, _unanswered(section)])), 1000)
 
@@ -80,16 +80,15 @@ def _where(section: Section, own: Sequence[Row], report: Report) -> str:
         return _not_seen(own)
     needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
     places = " and ".join(listed(shown).rsplit(", ", 1))
-    seen = f"Seen on {', '.join([places, *needs])}"
+    seen = f"Seen on {places}" + f" ({', '.join(needs)})" * bool(needs)
+    later = _fix([row.outcomes for row in own], report.releases)
+    but = f", and not on {listed(later.clean)}" if later and later.clean else ""
     if not section.lead.is_bug:
-        return f"{seen}. It is no bug."
+        return f"{seen}{but}. It is no bug."
     if fix := _fixed_in(section, own, report):
         ort = "" if all(map(is_release, shown)) else "ORT "  # and not in the tool
         return f"{seen}, and fixed in {ort}{fix}{_stopped_from(fix, own)}."
-    if report.latest in shown:
-        return f"{seen}, and not fixed."
-    later = _fix([row.outcomes for row in own], report.releases)
-    return f"{seen}, and not on {listed(later.clean)}." if later and later.clean else f"{seen}."
+    return f"{seen}, and not fixed." if report.latest in shown else f"{seen}{but}."
 
 
 def _fixed_in(section: Section, own: Sequence[Row], report: Report) -> Column | None:
@@ -153,7 +152,9 @@ def _workaround(section: Section, bugs: Sequence[Row]) -> str:
     for column in _newest_first(bugs):
         for row in _held(section, bugs, column):
             sentence = first_sentence(row.description or f"See `{row.name}`")
-            return f"{sentence[:-1]} (this worked on {column})."
+            has_code = row.scenario and row.scenario.code
+            where = f" Its code is in the report, as `{row.name}`." if has_code else ""
+            return f"{sentence[:-1]} (this worked on {column}).{where}"
     return ""
 
 
@@ -161,14 +162,6 @@ def _held(section: Section, bugs: Sequence[Row], column: Column) -> list[Row]:
     showing = [bug.name for bug in bugs if bug.outcome(column) == Verdict.REPRODUCED]
     cures = (row for row in section.workarounds if row.cures in showing)
     return [row for row in cures if row.outcome(column) == Verdict.CLEAN]
-
-
-def _meaning(section: Section, row: Row, column: Column) -> str:
-    def words(symptom: Symptom) -> str:
-        return symptom.description if isinstance(symptom, WrongNumbers) else symptom.means
-
-    found = filter(None, map(words, releases.symptoms_on(section, row, column)))
-    return first_sentence(next(found, f"the failure of `{row.name}`"))
 
 
 def _unanswered(section: Section) -> str:

@@ -1,12 +1,13 @@
 """What a stack lacks on a platform, and what it takes to make: known offline, from its lock."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from packaging.tags import parse_tag
+from rich.filesize import decimal
 
 from quantrepro.cache import cache_root
 from quantrepro.core.columns import spans
@@ -25,6 +26,7 @@ class Footprint(NamedTuple):
 
 _INTERPRETER = Footprint(40_000_000, 135_000_000)
 """A Python from conda-forge, with its libraries."""
+_LITTLE_BYTES = 200_000_000
 _PER_STACK = 25_000_000
 """The disk that a stack shares with no other: its folders, and the bytecode of what is imported."""
 
@@ -56,6 +58,17 @@ def footprint(stacks: Iterable[Stack], made: Iterable[Stack] = ()) -> Footprint:
         sum(wheel.unpacked_bytes for wheel in wheels)
         + fetched * _INTERPRETER.disk_bytes
         + len(new) * _PER_STACK,
+    )
+
+
+def download_notice(stacks: Sequence[Stack], is_made: Callable[[Stack], bool]) -> str:
+    """Return what making these will take. Empty if that is little."""
+    needed = footprint(stacks, filter(is_made, stacks))
+    if needed.download_bytes < _LITTLE_BYTES:
+        return ""
+    return (
+        f"This will download about {decimal(needed.download_bytes)}, and need about "
+        f"{decimal(needed.disk_bytes)} of disk. Fewer releases in --ort take less."
     )
 
 

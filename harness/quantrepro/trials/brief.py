@@ -69,20 +69,24 @@ class _Case:
         )
 
     def fixes(self) -> Iterator[Trials]:
-        """The last release that has the case's own bug, and the next, which has not.
+        """The last release that has the case's own bug, and the first later one that is clean.
 
         Where another error then stops one of the scenarios, the first of those comes along.
         """
         own = [t for t in self._shown if self._is_own(t) and is_release(t.base.column)]
         outcomes = {trial.base.column: Verdict.REPRODUCED for trial in own}
-        if not (fix := find_fix(outcomes, releases())) or not fix.later:
+        if not (fix := find_fix(outcomes, releases())):
             return
-        last = (trial for trial in own if trial.base.column == fix.last_shown)
-        later = filter(None, (self._at.get((t.scenario.name, fix.later[0])) for t in own))
+        last = [trial for trial in own if trial.base.column == fix.last_shown]
+        since = filter(None, (self._at.get((t.scenario.name, r)) for r in fix.later for t in last))
+        clean = next((t.base.column for t in since if _recorded(t) == Verdict.CLEAN), None)
+        if not clean:
+            return
+        later = filter(None, (self._at.get((t.scenario.name, clean)) for t in own))
         stopped = [trial for trial in later if _recorded(trial) == Verdict.BLOCKED][:1]
         # A scenario that has a workaround will be run for that anyway.
         for trial in sorted(last, key=lambda trial: not self._cures(trial)):
-            after = self._at.get((trial.scenario.name, fix.later[0]))
+            after = self._at.get((trial.scenario.name, clean))
             if after and _recorded(after) == Verdict.CLEAN:
                 yield trial, after, *stopped
 

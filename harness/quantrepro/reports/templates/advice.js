@@ -39,6 +39,11 @@ function fixOf(row) {
   return `${row.firstFixed[0].toUpperCase()}${row.firstFixed.slice(1)}.`;
 }
 
+function respiteOf(item, row, column) {
+  const respite = showing(item, column).find((bug) => bug.name === row.name)?.respite;
+  return respite && `It is ${respite}.`;
+}
+
 function upgrade(item, row, column) {
   if (!data.releases.includes(column)) return null;
   if (!row.cleanFrom) return h("p", {}, fixOf(row));
@@ -53,7 +58,8 @@ function upgrade(item, row, column) {
 
 function whatToDo(item, row, column) {
   const bugs = showing(item, column).filter((bug) => bug.name === row.name);
-  const [cures, fix] = [workaroundsFor(item, bugs, column), upgrade(item, row, column)];
+  const respite = respiteOf(item, row, column);
+  const [cures, fix] = [workaroundsFor(item, bugs, column), [respite && h("p", {}, respite), upgrade(item, row, column)]];
   if (bugs.some((bug) => bug.workarounds.length)) return [cures, fix];
   const mayBeOnRecord = !data.recorded && data.releases.includes(column);
   return [fix, cures, mayBeOnRecord && faint(copyableProse(`\`quantrepro list --ort ${column}\` gives any that are on record.`))];

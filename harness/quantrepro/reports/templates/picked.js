@@ -81,7 +81,8 @@ function steps({ item, column, bugs, steps: said }, picked) {
     const plainlyShows = words === "reproduced" && `shows on ${row.showsOn.join(", ")}`;
     const differs = picked.filter((each) => trialOf(row, each)?.differs).map((each) => `not as recorded on ${each}`);
     const verdict = [plainlyShows || words, ...(row?.conditions ?? []), ...differs].join(", ");
-    return `${verdict}.${bugs.length && picked.length === 1 && data.releases.includes(column) ? ` ${fixOf(row)}` : ""}`;
+    if (!bugs.length || picked.length > 1 || !data.releases.includes(column)) return `${verdict}.`;
+    return [`${verdict}.`, respiteOf(item, row, column), fixOf(row)].filter(Boolean).join(" ");
   };
   const line = ([words, alike]) =>
     h("p", { class: "step" }, scenarioLinks(item, alike.map(([name]) => ({ name })), column), ": ", words);
@@ -93,12 +94,21 @@ function entryName(entry) {
   return h("a", { class: "name", href: address(entry.item.name, bug?.name, bug && entry.column) }, entry.item.name);
 }
 
-// A title tells of a case's first symptom. This tells of the others that show.
-function otherSymptoms({ item, bugs }) {
-  const others = bugs.filter((bug) => rowNamed(item, bug.name).aside);
-  const symptoms = others.map((bug) => item.symptoms.find((symptom) => symptom.name === bug.symptoms[0])).filter(Boolean);
-  const opening = others.length === bugs.length ? "Here, only a related symptom: " : "Also: ";
-  return [...new Set(symptoms.map((symptom) => symptom.means || symptom.text))].map((text) => h("p", {}, opening, prose(text)));
+// A title tells of a case's first symptom, which need not be the one that shows here.
+function shownIn({ item, bugs }) {
+  const rank = (bug) => 2 * !bug.silent + rowNamed(item, bug.name).aside;
+  const ranked = [...bugs].sort((one, other) => rank(one) - rank(other));
+  return bugs.length ? [...new Set(ranked.map((bug) => bug.headline))] : [item.title];
+}
+
+function headlines(entry) {
+  const { item } = entry;
+  const [first, ...others] = shownIn(entry);
+  return [
+    h("h4", {}, prose(first)),
+    others.map((text) => h("p", {}, "Also: ", prose(text))),
+    ![first, ...others].includes(item.title) && faint("Found beside: ", prose(item.title)),
+  ];
 }
 
 function card(entry, picked, found) {
@@ -106,8 +116,7 @@ function card(entry, picked, found) {
   const tag = !item.isBug ? "no bug" : entry.silent && "silent";
   return h("li", { class: "card pair" },
     h("div", {},
-      h("h4", {}, prose(item.title)),
-      otherSymptoms(entry),
+      headlines(entry),
       h("p", {}, entryName(entry), " ", tag && h("span", { class: "tag" }, tag)),
       h("p", { class: "found" }, found(item)),
       steps(entry, picked),
@@ -117,7 +126,7 @@ function card(entry, picked, found) {
 }
 
 const briefCard = (entry, picked) =>
-  h("li", { class: "card brief" }, h("p", {}, entryName(entry), " ", prose(entry.item.title)), steps(entry, picked));
+  h("li", { class: "card brief" }, h("p", {}, entryName(entry), " ", prose(shownIn(entry)[0])), steps(entry, picked));
 
 function groupsView(groups, picked, found) {
   const isMove = picked.length > 1;
