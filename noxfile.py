@@ -16,6 +16,8 @@ BENCHMARKS = (
     *("matrix", "reduce", "judging", "planted", "trained"),
     *("hunting", "regressions", "logs", "likeness", "page"),
 )
+# Two large stacks, which lie between LPOT's and the newest Neural Compressor's.
+OLD_TOOLS = "neural-compressor-1."
 
 
 def run(session: nox.Session, *command: str) -> None:
@@ -41,14 +43,21 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The harness's own tests."""
-    run(session, "pytest", *(session.posargs or ["tests", "-n", "2"]))
+    """The harness's own tests, but for the thorough ones."""
+    run(session, "pytest", *(session.posargs or ["tests", "-n", "2", "-m", "not thorough"]))
 
 
 @nox.session
 def cases(session: nox.Session) -> None:
-    """The cases on their edges, but for the two over 2 GB. `tests` has T5 at its fix."""
-    run(session, "pytest", "cases", "-q", "--ignore-glob=*_over_2gb.py")
+    """The cases on their edges, but for the slowest. `tests` has T5 at its fix."""
+    run(session, "pytest", "cases", "-q", "--ignore-glob=*_over_2gb.py", "-k", f"not {OLD_TOOLS}")
+
+
+@nox.session(default=False)
+def thorough(session: nox.Session) -> None:
+    """What `tests` and `cases` leave out to save time, but for the cases over 2 GB."""
+    run(session, "pytest", "tests", "-n", "2", "-m", "thorough")
+    run(session, "pytest", "cases", "-q", "-k", OLD_TOOLS)
 
 
 @nox.session(default=False)

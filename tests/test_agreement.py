@@ -13,6 +13,7 @@ from reducework import UINT8, run_script, save_dag
 from quantrepro import normal, save_graph
 
 FIGURE = "relative error"
+THOROUGH = pytest.mark.thorough
 
 
 def figure(value):
@@ -163,7 +164,7 @@ def random_model(path, chance):
     np.savez(path.with_suffix(".npz"), **batches)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=THOROUGH) for n in (2, 3))])
 def test_all_agree_on_random_graphs_options_and_data(agreed, tmp_path, seed):
     chance = np.random.default_rng(seed)
     random_model(tmp_path / "model.onnx", chance)

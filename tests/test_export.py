@@ -33,15 +33,20 @@ def wanted_runs():
 
 
 def on_few_stacks(pending):
-    """The releases that other tests make anyway, and then whichever serves the most runs."""
+    """The releases that other tests make anyway, and then whichever serves the most runs.
+
+    All but each case's first run are marked as thorough.
+    """
     usual = [LATEST, BROKEN, FIXED]
+    firsts = {run[0].name: run[1:3] for run in reversed(pending)}
     while pending:
         counts = Counter(release for *_, found in pending for release in found)
         release = usual.pop(0) if usual else counts.most_common(1)[0][0]
         for module, scenario, verdict, found in pending:
             if release in found:
                 name = f"{module.name}.{scenario.name}-{release}-{verdict}"
-                yield pytest.param(module, scenario, release, verdict, id=name)
+                marks = [] if firsts[module.name] == (scenario, verdict) else pytest.mark.thorough
+                yield pytest.param(module, scenario, release, verdict, id=name, marks=marks)
         pending = [run for run in pending if release not in run[-1]]
 
 

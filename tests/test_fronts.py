@@ -88,6 +88,7 @@ def test_the_workflow_passes_actionlint():
     assert (len(workflows), done.returncode, done.stdout) == (1, 0, "")
 
 
+@pytest.mark.thorough
 def test_the_lowest_versions_that_are_declared_work(tmp_path):
     source, uv = tmp_path / "source", find_uv_bin()
     shutil.copytree(REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))

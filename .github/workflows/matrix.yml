@@ -114,6 +114,16 @@ jobs:
             harness/quantrepro/stacks/stacks.toml
             harness/quantrepro/stacks/locks
 
+  thorough:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python bootstrap.py nox -s thorough
+
   # Each shard of each run has a seed of its own: the run's number, followed by the shard's digit.
   hunt:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
