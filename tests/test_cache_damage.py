@@ -66,6 +66,7 @@ def test_a_stack_that_changes_under_a_trial_gives_no_verdict(quantrepro, tmp_pat
     assert "were changed while it was in use" in said
 
 
+@pytest.mark.thorough
 def test_a_fetched_python_has_its_certificates_and_is_mended(engine, quantrepro, tmp_path):
     if not engine.stacks.get(stack_named(BROKEN)).python.resolve().is_relative_to(cache_root()):
         pytest.skip("this machine has a Python 3.8 of its own")

@@ -35,17 +35,19 @@ def wanted_runs():
 def on_few_stacks(pending):
     """The releases that other tests make anyway, and then whichever serves the most runs.
 
-    All but each case's first run are marked as thorough.
+    All are marked as thorough, but for the first run of every fourth case.
     """
     usual = [LATEST, BROKEN, FIXED]
     firsts = {run[0].name: run[1:3] for run in reversed(pending)}
+    sample = {name: firsts[name] for name in sorted(firsts)[::4]}
     while pending:
         counts = Counter(release for *_, found in pending for release in found)
         release = usual.pop(0) if usual else counts.most_common(1)[0][0]
         for module, scenario, verdict, found in pending:
             if release in found:
                 name = f"{module.name}.{scenario.name}-{release}-{verdict}"
-                marks = [] if firsts[module.name] == (scenario, verdict) else pytest.mark.thorough
+                sampled = sample.get(module.name) == (scenario, verdict)
+                marks = [] if sampled else pytest.mark.thorough
                 yield pytest.param(module, scenario, release, verdict, id=name, marks=marks)
         pending = [run for run in pending if release not in run[-1]]
 

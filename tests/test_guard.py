@@ -53,7 +53,7 @@ def project(command, tmp_path):
 
 
 @pytest.mark.usefixtures("project")
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [pytest.param(0, marks=pytest.mark.thorough), 2])
 def test_each_test_runs_on_each_release_and_a_failure_leads_to_triage(python, command, workers):
     ran = python("pytest", f"--ort={FIXED},latest", f"-n{workers}", "-rA", COLUMNS=300)
     outcomes = {

@@ -119,6 +119,7 @@ def test_no_trial_outlives_a_killed_host(start, tmp_path):
     assert len(family) >= 3
 
 
+@pytest.mark.thorough
 def test_the_next_run_works_after_kill_9_at_any_moment(start, quantrepro, own_cache, tmp_path):
     arguments = ["run", write_dag(tmp_path), "--ort", LATEST]
     cache, chance = Path(own_cache["QUANTREPRO_CACHE"]), random.Random(0)

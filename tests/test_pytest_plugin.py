@@ -102,6 +102,7 @@ socketserver.startserver(listener)
 """
 
 
+@pytest.mark.thorough
 def test_remote_workers_each_make_their_own_stacks(python, engine, cases, tmp_path):
     write_dag(cases)
     for release in (BROKEN, LATEST):

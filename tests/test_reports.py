@@ -136,6 +136,7 @@ def test_any_text_renders_as_itself(raw):
     assert [token.type for token in RENDERER.parse(escaping.block(raw))] == ["fence"]
 
 
+@pytest.mark.thorough
 def test_five_thousand_noisy_trials_fit_in_little_memory(tmp_path):
     flood = "a warning\n" * 3000
     results = [

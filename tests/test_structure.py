@@ -133,6 +133,7 @@ class Halved(Transform):
 TRANSFORMS = {each.name: each for each in (Halved(), '''
 
 
+@pytest.mark.thorough
 def test_adding_a_transform_touches_one_file(python, engine, tmp_path):
     shutil.copytree(Path(quantrepro.__file__).parent, tmp_path / "quantrepro")
     table = tmp_path / "quantrepro/guest/transforms.py"
