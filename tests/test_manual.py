@@ -69,6 +69,12 @@ def test_a_maintainer_gates_a_release_and_makes_a_report_a_test(command, python,
     assert python("ruff", "check", "--line-length=100", "--select=E,F,W", "cases").status == 0
 
 
+def test_the_pages_can_be_followed_in_one_folder():
+    texts = [(REPOSITORY / "docs" / page).read_text(encoding="utf-8") for page in PAGES]
+    folders = re.findall(r"quantrepro export .* --out (\S+)", "".join(texts))
+    assert len(set(folders)) == len(folders) >= len(PAGES)
+
+
 def test_the_readme_leads_to_every_page_and_every_link_leads_somewhere():
     pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
     texts = {page: re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8")) for page in pages}
