@@ -115,7 +115,7 @@ def test_what_fits_runs_and_the_rest_is_named(command, tmp_path, monkeypatch, op
         "heavy": "error",
     }
     assert re.search(rf"Not run: it needs {reason}.*\n  mine::heavy on {FIXED}\n", printed)
-    assert printed.index("no room here for 1 of its trials") < printed.index("Running 1 trials")
+    assert printed.index("no room here for 1 of its trials") < printed.index("Running 1 trial\n")
     assert "1 did not run" in printed
 
 
@@ -142,7 +142,7 @@ def test_on_a_mac_the_old_releases_are_named_first_and_are_no_pass(command, tmp_
     monkeypatch.setenv("QUANTREPRO_CASES", str(tmp_path))
     write_dag(tmp_path, [(BROKEN, "reproduced"), (LATEST, "clean")])
     printed = command("run", f"--ort={BROKEN},{LATEST}", status=3)
-    assert printed.index(f"wheels are missing for {BROKEN}") < printed.index("Running 1 trials")
+    assert printed.index(f"wheels are missing for {BROKEN}") < printed.index("Running 1 trial\n")
     assert f"no wheel for this platform.\n  dag::minimal on {BROKEN}" in printed
     assert [r.verdict for r in results_in(tmp_path)] == ["unsupported", "clean"]
 

@@ -14,6 +14,7 @@ from quantrepro.commands import options
 from quantrepro.commands.display import complain, progress_bars, say
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
+from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.accounts import account, never_started, remarks_on
@@ -77,7 +78,7 @@ def perform(
             for trial, refusal in needs.left_out.items():
                 done[trial] = keep(runner.run(trial, refusal))
             rest = [trial for trial in trials if trial not in done]
-            with bars(f"Running {len(rest)} trials") as update:
+            with bars(f"Running {counted(len(rest), 'trial')}") as update:
                 for trial, result in runner.run_all(rest, chosen.jobs):
                     done[trial] = keep(result)
                     update(len(done) - len(needs.left_out), len(rest))

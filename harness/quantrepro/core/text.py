@@ -28,3 +28,7 @@ def lowered(sentence: str) -> str:
     """Return a sentence as a clause. A name such as `QDQ` or `MatMul` keeps its capitals."""
     clause = sentence.removesuffix(".")
     return clause[0].lower() + clause[1:] if re.match(r"[A-Z][a-z]*\b", clause) else clause
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

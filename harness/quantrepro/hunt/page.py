@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from quantrepro.core.text import one_line
+from quantrepro.core.text import counted, one_line
 from quantrepro.hunt.findings import Finding, Hunted, Searched
 from quantrepro.hunt.sorting import Fate
 from quantrepro.reports.document import (
@@ -44,7 +44,7 @@ def page(hunted: Hunted) -> Iterator[Part]:
         for finding in findings:
             yield Heading(finding.name)
             yield Verbatim(finding.detail)
-            seen = f"In {_counted(finding.graphs, 'graph')}, on {', '.join(finding.ort)}"
+            seen = f"In {counted(finding.graphs, 'graph')}, on {', '.join(finding.ort)}"
             also = [f"Likely the same bug also gives {code(d, 300)}" for d in finding.also]
             yield Bullets([code(finding.call, 600), f"{seen}; {_status(finding)}.", *also])
     yield Heading("What was searched", 2)
@@ -64,30 +64,30 @@ def conclusion(hunted: Hunted) -> str:
     baselines = " and ".join(dict.fromkeys(s.baseline for s in hunted.searches if s.baseline))
     count, blocking = len(hunted.findings), len(hunted.blocking)
     if blocking:
-        return f"The gate fails: {_counted(blocking, 'finding')} new against {baselines}."
+        return f"The gate fails: {counted(blocking, 'finding')} new against {baselines}."
     if not (hunted.searches and all(each.judged for each in hunted.searches)):
         return "A search judged no graph, so this hunt does not pass."
     if any(each.interrupted for each in hunted.searches):
-        return f"Interrupted, with {_counted(count, 'finding')} so far."
+        return f"Interrupted, with {counted(count, 'finding')} so far."
     if baselines:
         accepted = sum(each.accepted for each in hunted.findings)
-        but = f", but for {_counted(accepted, 'accepted finding')}" if accepted else ""
+        but = f", but for {counted(accepted, 'accepted finding')}" if accepted else ""
         return f"The gate passes: nothing is new against {baselines}{but}."
     known = sum(bool(each.known) for each in hunted.findings)
-    return f"{_counted(count, 'finding')}, of which known cases name {known}."
+    return f"{counted(count, 'finding')}, of which known cases name {known}."
 
 
 def account(searched: Searched) -> str:
     counts = {fate: searched.fates.get(fate.name.lower()) for fate in Fate}
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
-    total = _counted(sum(searched.fates.values()), "graph")
+    total = counted(sum(searched.fates.values()), "graph")
     said = f"{searched.ort}, seed {searched.seed}: {total} in {searched.seconds:.0f} s"
     said += f", of which {fates}." if fates else "."
     if searched.baseline:
         said += f" {searched.baseline} quantized {searched.differing:,} of them otherwise."
         said += " What fails there too is not listed." if counts[Fate.FAILED] else ""
     if searched.unconfirmed:
-        said += f" {_counted(searched.unconfirmed, 'failure')} did not hold up when tried again."
+        said += f" {counted(searched.unconfirmed, 'failure')} did not hold up when tried again."
     if searched.lacking:
         said += f" It registers operators that were not generated: {', '.join(searched.lacking)}."
     return said
@@ -100,7 +100,3 @@ def _status(finding: Finding) -> str:
     return (
         ", ".join(filter(None, [new, known, "" if finding.reduced else "not reduced"])) or "no case"
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.progress import Update
+from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sandbox import require_sandbox
 from quantrepro.guest.files import QUANTIZED_FOLDER
@@ -89,7 +90,7 @@ def triage(
         saving = request.shipping.options.save and not found.saved
         kept = {c: engine.cache.scratch / f"kept-{id(found)}-{n}" for n, c in enumerate(leading)}
         experiment.keeping = {stacks[c]: folder for c, folder in kept.items() if saving}
-        with engine.progress(f"Running {len(stacks)} trials") as update:
+        with engine.progress(f"Running {counted(len(stacks), 'trial')}") as update:
             run(leading, update)
             while _supplied_a_path(found):
                 found.trials.clear()
