@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from quantrepro.core.text import one_line
+from quantrepro.core.text import counted, one_line
 from quantrepro.generate.steps import keywords
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import NODE_LISTS
@@ -58,7 +58,7 @@ def call_text(recipe: Recipe) -> str:
 def summary(reproducer: Reproducer) -> str:
     size = reproducer.size
     counts = {"node": size.nodes, "sample": size.samples, "number": size.numbers}
-    return ", ".join(f"{n:,} {word}{'' if n == 1 else 's'}" for word, n in counts.items())
+    return ", ".join(counted(n, word) for word, n in counts.items())
 
 
 def _tensor(label: str, array: Array) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from quantrepro.core.columns import Column, find_fix, in_order, is_release, spans
+from quantrepro.core.text import counted
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import conditions_of, in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
@@ -129,8 +130,7 @@ def origin(report: Report) -> str:
         for status, words in (("differs", "not as recorded"), ("no answer", "without an answer"))
         if statuses[status]
     ]
-    count = len(report.results)
-    trials = f"{count:,} trial{'' if count == 1 else 's'}"
+    trials = counted(len(report.results), "trial")
     partial = report.missing or (report.results and falls_short(report.results))
     rest = "as recorded, of an incomplete run" if partial else "all as recorded"
     return f"This shows measured results: {trials}, {' and '.join(wrong) or rest}."

@@ -7,6 +7,7 @@ from functools import cache
 from rich.filesize import decimal
 
 from quantrepro.core.errors import NoAnswer, NoWheel
+from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.memory import capacity_gib, why_too_much
 from quantrepro.engine.sweep import default_jobs
@@ -55,7 +56,7 @@ class Needs:
             wanted.append(f"{self._memory_gib:g} GiB of memory ({capacity_gib():.1f} can be had)")
         clauses = [f"need {' and '.join(wanted)}"] if wanted else []
         if download := wheels.footprint(self._new, self._made).download_bytes:
-            stacks = "1 stack" if len(self._new) == 1 else f"{len(self._new)} stacks"
+            stacks = counted(len(self._new), "stack")
             clauses.insert(0, f"download about {decimal(download)} for {stacks}")
         return f"This run will {', and '.join(clauses)}." if clauses else ""
 
