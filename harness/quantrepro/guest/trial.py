@@ -155,7 +155,7 @@ class Trial:
         summary = self.summary(model)
         halves = summary.float16_tensors
         halved = halves > 0 and halves > self.summary(self.model).float16_tensors
-        quantized = summary.quantized_nodes > 0 or halved
+        quantized = summary.quantized_nodes > 0 or halves > 0
         with stage(Stage.LOAD):
             options = ort.SessionOptions()
             options.intra_op_num_threads = 1  # the same sums on any number of cores

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError, Message
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE
 from quantrepro.guest.graphs import nodes_of
-from quantrepro.guest.models import summarize
+from quantrepro.guest.models import Summary, summarize
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.inputs.files import link_or_copy, read_bytes
 
@@ -26,9 +26,17 @@ class UserModel:
     external: tuple[str, ...]
     """The files that hold that data, from the model's folder."""
 
-    @cached_property
+    @property
     def quantized(self) -> bool:
-        return summarize(self.path).quantized_nodes > 0
+        return self._summary.quantized_nodes > 0
+
+    @property
+    def has_float16(self) -> bool:
+        return self._summary.float16_tensors > 0
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return summarize(self.path)
 
     @cached_property
     def operators(self) -> frozenset[str]:
@@ -72,6 +80,8 @@ def read_reference(path: Path, quantized: UserModel) -> UserModel:
         raise BadInput(f"--reference {path} is the model itself. Give its float model.")
     if reference.quantized and not quantized.quantized:
         raise BadInput(f"--reference {path} is the quantized one of the two. Swap them.")
+    if reference.has_float16 and not (quantized.has_float16 or quantized.quantized):
+        raise BadInput(f"--reference {path} is the float16 one of the two. Swap them.")
     ours, theirs = (inputs_of(model.proto) for model in (quantized, reference))
     by_name = {each.name: each for each in theirs}
     if len(ours) != len(theirs) or not all(each.is_like(by_name.get(each.name)) for each in ours):

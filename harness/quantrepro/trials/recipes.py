@@ -74,10 +74,12 @@ def read_input(
         )
     control = read_reference(reference, model) if reference else None
     if not recipe.quantizes:
-        if not (model.quantized or control):
+        configured = recipe.options or recipe.pre_process is not None
+        # A float16 model is run as it is, unless the options show that it is to be quantized.
+        if not (model.quantized or control or (model.has_float16 and not configured)):
             *flags, last = (f"--{transform.name}" for transform in FLAGGED)
             raise BadInput(f"{path} is not quantized yet. Say how: {', '.join(flags)} or {last}.")
-        if recipe.options or recipe.pre_process is not None:
+        if configured:
             raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
     proto = (control or model).proto
     try:
