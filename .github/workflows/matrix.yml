@@ -23,8 +23,8 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: >-
@@ -32,7 +32,7 @@ jobs:
           --shard ${{ matrix.shard }}/${{ strategy.job-total }}
           --json results/shard-${{ matrix.shard }}.jsonl
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: shard-${{ matrix.shard }}
           path: results
@@ -42,18 +42,18 @@ jobs:
     if: ${{ !cancelled() && github.event_name != 'schedule' }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: results
           merge-multiple: true
       - run: python bootstrap.py quantrepro report results/*.jsonl
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: quantrepro-report
@@ -71,8 +71,8 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python bootstrap.py quantrepro run --quick --ort latest
@@ -87,7 +87,7 @@ jobs:
           python bootstrap.py quantrepro triage - --json log.jsonl < tests/inputs/logs/utf16_russian.txt
           grep -q convinteger_not_implemented log.jsonl
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: platform-${{ matrix.os }}
           path: |
@@ -99,14 +99,14 @@ jobs:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python bootstrap.py quantrepro lock
       - run: python bootstrap.py quantrepro run --quick --ort latest
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: newest
           path: |
@@ -118,8 +118,8 @@ jobs:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python bootstrap.py nox -s thorough
@@ -133,8 +133,8 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python bootstrap.py quantrepro lock
@@ -142,7 +142,7 @@ jobs:
           python bootstrap.py quantrepro hunt --ort latest --seconds 900
           --seed ${{ github.run_number }}${{ matrix.shard }} --out hunts/${{ matrix.shard }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: hunt-${{ matrix.shard }}
           path: hunts
@@ -152,18 +152,18 @@ jobs:
     if: ${{ !cancelled() && needs.hunt.result != 'skipped' }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: hunt-*
           path: hunts
           merge-multiple: true
       - run: python bootstrap.py quantrepro hunt --merge hunts/*
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: findings
           path: quantrepro-hunt
