@@ -23,6 +23,8 @@ class CheckName(NamedTuple):
     function: str
     folder: str
     """Where the user ran the command, and so where the check's relative paths start."""
+    source: str
+    """The file's text, which the host has decoded."""
 
     def __str__(self) -> str:
         return f"{Path(self.file).name}:{self.function}"
@@ -35,7 +37,8 @@ class UserCheck:
         self.name = name
         sys.dont_write_bytecode = True
         with self._running():
-            self._function: Any = getattr(load_module(Path(name.file)), name.function, None)
+            module = load_module(Path(name.file), source=name.source)
+            self._function: Any = getattr(module, name.function, None)
             if not callable(self._function):
                 raise NameError(f"{Path(name.file).name} has no function {name.function}")
 

@@ -24,6 +24,9 @@ VERSION_MENTION = re.compile(
     r"(?:\.__version__| version)?(?: is)?[\s=:*`'\"|(-]{1,40}v?(1\.\d{1,2}(?:\.\d)?)"
     r"|on v?(1\.\d{1,2}\.\d))\b(?!\.?\d)"
 )
+# What a browser, a chat or a word processor leaves in text that is copied from it
+ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+ZERO_WIDTH = re.compile(r"[\u200b\u2060\ufeff]")
 MOST_UNFENCED = 300
 # `onnx.load("m.onnx")`
 AS_CODE = re.compile(r"^`([^`]+)`\s*$")
@@ -51,6 +54,7 @@ class Issue:
 
 
 def parse_issue(text: str) -> Issue:
+    text = ZERO_WIDTH.sub("", ODD_SPACE.sub(" ", text))
     rest, blocks = text.replace("\r\n", "\n"), []
     if len(text) <= LONGEST_ISSUE and (IMPORTS.search(text) or "```" in text or "~~~" in text):
         lines = rest.split("\n")
@@ -107,7 +111,7 @@ def _is_python(source: str) -> bool:
     if not LOOKS_LIKE_CODE.search(source):
         return False
     # The notebook's reader would do this properly, but takes half a second to import.
-    source = MAGIC.sub(r"\1pass", textwrap.dedent(source.replace("\xa0", " ")))
+    source = MAGIC.sub(r"\1pass", textwrap.dedent(source))
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         body = parse(source).body
         return not any(isinstance(s, ast.AnnAssign) and s.value is None for s in body)

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
+from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.files import MIB, read_bytes
 
@@ -120,12 +119,14 @@ def squeezed(text: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    if (decoded := from_bytes(read_bytes(path, "log", MOST_LOG)).best()) is None:
+    content = read_bytes(path, "log", MOST_LOG)
+    try:
+        return decode(content, path, any_code_page=True)
+    except BadInput:
         raise BadInput(
             f"{path} is not text. Triage takes a .py script, a notebook, a .zip, an .onnx model, "
             "an issue's text or a log."
-        )
-    return str(decoded).removeprefix("\ufeff")
+        ) from None
 
 
 def parse_log(text: str) -> Log:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from quantrepro.core.columns import Column
 from quantrepro.core.cpu import Cpu
+from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.judge.verdict import Verdict
 
@@ -76,9 +77,9 @@ class _Versioned(Struct):
 def read_results(path: Path) -> list[Result]:
     """Return a file's results, but for a last line that a killed run left unfinished."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        raise BadInput(f"{path} cannot be read as UTF-8 text: {error}") from error
+        lines = decode(path.read_bytes(), path).split("\n")
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}.") from error
     results = []
     for number, line in enumerate(lines, 1):
         if not line.strip():
