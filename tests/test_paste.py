@@ -24,7 +24,7 @@ from quantrepro.inputs.log import read_text
 from quantrepro.known.symptoms import load_known
 from quantrepro.reports.contents import measured, recorded
 from quantrepro.reports.javascript import literal
-from quantrepro.reports.pasting import script
+from quantrepro.reports.pasting import cases_option, script
 
 pytestmark = needs("chromium")
 
@@ -263,11 +263,13 @@ def test_a_report_on_a_users_case_knows_their_folder(page_of, tmp_path):
     recorded_case(folder, "hostile", text=text, symptom=symptom, **spans)
     [_, alive, _] = atlas(folder)
     (folder / "broken.py").write_text("case = Case(\n")
-    page = page_of(recorded([alive]))
+    page = page_of(report := recorded([alive]))
     texts = [f"ORT 1.12.0\nValueError: {HOSTILE.replace('&', '&amp;')}", "Graph x is not a DAG"]
     answers = page_answers(page, [*texts, NO_KERNEL])
     assert [[m["case"] for m in a["matches"]] for a in answers] == [["hostile"], ["gone"], []]
-    assert answers[0]["command"] == f"quantrepro triage error.txt --cases '{folder}'"
+    command = page.evaluate("o => answerPaste('KeyError: 7', o).command", cases_option(report))
+    assert command == f"quantrepro triage error.txt --cases '{folder}'"
+    assert str(tmp_path) not in script(report)
     assert disagreements(page, texts, load_known(folder)[0]) == []
 
 

@@ -4,11 +4,20 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 
 def command_line(words: Iterable[str]) -> str:
     """Return a command for a POSIX shell or, on Windows, for PowerShell."""
-    return " ".join(map(_for_windows, words)) if sys.platform == "win32" else shlex.join(words)
+    return " ".join(map(_for_windows if sys.platform == "win32" else _for_posix, words))
+
+
+def _for_posix(word: str) -> str:
+    """Quote the home folder apart, so that a shared command can have a bare `~` in its place."""
+    for home in (Path.home(), Path.home().resolve()):
+        if word.startswith(f"{home}/") and (rest := word.removeprefix(f"{home}/")):
+            return f"{shlex.quote(str(home))}/{shlex.quote(rest)}"
+    return shlex.quote(word)
 
 
 def _for_windows(word: str) -> str:

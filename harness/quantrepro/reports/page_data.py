@@ -12,6 +12,7 @@ from quantrepro.reports import answers, summary
 from quantrepro.reports.accounts import declared_stack, measured_stack
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section, recorded_section
 from quantrepro.reports.page_standings import changes, is_tool, standings
+from quantrepro.reports.pasting import cases_option
 from quantrepro.reports.releases import is_aside
 from quantrepro.trials.result import Result
 
@@ -56,6 +57,7 @@ def page_data(report: Report) -> dict[str, Any]:
         "releases": report.releases,
         "columns": [column for column in ran if not is_tool(column)],
         "picks": picks,
+        "casesOption": cases_option(report),
         "summary": [(line.section.name, line.text) for line in summary.lines(report)]
         if few
         else [],

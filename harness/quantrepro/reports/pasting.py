@@ -24,8 +24,9 @@ _PARTS = ("rules", "log", "script", "issue", "symptoms", "weighing", "first_aid"
 
 
 def script(report: Report) -> str:
-    """Return JavaScript for a `<script>`, which defines one global function: `answerPaste(text)`.
+    """Return JavaScript for a `<script>`, which defines one global function, `answerPaste`.
 
+    It takes the text and, if there is one, the report's `cases_option`.
     It knows every shipped case or, for a report on a user's own, every case in their folder,
     whether or not the report has it. It returns `null` for a few search words, and otherwise:
 
@@ -51,19 +52,28 @@ def script(report: Report) -> str:
         code        The code for that advice, or "".
     """
     modules = [section.module for section in report.sections if section.module]
-    folders = sorted({module.path.parent for module in modules if not module.shipped})
-    if not folders:
+    if not (folders := _own_folders(report)):
         return _for_shipped_cases()
     cases = list(_cases_in(folders, modules))
     if any(module.shipped for module in modules):
         names = {case.name for case in cases}
         cases += [case for case in for_symptoms(None).cases if case.name not in names]
-    return _script(cases, ["--cases", str(folders[0])])
+    return _script(cases)
+
+
+def cases_option(report: Report) -> str:
+    """Return what makes `triage` know the cases that the report's script knows."""
+    return "".join(command_line(["--cases", str(folder)]) for folder in _own_folders(report)[:1])
+
+
+def _own_folders(report: Report) -> list[Path]:
+    modules = (section.module for section in report.sections)
+    return sorted({module.path.parent for module in modules if module and not module.shipped})
 
 
 @cache
 def _for_shipped_cases() -> str:
-    return _script(for_symptoms(None).cases, [])
+    return _script(for_symptoms(None).cases)
 
 
 def _cases_in(folders: Iterable[Path], loaded: Iterable[CaseModule]) -> Iterator[CaseModule]:
@@ -73,8 +83,8 @@ def _cases_in(folders: Iterable[Path], loaded: Iterable[CaseModule]) -> Iterator
             yield by_path.get(path) or load_case(path)
 
 
-def _script(cases: Iterable[CaseModule], options: list[str]) -> str:
-    data = facts(known_in(cases)) | {"options": command_line(options)}
+def _script(cases: Iterable[CaseModule]) -> str:
+    data = facts(known_in(cases))
     parts = "\n".join((_TEMPLATES / f"paste_{part}.js").read_text("utf-8") for part in _PARTS)
     return (
         f'var answerPaste = ((exportedRules, facts) => {{\n"use strict";\n{parts}\n'

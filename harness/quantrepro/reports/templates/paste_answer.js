@@ -7,16 +7,15 @@ const LONGEST_SHOWN = 400;
 const TOO_LONG = `This page reads at most ${LONGEST_PASTE / RULES.MIB} MiB. Save the text in a file, and ask with:`;
 const CANNOT_RUN = "This page runs nothing. The command can also run the script in this text, with `--run`.";
 
-const commandWith = (...words) => ["quantrepro triage", ...words, facts.options].filter(Boolean).join(" ");
-
-function answerPaste(text) {
+function answerPaste(text, casesOption = "") {
+  const commandWith = (...words) => ["quantrepro triage", ...words, casesOption].filter(Boolean).join(" ");
   const command = commandWith("error.txt");
   if (text.length > LONGEST_PASTE) {
     return { sentences: [TOO_LONG], code: command, release: null, matches: [], alike: [], note: "", command };
   }
   const issue = parseIssue(text), found = matchLog(issue), good = found.filter(counts);
   if (!good.length && isSearch(issue)) return null;
-  const [sentences, [step, code]] = good.length ? knownOpening(good, issue) : unknownOpening(found, issue);
+  const [sentences, [step, code]] = good.length ? knownOpening(good, issue) : unknownOpening(found, issue, commandWith);
   const shown = (match) => described(match, good, issue);
   return {
     sentences: [...sentences, step],
@@ -44,7 +43,7 @@ function knownOpening(good, { release }) {
   return [[wrong, `${where}.`], whatToDo(one, release) ?? RULES.NO_WORKAROUND];
 }
 
-function unknownOpening(matches, issue) {
+function unknownOpening(matches, issue, commandWith) {
   const { log, hasScript, release } = issue, onlyAScript = hasScript && !log.failed;
   const alike = matches.find((match) => match.likeness === "resemblance");
   let said = RULES.NOTHING_MATCHES;

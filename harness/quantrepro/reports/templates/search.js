@@ -57,7 +57,7 @@ function searchFor(text) {
   if (!text.trim()) return {};
   const release = /\.|latest/i.test(text) && columnMeant(text);
   if (release) return { release, shared: text };
-  const answer = answerPaste(text);
+  const answer = answerPaste(text, data.casesOption);
   if (answer) {
     const cases = answer.matches.map((match) => caseNamed(match.case)).filter(Boolean);
     return { answer, isSearch: true, cases: [...new Set(cases)] };
