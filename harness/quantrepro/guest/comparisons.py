@@ -130,7 +130,7 @@ class Comparison:
         causes = {flaw.cause for flaw in found.diagnosis.flaws}
         if allow_saturation and causes == {SATURATION} and not self.closeness.lost:
             found.remarks.append(SATURATES_TOO)
-            found.diagnosis = Diagnosis()
+            found.diagnosis = Diagnosis(not_judged=found.diagnosis.not_judged)
         SEEN.diagnosis = found.diagnosis
         SEEN.remarks += found.remarks
         return found

@@ -126,6 +126,17 @@ class Flaw:
         return f"{who or f'the {self.kind}'} is at fault in {self.operator}{cause}"
 
 
+@dataclass(frozen=True)
+class NotJudged:
+    """A node that the judge of numbers could not compare with the float model's."""
+
+    node: str
+    """Its name or, if it has none, that of its first output."""
+    operator: str
+    reason: str
+    """A few words without names, to follow "since": nodes with the same are listed together."""
+
+
 @dataclass
 class Diagnosis:
     """What further runs showed about the numbers. Any of it may be unknown."""
@@ -140,6 +151,7 @@ class Diagnosis:
     """The float model's error when its inputs and weights are rounded to 8 bits."""
     flaws: list[Flaw] = field(default_factory=list)
     """The one to mend first comes first."""
+    not_judged: list[NotJudged] = field(default_factory=list)
 
     @property
     def diverges(self) -> str | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from quantrepro.core.columns import Column
-from quantrepro.judge.observation import Flaw
+from quantrepro.judge.observation import Flaw, NotJudged
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.log_symptoms import Likeness, Match
 from quantrepro.stacks.declared import releases
@@ -45,6 +45,7 @@ class Line(msgspec.Struct, kw_only=True):
     remedies: dict[str, float] | None = None
     diverges: str | None = None
     flaws: list[Flaw] = []
+    not_judged: list[NotJudged] = []
     remarks: list[str] = []
     cures: list[CureLine] | None = None
 
@@ -101,6 +102,7 @@ def _line(found: "Triage", verdicts: "Verdicts", column: Column) -> Line:
         remedies=None if cures is None else {cure.change: cure.error for cure in cures},
         diverges=seen.diagnosis.diverges if trial.wrong_numbers else None,
         flaws=seen.diagnosis.flaws,
+        not_judged=seen.diagnosis.not_judged,
         remarks=seen.remarks,
         cures=None if cures is None else [CureLine(c.change, c.figures, c.python) for c in cures],
     )
