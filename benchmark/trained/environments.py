@@ -21,6 +21,7 @@ REQUIREMENTS = {
     "minilm": (_HUB, "tokenizers==0.23.3", "numpy==2.4.6"),
     "resnet": _VISION,
     "detr": _VISION,
+    "distilgpt2": _VISION,
     "piper": (_HUB, "piper-tts==1.8.0"),
     "truth": _ORT,
 }

@@ -40,6 +40,22 @@ def top1_agreement(inputs: list[Batch], expected: list[Batch], actual: list[Batc
     return float(np.mean(first == second))
 
 
+def perplexity_ratio(inputs: list[Batch], expected: list[Batch], actual: list[Batch]) -> float:
+    """Return the quantized model's perplexity on the text, over the float model's."""
+    return float(np.exp(_cross_entropy(inputs, actual) - _cross_entropy(inputs, expected)))
+
+
+def _cross_entropy(inputs: list[Batch], outputs: list[Batch]) -> float:
+    """Return the mean, in nats, over each real token that follows another."""
+    losses = []
+    for batch, output in zip(inputs, outputs, strict=True):
+        real = batch["attention_mask"][:, 1:] == 1
+        scores, following = output["output"][:, :-1][real], batch["input_ids"][:, 1:][real]
+        scores = scores - scores.max(axis=1, keepdims=True)
+        losses.append(np.log(np.exp(scores).sum(axis=1)) - scores[range(len(scores)), following])
+    return float(np.concatenate(losses).mean())
+
+
 def box_f1(inputs: list[Batch], expected: list[Batch], actual: list[Batch]) -> float:
     """Return the F1 of the confident boxes. A box matches one other of its class, by overlap."""
     matched = total = 0

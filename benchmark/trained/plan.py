@@ -110,6 +110,20 @@ MODELS = {
             "static-conv-4-bit": CONV_4_BIT,
         },
     ),
+    "distilgpt2": Model(
+        metrics.perplexity_ratio,
+        good=1.1,
+        ruined=2.0,
+        recipes={
+            "float16": recipe("float16"),
+            "dynamic": recipe("dynamic"),
+            "dynamic-reduced": recipe("dynamic", per_channel=True, reduce_range=True),
+            "dynamic-uint8": recipe("dynamic", weight_type="QUInt8"),
+            "8-bit": recipe("nbits", bits=8, block_size=32),
+            "4-bit": recipe("nbits"),
+            "static-gemm": reduced(op_types_to_quantize=["Gemm"]),
+        },
+    ),
     "piper": Model(
         metrics.mel_distance,
         good=2.0,
