@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, NoReturn
@@ -130,7 +131,7 @@ class Comparison:
         causes = {flaw.cause for flaw in found.diagnosis.flaws}
         if allow_saturation and causes == {SATURATION} and not self.closeness.lost:
             found.remarks.append(SATURATES_TOO)
-            found.diagnosis = Diagnosis(not_judged=found.diagnosis.not_judged)
+            found.diagnosis = replace(found.diagnosis, tensor=None, operator=None, flaws=[])
         SEEN.diagnosis = found.diagnosis
         SEEN.remarks += found.remarks
         return found

@@ -151,6 +151,8 @@ class Diagnosis:
     """The float model's error when its inputs and weights are rounded to 8 bits."""
     flaws: list[Flaw] = field(default_factory=list)
     """The one to mend first comes first."""
+    judged: int = 0
+    """How many quantized nodes were compared with the float model's."""
     not_judged: list[NotJudged] = field(default_factory=list)
 
     @property

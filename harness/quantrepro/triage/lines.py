@@ -45,6 +45,7 @@ class Line(msgspec.Struct, kw_only=True):
     remedies: dict[str, float] | None = None
     diverges: str | None = None
     flaws: list[Flaw] = []
+    judged: int = 0
     not_judged: list[NotJudged] = []
     remarks: list[str] = []
     cures: list[CureLine] | None = None
@@ -102,6 +103,7 @@ def _line(found: "Triage", verdicts: "Verdicts", column: Column) -> Line:
         remedies=None if cures is None else {cure.change: cure.error for cure in cures},
         diverges=seen.diagnosis.diverges if trial.wrong_numbers else None,
         flaws=seen.diagnosis.flaws,
+        judged=seen.diagnosis.judged,
         not_judged=seen.diagnosis.not_judged,
         remarks=seen.remarks,
         cures=None if cures is None else [CureLine(c.change, c.figures, c.python) for c in cures],
