@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from casework import BROKEN, FIXED, LATEST, REPOSITORY, needs, write_dag
+from casework import BROKEN, FIXED, LATEST, REPOSITORY, write_dag
 from huntwork import lines_of, plan, steer_to
 from numberwork import DYNAMIC, INPUTS, save_mlp
 from reducework import STATIC, operators, save_dag
@@ -203,11 +203,10 @@ def test_an_archives_names_are_made_legal_on_windows(monkeypatch, tmp_path):
 def test_the_sandbox_is_refused_where_there_is_none(ask, monkeypatch, tmp_path, system):
     script = write_script(tmp_path, f"open({str(tmp_path / 'ran')!r}, 'w')")
     monkeypatch.setattr("quantrepro.engine.sandbox.sys", type("sys", (), {"platform": system}))
-    assert "only Linux has, so nothing was run" in ask(script, "--sandbox", status=2).said
+    assert "add --no-sandbox" in ask(script, status=2).said
     assert not (tmp_path / "ran").exists()
 
 
-@needs("bwrap")
 def test_all_that_a_sandboxed_script_writes_lands_in_its_own_folder(ask, tmp_path):
     text = f"""{CONV_WORK}
 import glob, multiprocessing, os, tempfile
@@ -224,7 +223,12 @@ for number, folder in enumerate(sorted({{*mounts, *glob.glob("/*"), *glob.glob("
     print(folder.replace(own, "own"), bool(landed))
 """
     answer = ask(write_script(write_conv(tmp_path / "report").parent, text), "--sandbox")
-    assert sorted(answer["stdout"].splitlines()) == ["/dev/shm True", "own True"]
+    assert sorted(answer["stdout"].splitlines()) == [
+        "/dev/shm True",
+        "/tmp True",
+        "/var/tmp True",
+        "own True",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 import socket
 
 import pytest
-from casework import BROKEN, FIXED, LATEST, needs
+from casework import BROKEN, FIXED, LATEST
 from triagework import DAG_SCRIPT, triage, verdicts, write_dag_model, write_script
 
 from quantrepro.cases.catalog import select
@@ -20,10 +20,10 @@ BOTH = f"{BROKEN},{LATEST}"
 def run(engine, tmp_path):
     """The trial of a script on one release."""
 
-    def trial(text, release=LATEST, sandboxed=False):
+    def trial(text, release=LATEST, sandboxed=True):
         (tmp_path / "report").mkdir(exist_ok=True)
         script = read_script(write_script(tmp_path / "report", text))
-        request = Request(script, Options(sandbox=sandboxed))
+        request = Request(script, Options(no_sandbox=not sandboxed))
         return Experiment(engine, request).trial(release, stack_named(release))
 
     return trial
@@ -134,7 +134,9 @@ def test_an_outcome_that_varies_is_not_called_fixed(quantrepro, tmp_path):
     once = tmp_path / "once"
     text = f"import os, onnxruntime\nif not os.path.exists('{once}'):\n  os.mkdir('{once}'); 1 / 0"
     script = write_script(tmp_path, text)
-    _, said, _ = triage(quantrepro, script, "--reported", BROKEN, "--ort", LATEST, "--jobs", "1")
+    _, said, _ = triage(
+        quantrepro, script, "--reported", BROKEN, "--ort", LATEST, "--jobs", "1", "--no-sandbox"
+    )
     assert "varies between runs" in said
     assert "is fixed" not in said
 
@@ -187,13 +189,12 @@ def test_exits_are_told_apart_by_what_caused_them(run):
     assert run("import os, onnxruntime; os._exit(0)").passed
 
 
-@pytest.mark.parametrize("sandboxed", [False, pytest.param(True, marks=needs("bwrap"))])
+@pytest.mark.parametrize("sandboxed", [False, True])
 def test_a_crash_is_its_signal(run, sandboxed):
     outcome = run("import ctypes; ctypes.string_at(0)", sandboxed=sandboxed)
     assert (outcome.failed, outcome.detail) == (True, "killed by SIGSEGV")
 
 
-@needs("bwrap")
 @pytest.mark.parametrize("release", [BROKEN, LATEST])
 def test_the_sandbox_hides_files_and_the_network(run, tmp_path, release):
     (tmp_path / "report").mkdir()
@@ -218,14 +219,7 @@ def test_the_sandbox_hides_files_and_the_network(run, tmp_path, release):
         inside = run(text, release, sandboxed=True)
         assert (inside.passed, inside.seen.stdout.splitlines()) == (True, ["could own"])
         assert not (tmp_path / "written").exists()
-        assert run(text, release).seen.stdout.count("could") == 5
-
-
-def test_the_sandbox_refuses_where_it_cannot_work(quantrepro, tmp_path):
-    script = write_script(tmp_path, f"open({str(tmp_path / 'ran')!r}, 'w')")
-    ran, _, _ = triage(quantrepro, script, "--sandbox", PATH=tmp_path)
-    assert (ran.status, "nothing was run" in ran.err) == (2, True)
-    assert not (tmp_path / "ran").exists()
+        assert run(text, release, sandboxed=False).seen.stdout.count("could") == 5
 
 
 def test_an_input_is_never_overwritten(quantrepro, tmp_path):

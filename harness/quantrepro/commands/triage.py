@@ -51,8 +51,8 @@ def command(
         Path,
         Parameter(
             name="SCRIPT.py|NOTEBOOK.ipynb|ATTACHMENT.zip|MODEL.onnx|TEXT",
-            help="What came with the report. A script is run as it is: read it first, or use "
-            "--sandbox. A text is a log or a whole issue, and `-` reads one from standard input.",
+            help="What came with the report. A script runs in a sandbox. "
+            "A text is a log or a whole issue, and `-` reads one from standard input.",
             allow_leading_hyphen=True,
         ),
     ],
@@ -183,8 +183,9 @@ def _check_options(
     elif arguments:
         raise BadInput(f"{path} is not run as a script, so {arguments[0]!r} has no use.")
     elif isinstance(sent.content, Path):
-        if running.sandbox:
-            raise BadInput("--sandbox is for scripts, and cannot go with a model.")
+        if running.sandbox or running.file:
+            flag = "--sandbox" if running.sandbox else "--file"
+            raise BadInput(f"{flag} is for scripts, and cannot go with a model.")
     elif replace(running, jobs=None) != Options():
         hint = " To run the script in it, add --run." if sent.content.script else ""
         raise BadInput(

@@ -18,6 +18,7 @@ from quantrepro.stacks.stack import Environment
 
 _KEPT_AT_EACH_END = 16_384
 _LEAST_FREE_DISK = 2**20
+_LARGEST_RECORD = 2**28
 
 
 def collect(environment: Environment, watch: Watch, ended: Exit) -> Observation:
@@ -27,8 +28,7 @@ def collect(environment: Environment, watch: Watch, ended: Exit) -> Observation:
     watch.saw(max(ended.peak_bytes, seen.peak_bytes))
     # On a full disk a warning is lost without a trace, and any write may fail in any words.
     full = "the disk is full" if shutil.disk_usage(folder).free < _LEAST_FREE_DISK else None
-    log = folder / IMPORTS_FILE
-    lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.exists() else []
+    lines = lines_of(folder / IMPORTS_FILE)
     imports = [line.partition("\t")[::2] for line in dict.fromkeys(lines)]
     seen.imported, seen.called = bool(imports), CALLED in lines
     seen.limit = watch.limit or full or seen.limit or _wrong_release(environment, imports)
@@ -44,6 +44,10 @@ def collect(environment: Environment, watch: Watch, ended: Exit) -> Observation:
     if job.outbox and (folder / OUTBOX).exists():
         shutil.move(folder / OUTBOX, job.outbox)
     return seen
+
+
+def lines_of(path: Path) -> list[str]:
+    return _content(path).decode(errors="replace").splitlines()
 
 
 def excerpt(path: Path, watch: str = "", start: int = 0, end: int | None = None) -> str:
@@ -84,9 +88,17 @@ def _matching_lines(text: str, pattern: re.Pattern[str]) -> list[str]:
     return [match.string[max(match.start() - 500, 0) : match.end() + 500] for match in matches]
 
 
+def _content(path: Path) -> bytes:
+    """Return nothing for a file that is missing, or larger than any that a worker writes."""
+    with suppress(OSError):
+        if path.stat().st_size <= _LARGEST_RECORD:
+            return path.read_bytes()
+    return b""
+
+
 def _read(path: Path) -> Observation | None:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(path.read_bytes(), type=Observation)
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(_content(path), type=Observation)
     return None
 
 

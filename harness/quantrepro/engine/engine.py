@@ -10,11 +10,14 @@ from pathlib import Path
 from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer
 from quantrepro.core.progress import Progress, silent
-from quantrepro.engine.collecting import collect
+from quantrepro.engine.bytecode import compile_modules
+from quantrepro.engine.collecting import collect, lines_of
 from quantrepro.engine.job import Job, slowdown
 from quantrepro.engine.memory import reserved
-from quantrepro.engine.processes import ForkServer, ServerDied, run_fresh
+from quantrepro.engine.processes import Exit, ForkServer, ServerDied, run_fresh
+from quantrepro.engine.sandbox import Sandbox, clear_away, status_inside
 from quantrepro.engine.watchdog import Watchdog
+from quantrepro.guest.bytecode import UNCOMPILED_FILE
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.stacks.making import Stacks
 from quantrepro.stacks.stack import Environment, Stack
@@ -37,6 +40,7 @@ class Engine(AbstractContextManager["Engine"]):
         self.progress = progress
         self._fork = fork and hasattr(os, "fork")
         self._servers: dict[Stack, ForkServer] = {}
+        self._sandbox: Sandbox | None = None
         self._lock = threading.Lock()
         self._watchdog = Watchdog(self.cache.stopping)
 
@@ -57,7 +61,7 @@ class Engine(AbstractContextManager["Engine"]):
         environment = self.stacks.get(stack)
         try:
             with reserved(self.cache, job.memory_gib):
-                fork = self._fork and not (job.fresh or job.downloads or job.wrapper)
+                fork = self._fork and not (job.fresh or job.downloads or job.confined)
                 # Where the server dies under a job, or cannot import, a fresh process decides.
                 seen = self._observe(environment, job, fork=True) if fork else None
                 seen = seen or self._observe(environment, job, fork=False)
@@ -70,6 +74,11 @@ class Engine(AbstractContextManager["Engine"]):
         if not fork or missing or (seen.ending and seen.stage in (Stage.SET_UP, Stage.IMPORT)):
             self.stacks.check(stack)
         return seen
+
+    def sandbox(self) -> Sandbox:
+        """Raises `BadInput` where no job can be confined."""
+        self._sandbox = self._sandbox or Sandbox(self.cache, self.progress)
+        return self._sandbox
 
     def warm(self, stack: Stack) -> None:
         """Start a stack's fork server ahead of its first job."""
@@ -85,6 +94,8 @@ class Engine(AbstractContextManager["Engine"]):
 
     def _observe(self, environment: Environment, job: Job, *, fork: bool) -> Observation | None:
         self.cache.raise_if_cancelled()
+        if job.confined:
+            return self._observe_confined(environment, job)
         with self.cache.folder() as folder, self._watchdog.watching(job, folder) as watch:
             _write_job(job, folder)
             if not fork:
@@ -98,6 +109,22 @@ class Engine(AbstractContextManager["Engine"]):
                 return collect(environment, watch, server.run(folder, watch.started))
             except ServerDied:
                 return None
+
+    def _observe_confined(self, environment: Environment, job: Job) -> Observation:
+        with self.cache.folder() as folder:
+            try:
+                _write_job(job, folder)
+                wrapper = self.sandbox().prepare(environment, folder, job.files)
+                with self._watchdog.watching(job, folder) as watch:
+                    status = run_fresh(environment, job, folder, watch.started, wrapper).status
+                    seen = collect(environment, watch, Exit(status_inside(status)))
+                uncompiled = lines_of(folder / UNCOMPILED_FILE)
+            finally:
+                clear_away(folder)
+        if seen.exit_status and seen.stage == Stage.SET_UP:
+            seen.limit = seen.limit or f"the sandbox did not start: {seen.stderr.strip()[-300:]}"
+        compile_modules(environment, uncompiled)
+        return seen
 
     def _server(self, environment: Environment) -> ForkServer:
         with self._lock:
@@ -113,7 +140,7 @@ class Engine(AbstractContextManager["Engine"]):
 
 
 def _write_job(job: Job, folder: Path) -> None:
-    files = str(job.files) if job.files else None
+    files = str(job.files) if job.files and not job.confined else None
     call = [job.call.__module__, job.call.__name__]
     request = {"call": call, "arguments": job.arguments, "files": files}
     (folder / "job.json").write_text(json.dumps(request))

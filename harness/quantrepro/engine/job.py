@@ -51,8 +51,8 @@ class Job:
     """Whether it may see the settings that reach a model hub."""
     watch: str = ""
     """A regular expression for the lines of file descriptor 2 that are kept even in a flood."""
-    wrapper: Callable[[Path], list[str]] | None = None
-    """Gives the command that a fresh process runs under, from the job's folder."""
+    confined: bool = False
+    """Whether it runs in the sandbox, as a stranger's code does."""
 
 
 def emulator() -> list[str]:

@@ -31,9 +31,12 @@ class ServerDied(Exception):
 
 
 def run_fresh(
-    environment: Environment, job: Job, folder: Path, started: Callable[[int], None]
+    environment: Environment,
+    job: Job,
+    folder: Path,
+    started: Callable[[int], None],
+    wrapper: Sequence[str] = (),
 ) -> Exit:
-    wrapper = job.wrapper(folder) if job.wrapper else []
     with (folder / "stderr").open("ab") as stderr:
         process = subprocess.Popen(
             [*wrapper, *worker_command(environment, "work", str(folder))],

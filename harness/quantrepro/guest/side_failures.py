@@ -6,6 +6,7 @@ a plugin (PYTEST_DONT_REWRITE).
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import inspect
 import multiprocessing.process
@@ -21,6 +22,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
+from quantrepro.guest.bytecode import note_uncompiled
 from quantrepro.guest.import_log import IMPORTS_FILE, watch_calls, watch_imports
 from quantrepro.guest.observing import failure_from
 from quantrepro.guest.origins import origin_of
@@ -55,6 +57,7 @@ def watch_script(job: Path) -> None:
 def watch_child() -> None:
     if _JOB in os.environ:
         watch_imports(os.path.join(os.environ[_JOB], IMPORTS_FILE))
+        atexit.register(note_uncompiled, Path(os.environ[_JOB]))
         sys.excepthook = _noting(sys.excepthook, lambda _, error, __: error)
         _watch()
 

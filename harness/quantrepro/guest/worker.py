@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from quantrepro.guest import system
+from quantrepro.guest.bytecode import note_uncompiled
 from quantrepro.guest.import_log import IMPORTS_FILE, watch_imports
 from quantrepro.guest.observing import SEEN, note_failure, save_progress_in
 
@@ -34,6 +35,7 @@ def work(folder: Path) -> NoReturn:
         imports = watch_imports(str(folder / IMPORTS_FILE))
         _perform(job)
         imports.note()
+        note_uncompiled(folder)
         if os.getpid() == me:  # and not a fork of the job's own, falling off its end
             for stream in (sys.stdout, sys.stderr):
                 with suppress(ValueError):  # the job closed it

@@ -51,13 +51,18 @@ class ApiChange:
     changed_lines: list[str] = field(default_factory=list)
 
 
-def find_change(engine: Engine, missing: Missing, column: Column, release: Column) -> ApiChange:
-    """`release` is the ORT of `column`, or the latest for a build that is no release."""
+def find_change(
+    engine: Engine, missing: Missing, column: Column, release: Column, confined: bool
+) -> ApiChange:
+    """`release` is the ORT of `column`, or the latest for a build that is no release.
+
+    The script chose the module that is asked for, so a `confined` one's is imported in the sandbox.
+    """
     replies: dict[Column, _Reply | None] = {}
 
     def ask(asked: Column) -> _Reply | None:
         if asked not in replies:
-            replies[asked] = _ask(engine, missing, asked)
+            replies[asked] = _ask(engine, missing, asked, confined)
         return replies[asked]
 
     def has(asked: Column) -> bool:
@@ -117,10 +122,11 @@ def changed_statements(old: str, new: str) -> list[str]:
     return [dedent(ast.get_source_segment(new, node, padded=True) or "") for node in changed]
 
 
-def _ask(engine: Engine, missing: Missing, release: Column) -> _Reply | None:
+def _ask(engine: Engine, missing: Missing, release: Column, confined: bool) -> _Reply | None:
     arguments = {"module": missing.module, "name": missing.name, "argument": missing.argument}
     try:
-        returned = engine.observe(stack_named(release), Job(look_for, arguments)).returned
+        job = Job(look_for, arguments, confined=confined)
+        returned = engine.observe(stack_named(release), job).returned
     except (NoAnswer, NotInstallable):
         return None
     finally:

@@ -1,11 +1,13 @@
 """Each release's stack with what `--with`, `--without`, `--deps` and PEP 723 ask for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import date
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 
 from quantrepro.core.errors import BadInput
 from quantrepro.stacks.declared import releases, stack_named
@@ -30,12 +32,17 @@ def extra_requirements(typed: Sequence[str], declared: Iterable[str]) -> list[Re
         if is_ort(package_of(line)):
             raise BadInput(f"--with cannot take {line}. Choose releases with --reported and --ort.")
     lines = [*typed, *(d for d in declared if package_of(d) not in map(package_of, typed))]
-    extra = [(package_of(line), _requirement(line)) for line in sorted(lines, key=package_of)]
-    return [
-        requirement
-        for package, requirement in extra
-        if not is_ort(package) and (requirement.specifier or package not in _IN_EVERY_STACK)
-    ]
+    extra = map(_requirement, sorted(lines, key=package_of))
+    return [each for each in extra if _adds_something(each)]
+
+
+def at_any_version(extra: Iterable[Requirement], packages: Collection[str]) -> list[Requirement]:
+    """Return the requirements without what they say of these packages' versions."""
+    freed = list(map(copy, extra))
+    for requirement in freed:
+        if package_of(requirement.name) in packages:
+            requirement.specifier = SpecifierSet()
+    return [each for each in freed if _adds_something(each)]
 
 
 def without(bases: Sequence[Stack], typed: Iterable[str]) -> list[Stack]:
@@ -66,6 +73,11 @@ def with_extra(base: Stack, extra: list[Requirement]) -> Stack:
 def as_of_today(base: Stack) -> Stack:
     """Return what installing it today gives. The date makes tomorrow's run resolve again."""
     return replace(derive(base, "today", base.requires), as_of=date.today(), like=None)
+
+
+def _adds_something(requirement: Requirement) -> bool:
+    package = package_of(requirement.name)
+    return not is_ort(package) and (bool(requirement.specifier) or package not in _IN_EVERY_STACK)
 
 
 def _applies(requirement: Requirement, python: str) -> bool:

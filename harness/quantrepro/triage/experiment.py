@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from quantrepro.core.columns import Column
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
-from quantrepro.engine.sandbox import unwrapped
 from quantrepro.engine.sweep import by_stack, sweep
 from quantrepro.guest.asked import Asked
 from quantrepro.guest.files import OUTPUTS_FILE, QUANTIZED_FOLDER
@@ -27,18 +26,26 @@ from quantrepro.judge.observation import Observation
 from quantrepro.judge.verdict import Verdict, judge, with_allocation_named
 from quantrepro.known.setting import setting_in
 from quantrepro.known.symptoms import Known, explaining, outdoes, warned
-from quantrepro.stacks.stack import Environment, Stack
-from quantrepro.triage.dependencies import as_of_today, extra_requirements, with_extra, without
+from quantrepro.stacks.stack import Stack
+from quantrepro.triage.dependencies import (
+    as_of_today,
+    at_any_version,
+    extra_requirements,
+    with_extra,
+    without,
+)
 from quantrepro.triage.local_paths import without_local_paths
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import recipe_job, sized_job
-from quantrepro.trials.scripts import TOO_NEW, as_script, sandboxed_script_job, script_job
+from quantrepro.trials.scripts import TOO_NEW, as_script, script_job
 
 
 class Experiment:
     def __init__(self, engine: Engine, request: Request) -> None:
         self.engine, self.request = engine, request
+        if request.confined:
+            engine.sandbox()  # it refuses before anything is installed
         self.staged: Staged | None = None
         """For a script: what its trials start from."""
         self.removed: tuple[str, Column] | None = None
@@ -56,7 +63,7 @@ class Experiment:
         self._files = Path(tempfile.mkdtemp(dir=engine.cache.scratch))
         if isinstance(request.given, Script):
             # A stranger's archive can hold a link to any file of yours.
-            follow = not request.options.sandbox
+            follow = not request.confined
             self.staged = stage_script(request.given, self._files, follow_links=follow)
             self._size = self.staged.size
         else:
@@ -66,9 +73,10 @@ class Experiment:
         """Return the stacks with the packages that were asked for, and without the others."""
         return [with_extra(s, self.extra) for s in without(stacks, self.request.options.without)]
 
-    def stack_like(self, base: Stack) -> Stack:
-        """Return a release's stack as the request's own are made."""
-        [stack] = self.dated([base])
+    def stack_like(self, base: Stack, unpinned: Collection[str] = ()) -> Stack:
+        """Return a release's stack as the request's own are made, with any `unpinned` version."""
+        [stack] = without([base], self.request.options.without)
+        stack = with_extra(stack, at_any_version(self.extra, unpinned))
         return as_of_today(stack) if self.request.options.deps == "today" else stack
 
     def trials(self, stacks: Iterable[tuple[Column, Stack]]) -> Generator[TriageTrial]:
@@ -170,14 +178,14 @@ class Experiment:
         request = self.request
         try:
             environment = self.engine.stacks.get(stack)
-            job = replace(self._job(environment, recipe, files, asked), outbox=outbox)
+            job = replace(self._job(recipe, files, asked), outbox=outbox)
             seen = self.engine.observe(stack, self._limited(job))
         except NotInstallable as error:
             seen = Observation(unsupported=str(error))
             return TriageTrial(column, stack, seen, no_wheel=isinstance(error, NoWheel))
         except NoAnswer as error:
             return TriageTrial(column, stack, Observation(limit=str(error)))
-        seen = self._shareable(unwrapped(seen) if request.options.sandbox else seen)
+        seen = self._shareable(seen)
         (known, resembles), matched = self._recognized(column, seen), None
         named = [request.match, *(one.symptom for one in known)]
         seen = with_allocation_named(seen, lambda: [("", symptom) for symptom in named if symptom])
@@ -223,17 +231,14 @@ class Experiment:
         too_old = TOO_NEW.search(failure.message) and stack.column != self.request.reported
         return any(one.module.case.bug or not too_old for one in known)
 
-    def _job(
-        self, environment: Environment, recipe: Recipe | None, files: Path, asked: Asked
-    ) -> Job:
+    def _job(self, recipe: Recipe | None, files: Path, asked: Asked) -> Job:
         if recipe:
             return recipe_job(recipe, files, self._size, asked)
         script, staged = self.request.given, self.staged
         assert isinstance(script, Script)
         assert staged
-        if self.request.options.sandbox:
-            return sandboxed_script_job(script, staged, files, environment)
-        return script_job(script, staged, files, self.engine.cache.scratch / "hubs")
+        hubs = None if self.request.confined else self.engine.cache.scratch / "hubs"
+        return script_job(script, staged, files, hubs)
 
     def _limited(self, job: Job) -> Job:
         request = self.request

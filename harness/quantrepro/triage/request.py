@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from quantrepro.core.columns import Column
@@ -27,8 +28,12 @@ class Options:
     """Leave out scipy, sympy or onnx-ir, which stacks hold though ORT may not ask."""
     deps: Literal["dated", "today"] = "dated"
     """Resolve dependencies as of each release's day (the default), or of today."""
+    file: tuple[Path, ...] = ()
+    """Give a script a file or a folder that it does not name. Repeat it for more."""
     sandbox: bool = False
-    """Run a script under bubblewrap, with no network or home folder."""
+    """Confine a script, with no network and none of your files. That is the default."""
+    no_sandbox: bool = False
+    """Run a script that you trust with your own rights, files and network."""
     spans_only: bool = False
     """Leave out blame and remedies."""
     fail: bool = False
@@ -58,6 +63,10 @@ class Request:
         self.given, self.options, self.reported, self.known = given, options, reported, known
         self.name = (given if isinstance(given, Script) else given.model).path.name
         self.recipe = None if isinstance(given, Script) else given.recipe
+        if options.sandbox and options.no_sandbox:
+            raise BadInput("Give --sandbox or --no-sandbox, and not both.")
+        self.confined = isinstance(given, Script) and not options.no_sandbox
+        """Whether its trials run in the sandbox. A model holds no code, and needs none."""
         self.shipping = Shipping(shipping, None if isinstance(given, Script) else given)
         check_limits(timeout=options.timeout, memory=options.memory, jobs=options.jobs)
         self.match = None if options.match is None else parse_match(options.match)

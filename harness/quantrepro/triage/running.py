@@ -10,7 +10,6 @@ from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.progress import Update
 from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
-from quantrepro.engine.sandbox import require_sandbox
 from quantrepro.guest.files import QUANTIZED_FOLDER
 from quantrepro.guest.observing import UnfitReference
 from quantrepro.guest.timing import TIME_RATIO
@@ -25,6 +24,7 @@ from quantrepro.triage.blame import SUSPECTS, Blame, blame, boundaries
 from quantrepro.triage.dependencies import as_of_today
 from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.pins import WithoutPins, try_without_pins
 from quantrepro.triage.remedies import SLOWER, Remedies, try_improvements, try_remedies
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
@@ -44,6 +44,8 @@ class Triage:
     blames: list[Blame] = field(default_factory=list)
     remedies: Remedies | None = None
     api_change: ApiChange | None = None
+    without_pins: WithoutPins | None = None
+    """What a failing release does without the versions that the user asked for."""
     baseline: Column | None = None
     """The release whose outputs the others' were compared with."""
     saved: Column | None = None
@@ -66,8 +68,6 @@ def triage(
 
     Raises `BadInput` if those two show that the input cannot be tried.
     """
-    if request.options.sandbox:
-        require_sandbox()
     experiment = Experiment(engine, request)
     added = [package_of(requirement.name) for requirement in experiment.extra]
     dated = {stack.column: stack for stack in experiment.dated(request.stacks)}
@@ -113,6 +113,8 @@ def triage(
             run(rest, update)
         if request.shipping.options.speed:
             _time(experiment, found)
+        if not found.api_change:
+            found.without_pins = try_without_pins(experiment, found.verdicts)
         if not request.options.spans_only:
             if found.api_change and found.api_change.last_with:
                 _try_the_way_out(experiment, found, found.api_change)
@@ -144,8 +146,8 @@ def _prepare(experiment: Experiment, found: Triage, stacks: list[Stack]) -> Tria
 
 
 def _supplied_a_path(found: Triage) -> bool:
-    """Where the script looked for a file in vain, put the one of that name, or make the folder."""
-    places = {t.seen.failure.origin.place for t in found.trials if t.unfit and t.seen.failure}
+    """Where the script stopped at a path of the reporter's, provide what it expects there."""
+    places = {trial.seen.failure.origin.place for trial in found.trials if trial.seen.failure}
     if not found.staged or len(found.staged.supplied) >= _MOST_SUPPLIED:
         return False
     return any([found.staged.supply(place) for place in places if place])  # noqa: C419 (all of them)
@@ -159,7 +161,7 @@ def _api_change(engine: Engine, found: Triage, leading: list[Column]) -> ApiChan
         release = Column(trial.stack.ort or "")
         release = release if release in releases() and not trial.stack.wheel else releases()[-1]
         with engine.progress(f"Asking the releases for {missing.word}"):
-            change = find_change(engine, missing, trial.column, release)
+            change = find_change(engine, missing, trial.column, release, found.request.confined)
         # An attribute that `__init__` sets cannot be seen on its class, in any release.
         unseen = not (change.last_with or change.first_with or trial.seen.failure.origin.lacks)
         found.api_change = None if unseen else change

@@ -6,14 +6,12 @@ from pathlib import Path
 
 from quantrepro.engine.crashes import reported_signal
 from quantrepro.engine.job import Job
-from quantrepro.engine.sandbox import sandbox
 from quantrepro.guest.drift import REFUSAL
 from quantrepro.guest.scripts import run_script
 from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Failure, Observation, Origin, Stage
-from quantrepro.stacks.stack import Environment
 from quantrepro.trials.recipes import sized_job
 
 TOO_NEW = re.compile(
@@ -26,14 +24,19 @@ _NO_SCRIPT = re.compile(r"python[\w.]*: can't open file '(.*?)'")
 _HOW_TO_PASS = "Put them after `--`, at the end of the command"
 
 
-def script_job(script: Script, staged: Staged, files: Path, downloads: Path) -> Job:
-    """Model hubs keep their caches in `downloads`, from one trial to the next."""
+def script_job(script: Script, staged: Staged, files: Path, downloads: Path | None) -> Job:
+    """Model hubs keep their caches in `downloads`, for later trials. Without it, it is confined."""
+    arguments = {
+        "script": staged.script,
+        "arguments": staged.arguments,
+        "supplied": staged.supplied,
+        "downloads": downloads and str(downloads),
+        "cells": script.cells,
+        "tests": script.is_tests,
+    }
+    job = sized_job(run_script, arguments, files, staged.size)
     # A fork would hide what goes wrong on import, and one job a stack gains nothing from it.
-    return replace(_job(script, staged, files, str(downloads)), fresh=True, downloads=True)
-
-
-def sandboxed_script_job(script: Script, staged: Staged, files: Path, made: Environment) -> Job:
-    return replace(_job(script, staged, files, None), files=None, wrapper=sandbox(made, files))
+    return replace(job, fresh=True, downloads=bool(downloads), confined=not downloads)
 
 
 def as_script(seen: Observation, script: Script, *, explained: bool) -> Observation:
@@ -77,12 +80,6 @@ def printed_last(seen: Observation) -> str | None:
     """Return the last exception that a script printed, as its class and its first line."""
     raised = parse_log(f"{seen.stdout}\n{seen.stderr}").exceptions
     return f"{raised[-1].type}: {raised[-1].first_line}" if raised else None
-
-
-def _job(script: Script, staged: Staged, files: Path, downloads: str | None) -> Job:
-    arguments = {"script": staged.script, "arguments": staged.arguments, "downloads": downloads}
-    how = {"supplied": staged.supplied, "cells": script.cells, "tests": script.is_tests}
-    return sized_job(run_script, arguments | how, files, staged.size)
 
 
 def _usage(seen: Observation, failure: Failure) -> str | None:
