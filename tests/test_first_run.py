@@ -49,7 +49,7 @@ def test_the_readmes_first_command_shows_the_five_bugs(command, tmp_path, monkey
     for line in lines:
         case = line.partition(":")[0]
         assert "\n" not in line
-        assert all(words in line for words in ("Seen on", SPANS[case], "(this worked on"))
+        assert all(words in line for words in ("Seen on", SPANS[case], "(this held on"))
         assert report.index(f"- `{case}`") < report.index("## Matrix")
         ran = {(r.scenario, r.column): r.verdict for r in results_in(tmp_path) if r.case == case}
         assert "reproduced" in ran.values()

@@ -145,7 +145,7 @@ def test_the_command_prints_what_the_page_says(page, command, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (f"onnxruntime-gpu 1.32.0\n{NO_KERNEL}", "does not happen on 1.32.0"),
+        (f"onnxruntime-gpu 1.32.0\n{NO_KERNEL}", "do not show it on 1.32.0"),
         (f"quantize_dynamic(m, q)\n{SHAPE.format('{}', '{1}', 'a_ReduceMin')}", "needs static"),
         (f"from a import quantize_static\nand then {NO_KERNEL}", "Possibly known bug"),
         (f"ORT 1.15.1 or ORT 1.16.0\nONNX Runtime version: 1.16\n{NO_KERNEL}", "on 1.16.0"),

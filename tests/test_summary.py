@@ -22,12 +22,12 @@ def test_the_histories_in_a_line_each_with_the_silent_bug_first(tmp_path):
         (
             "alive",
             f"It fails. Seen on 1.12.0 to {LATEST}, and not fixed. "
-            "Cure: It fails (this worked on 1.12.1).",
+            "Cure: It fails (this held on 1.12.1).",
         ),
         (
             "gone",
             "It fails. Seen on 1.11.0 to 1.11.1, and fixed in 1.12.0. "
-            "Cure: It fails (this worked on 1.11.1).",
+            "Cure: It fails (this held on 1.11.1).",
         ),
         ("hidden", "It fails. Seen on 1.5.1 to 1.11.1. No workaround is on record."),
     ]

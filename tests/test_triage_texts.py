@@ -112,8 +112,8 @@ def test_orts_message_is_known_under_another_languages_class(read):
 @pytest.mark.parametrize(
     ("text", "options", "said"),
     [
-        (ERROR, [f"--reported={LATEST}"], f"does not happen on {LATEST}"),
-        (f"onnxruntime=={LATEST}\n{ERROR}", [], f"does not happen on {LATEST}"),
+        (ERROR, [f"--reported={LATEST}"], f"do not show it on {LATEST}"),
+        (f"onnxruntime=={LATEST}\n{ERROR}", [], f"do not show it on {LATEST}"),
         (ERROR.replace("ConvInteger", "Celu"), [], "Not known"),
         ("Could not find an implementation for Celu(12)", [], "Not known"),
         (f"{ADVICE}\nKeyError: 'odd'", [], "Not known"),
@@ -220,7 +220,7 @@ def test_every_known_symptom_reads_plainly(tmp_path):
 def test_an_issue_gives_its_release_its_log_and_its_script(read, command, tmp_path):
     write_conv(tmp_path)
     cases, words, _ = read(ISSUE.replace("{ran}", str(tmp_path / "ran")).replace("\n", "\r\n"))
-    assert (cases, f"this worked on {FIXED}" in words) == ({"convinteger_not_implemented"}, True)
+    assert (cases, f"this held on {FIXED}" in words) == ({"convinteger_not_implemented"}, True)
     evidence = (tmp_path / "a.md").read_text("utf-8")
     assert all(s in evidence for s in (f"The release: {FIXED}", "The log, ", "A script of "))
     assert not (tmp_path / "ran").exists()

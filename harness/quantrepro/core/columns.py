@@ -1,4 +1,4 @@
-"""Where a trial ran, spans of such places, and the one computation of where a bug is fixed."""
+"""Where a trial ran, spans of such places, and the rules for "fixed" and "held"."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -42,6 +42,16 @@ class Fix(NamedTuple):
         """The release with the fix, which is known only if the very next one is `clean`."""
         return self.clean[0] if self.clean and self.clean[0] == self.later[0] else None
 
+    @property
+    def is_fixed(self) -> bool:
+        """The rule for "fixed": the latest release is `clean`, for the models that were run."""
+        return bool(self.clean) and self.clean[-1] == self.later[-1]
+
+    @property
+    def when(self) -> str:
+        """Return `in 1.13.1` or, if the releases just before that do not tell, `by 1.13.1`."""
+        return f"{'in' if self.release else 'by'} {self.clean[0]}"
+
 
 def find_fix(outcomes: Mapping[Column, str], releases: Sequence[Column]) -> Fix | None:
     """Return `None` if no release reproduces the bug."""
@@ -50,6 +60,15 @@ def find_fix(outcomes: Mapping[Column, str], releases: Sequence[Column]) -> Fix 
         return None
     later = releases[releases.index(shown[-1]) + 1 :]
     return Fix(shown[-1], later, [r for r in later if outcomes.get(r) == Verdict.CLEAN])
+
+
+def held_on(bug: Mapping[Column, str], workaround: Mapping[Column, str]) -> list[Column]:
+    """The rule for "held": the bug was run there and showed, and with the workaround it was clean.
+
+    `bug` has the outcomes of the very scenario that the workaround is for.
+    """
+    showing = (column for column in bug if bug[column] == Verdict.REPRODUCED)
+    return in_order(column for column in showing if workaround.get(column) == Verdict.CLEAN)
 
 
 def grouped(outcomes: Mapping[Column, T]) -> list[tuple[T, list[Column]]]:

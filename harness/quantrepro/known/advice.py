@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from quantrepro.cases.code import shown_code
-from quantrepro.core.columns import Column, find_fix, in_order, is_release, spans
+from quantrepro.core.columns import Column, held_on, in_order, is_release, spans
 from quantrepro.core.text import first_sentence
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
@@ -14,7 +14,8 @@ from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import releases
 
 SURE, UNSURE = "Known", "Possibly known"
-WORKED_ON = "{step} (this worked on {releases})."
+HELD_ON = "{step} (this held on {releases} for the case's model, and was not run on yours)."
+FOR_THE_CASE = "for the case's models"
 
 
 class Step(NamedTuple):
@@ -58,8 +59,9 @@ def where_it_shows(known: Known) -> str:
     first = known.scenarios[:1]
     needs = [each for s in first for each in conditions_of(s)]
     said = f"It was seen on {in_words(known.shown_on)}" + f" ({', '.join(needs)})" * bool(needs)
-    if fix := fixed_in(known):
-        return f"{said}, and is {'fixed in' if known.module.case.bug else 'gone from'} {fix}"
+    if fix := known.fix:
+        ending = f"fixed {fix.when}" if known.module.case.bug else f"gone from {fix.clean[0]}"
+        return f"{said}, and is {ending} {FOR_THE_CASE}"
     alive = known.module.case.bug and releases()[-1] in known.shown_on
     return f"{said}, and is not fixed" if alive else said
 
@@ -74,13 +76,6 @@ def conditions_of(scenario: Scenario) -> list[str]:
     return [*beside, f"only on a CPU {' and '.join(cpu)}"] if cpu else beside
 
 
-def fixed_in(known: Known) -> Column | None:
-    """Return the first clean release after the last that shows it, if the latest is clean too."""
-    outcomes = dict.fromkeys(known.clean_on, Verdict.CLEAN)
-    fix = find_fix(outcomes | dict.fromkeys(known.shown_on, Verdict.REPRODUCED), releases())
-    return fix.clean[0] if fix and releases()[-1] in fix.clean else None
-
-
 def in_words(columns: Collection[Column]) -> str:
     """Return the spans of releases or, for a bug that only a tool has shown, its versions."""
     return _in_words(frozenset(columns))
@@ -93,24 +88,23 @@ def _in_words(columns: frozenset[Column]) -> str:
     return ", ".join(span.replace("–", " to ") for mark, span in spans(marks, releases()) if mark)
 
 
-def what_to_do(known: Known, release: Column | None) -> Step | None:
-    """Return the first workaround that held on the release or, without one, on most."""
-    workarounds = workarounds_for(known)
-    if release in known.shown_on:
-        step = next((step for step, held_on in workarounds if release in held_on), None)
-        return _worked_on(step, release) if step else upgrade_for(known)
-    if not workarounds:
-        return upgrade_for(known)
-    step, held_on = _most_reliable(known) if workarounds[1:] else workarounds[0]
-    if release or held_on != known.shown_on:
-        return _worked_on(step, in_words(held_on))
-    return step._replace(sentence=f"{step.sentence[:-1]}.")
+def what_to_do(
+    known: Known, release: Column | None, failing: Collection[Column] = ()
+) -> Step | None:
+    """Return the first workaround that held on the release or, without one, on most.
+
+    `failing` has any other releases on which the reporter has seen it.
+    """
+    if release and (step := workaround_on(known, release)):
+        return _held_on(step, release)
+    if release in known.shown_on or not workarounds_for(known):
+        return upgrade_for(known, [*failing, *filter(None, [release])])
+    return _most_reliable(known)
 
 
 class Workaround(NamedTuple):
     step: Step
-    held_on: set[Column]
-    """Of the releases that show the symptom."""
+    held_on: list[Column]
 
 
 @cache
@@ -118,25 +112,38 @@ def workarounds_for(known: Known) -> list[Workaround]:
     """Return those that held somewhere, in their case's order."""
     names, found = [scenario.name for scenario in known.scenarios], []
     for cure in (s for s in known.module.case.scenarios.values() if s.cures in names):
-        entries = known.module.history.scenarios.get(cure.name, {})
-        clean = {column for column, entry in entries.items() if entry.verdict == Verdict.CLEAN}
-        if held_on := clean & known.shown_on:
+        if held := held_on(_verdicts(known, cure.cures), _verdicts(known, cure.name)):
             sentence = first_sentence(inspect.getdoc(cure.body) or f"See `{cure.name}`")
-            found.append(Workaround(Step(sentence, shown_code(cure)), held_on))
+            found.append(Workaround(Step(sentence, shown_code(cure)), held))
     return found
 
 
-def _most_reliable(known: Known) -> Workaround:
+def workaround_on(known: Known, release: Column) -> Step | None:
+    return next((step for step, held in workarounds_for(known) if release in held), None)
+
+
+def _verdicts(known: Known, scenario: str | None) -> dict[Column, Verdict]:
+    entries = known.module.history.scenarios.get(scenario or "", {})
+    return {column: entry.verdict for column, entry in entries.items()}
+
+
+@cache
+def _most_reliable(known: Known) -> Step:
     newest, half = in_order(known.shown_on)[-1], len(known.shown_on) / 2
-    return max(workarounds_for(known), key=lambda w: (newest in w.held_on, len(w.held_on) > half))
+    best = max(workarounds_for(known), key=lambda w: (newest in w.held_on, len(w.held_on) > half))
+    return _held_on(best.step, in_words(best.held_on))
 
 
-def _worked_on(step: Step, where: str) -> Step:
-    return step._replace(sentence=WORKED_ON.format(step=step.sentence[:-1], releases=where))
+def _held_on(step: Step, where: str) -> Step:
+    return step._replace(sentence=HELD_ON.format(step=step.sentence[:-1], releases=where))
 
 
-def upgrade_for(known: Known) -> Step | None:
-    return upgrade_to(fix) if (fix := fixed_in(known)) else None
+def upgrade_for(known: Known, failing: Collection[Column]) -> Step | None:
+    """Return the upgrade that fixes the case, unless the reporter's failure outlives that fix."""
+    if not known.fix or known.outlived_on(failing):
+        return None
+    step = upgrade_to(known.fix.clean[0])
+    return Step(f"{step.sentence[:-1]} (this was not run on your model).")
 
 
 def upgrade_to(release: Column) -> Step:

@@ -1,25 +1,28 @@
 """The symptoms that cases name, and which of them a trial shows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from quantrepro.cases.catalog import for_symptoms
 from quantrepro.cases.module import CaseModule
-from quantrepro.core.columns import Column
+from quantrepro.core.columns import Column, Fix, find_fix
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.setting import ruled_out
+from quantrepro.stacks.declared import releases
 
 NATIVE_CLASSES = frozenset(
     {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
 )
 """The classes under which Python raises the errors of ORT's native code."""
-OTHER_RELEASE = "that does not happen on {release}"
+OTHER_RELEASE = (
+    "that case's models do not show it on {release}, so this is another form of it, or another bug"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +65,31 @@ class Known:
 
     @cached_property
     def clean_on(self) -> set[Column]:
-        """Where a scenario that has it elsewhere passes, and none has it."""
+        """Where a scenario that has it elsewhere passes, and none has it.
+
+        That a workaround for it passes says nothing of that.
+        """
+        own, scenarios = [s.name for s in self.scenarios], self.module.case.scenarios.values()
+        cures = [scenario.name for scenario in scenarios if scenario.cures in own]
         return {
             column
-            for entries in self.module.history.scenarios.values()
-            if any(entry.symptom == self.name for entry in entries.values())
+            for name, entries in self.module.history.scenarios.items()
+            if name not in cures and any(entry.symptom == self.name for entry in entries.values())
             for column, entry in entries.items()
             if entry.verdict == Verdict.CLEAN
         } - self.shown_on
+
+    @cached_property
+    def fix(self) -> Fix | None:
+        """Set if it is fixed for its case's scenarios. Another model may still have it."""
+        outcomes = dict.fromkeys(self.clean_on, Verdict.CLEAN)
+        fix = find_fix(outcomes | dict.fromkeys(self.shown_on, Verdict.REPRODUCED), releases())
+        return fix if fix and fix.is_fixed else None
+
+    def outlived_on(self, columns: Collection[Column]) -> list[Column]:
+        """Return those of the releases that have its case's fix."""
+        later = self.fix.later[self.fix.later.index(self.fix.clean[0]) :] if self.fix else []
+        return [release for release in later if release in columns]
 
     def contradiction(self, column: Column | None, setting: Iterable[str]) -> str | None:
         """Return why a report from this release, with this setting, cannot be of this bug."""

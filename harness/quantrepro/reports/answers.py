@@ -53,8 +53,10 @@ def first_fixed(row: Row, releases: Sequence[Column]) -> str:
     if not fix.release:
         between = _outcomes(row, fix.later[: fix.later.index(fix.clean[0])])
         return f"after {fix.last_shown} and by {fix.clean[0]}; in between: {between}"
-    unrun = sum(release not in row.entries for release in fix.later)
-    return fix.release + (f" (later releases not run: {unrun})" if unrun else "")
+    if unrun := sum(release not in row.entries for release in fix.later):
+        return f"{fix.release} (later releases not run: {unrun})"
+    latest = fix.later[-1]
+    return fix.release if fix.is_fixed else f"{fix.release} ({row.outcome(latest)} on {latest})"
 
 
 def respite(row: Row, release: Column) -> str:
@@ -98,7 +100,9 @@ def held(section: Section, workaround: Row, releases: Sequence[Column]) -> str:
     """
     cured = section.row(workaround.cures) or Row("", None, {})
     outcomes = {
-        column: _fared(cured.outcome(column), workaround.outcome(column))
+        column: "held"
+        if section.held(workaround, column)
+        else _fared(cured.outcome(column), workaround.outcome(column))
         for column in cured.entries
         if column in workaround.entries or cured.outcome(column) != Verdict.REPRODUCED
     }
@@ -112,8 +116,9 @@ def held(section: Section, workaround: Row, releases: Sequence[Column]) -> str:
 
 
 def _fared(bug: str, workaround: str) -> str:
+    """For a workaround that did not hold."""
     if bug == Verdict.REPRODUCED:
-        return {"clean": "held", "reproduced": "did not help"}.get(workaround, workaround)
+        return "did not help" if workaround == Verdict.REPRODUCED else workaround
     return "avoided what blocks it" if (bug, workaround) == ("blocked", "clean") else ""
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from quantrepro.cases.history import Entry
 from quantrepro.cases.module import CaseModule
-from quantrepro.core.columns import Column, in_order, is_release
+from quantrepro.core.columns import Column, held_on, in_order, is_release
 from quantrepro.core.shell import command_line
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
@@ -90,6 +90,10 @@ class Section:
 
     def alive_on(self, column: Column) -> list[Row]:
         return [row for row in self.bugs if row.outcome(column) == Verdict.REPRODUCED]
+
+    def held(self, workaround: Row, column: Column) -> bool:
+        bug = self.row(workaround.cures) or Row("", None, {})
+        return bool(held_on({column: bug.outcome(column)}, {column: workaround.outcome(column)}))
 
     def command(self, verb: str, row: Row | None = None) -> str:
         target = self.module.target if self.module else self.name

@@ -159,7 +159,7 @@ def _fixed_on_record(section: Section, row: Row, report: Report) -> Column | Non
     recorded = recorded_section(section.module).row(row.name) if section.module else None
     fix = find_fix(recorded.outcomes | row.outcomes, report.releases) if recorded else None
     differs = any(result.status == "differs" for result in row.results.values())
-    return fix.clean[0] if fix and fix.clean and not differs else None
+    return fix.clean[0] if fix and fix.is_fixed and not differs else None
 
 
 def _trial(row: Row, column: Column) -> dict[str, str]:

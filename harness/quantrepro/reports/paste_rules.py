@@ -79,15 +79,18 @@ def _advice(one: Known, steps: dict[Step | None, int]) -> dict[str, Any]:
     def number(step: Step | None) -> int:
         return steps.setdefault(step, len(steps))
 
+    def step_on(release: Column) -> tuple[int, bool]:
+        """A workaround that held there is given bare, so that its releases can share it."""
+        held = advice.workaround_on(one, release)
+        return number(held or advice.what_to_do(one, release)), held is not None
+
     return {
         "cause": advice.cause_of(one),
         "wrong": advice.what_is_wrong(one).removeprefix(advice.SURE),
         "where": advice.where_it_shows(one),
-        "workarounds": [(number(step), _spans(on)) for step, on in advice.workarounds_for(one)],
         "steps": {
             "noRelease": number(advice.what_to_do(one, None)),
-            "notShown": number(advice.what_to_do(one, Column("any other release"))),
-            "noneHeld": number(advice.upgrade_for(one)),
+            "byRelease": [(len([*run]), *key) for key, run in groupby(releases(), step_on)],
         },
     }
 

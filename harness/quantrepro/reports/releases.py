@@ -121,15 +121,7 @@ def clean_before_return(row: Row, release: Column) -> list[Column]:
 
 
 def workarounds(section: Section, bugs: list[Row], release: Column) -> list[Row]:
-    """Return those that were run on a release, and held, against one of these bugs
-    while it showed.
-    """
+    """Return those that held on a release, for one of these bugs or another with its symptom."""
     symptoms = {row.scenario.symptom for row in bugs if row.scenario}
-    cured = [
-        r.name for r in showing(section, release) if r.scenario and r.scenario.symptom in symptoms
-    ]
-    return [
-        row
-        for row in section.workarounds
-        if row.cures in cured and row.outcome(release) == Verdict.CLEAN
-    ]
+    cured = [row.name for row in section.bugs if row.scenario and row.scenario.symptom in symptoms]
+    return [row for row in section.workarounds if row.cures in cured and section.held(row, release)]

@@ -92,12 +92,13 @@ def _where(section: Section, own: Sequence[Row], report: Report) -> str:
 
 
 def _fixed_in(section: Section, own: Sequence[Row], report: Report) -> Column | None:
-    """Return the release with the fix, unless the history has the bug back on one not run."""
+    """Return the release with the fix, if the history bears it out on those that were not run."""
     outcomes = {row.name: row.outcomes for row in _on_record(section)}
     outcomes |= {row.name: outcomes.get(row.name, {}) | row.outcomes for row in own}
     seen = _fix([row.outcomes for row in own], report.releases)
     known = _fix(outcomes.values(), report.releases)
-    return seen.release if seen and known and seen.release == known.release else None
+    agree = seen and known and known.is_fixed and seen.release == known.release
+    return seen.release if seen and agree else None
 
 
 def _fix(scenarios: Iterable[Mapping[Column, str]], known: Sequence[Column]) -> Fix | None:
@@ -154,14 +155,13 @@ def _workaround(section: Section, bugs: Sequence[Row]) -> str:
             sentence = first_sentence(row.description or f"See `{row.name}`")
             has_code = row.scenario and row.scenario.code
             where = f" Its code is in the report, as `{row.name}`." if has_code else ""
-            return f"{sentence[:-1]} (this worked on {column}).{where}"
+            return f"{sentence[:-1]} (this held on {column}).{where}"
     return ""
 
 
 def _held(section: Section, bugs: Sequence[Row], column: Column) -> list[Row]:
-    showing = [bug.name for bug in bugs if bug.outcome(column) == Verdict.REPRODUCED]
-    cures = (row for row in section.workarounds if row.cures in showing)
-    return [row for row in cures if row.outcome(column) == Verdict.CLEAN]
+    names = [bug.name for bug in bugs]
+    return [row for row in section.workarounds if row.cures in names and section.held(row, column)]
 
 
 def _unanswered(section: Section) -> str:

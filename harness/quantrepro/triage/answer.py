@@ -127,7 +127,7 @@ def _failure(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
         yield Paragraph(example.detail[0].upper() + example.detail[1:])
     else:
         yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
-    said = list(_known(failure))
+    said = list(_known(verdicts, failure))
     if example.wrong_numbers:
         yield from flaws_of(example)
         tensor = example.seen.diagnosis.diverges
@@ -143,9 +143,15 @@ def _failure(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
         yield Paragraph(" ".join(said), cases[0].url if cases else None)
 
 
-def _known(failure: DistinctFailure) -> Iterator[str]:
+def _known(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[str]:
     if failure.known:
         yield f"It is known as {' and '.join(code(one.name) for one in failure.known)}."
+    for one in failure.known:
+        if outlived := one.outlived_on(failure.columns):
+            yield (
+                f"The fix for {code(one.module.name)} does not cover this form of it, which still "
+                f"shows on {where(verdicts, outlived)}."
+            )
     for one, doubt in [] if failure.known else failure.trials[-1].resembles:
         yield f"It is not known, but it resembles {code(one.name)}; {doubt}."
 

@@ -12,7 +12,7 @@ from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import COLLAPSE
 from quantrepro.judge.verdict import Verdict
-from quantrepro.known.advice import fixed_in
+from quantrepro.known.advice import FOR_THE_CASE
 from quantrepro.reports.document import code
 from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import package_of
@@ -224,21 +224,23 @@ def fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
         is_bug = not (found.api_change or any(not one.module.case.bug for one in symptom.known))
         return "It is not fixed." if is_bug and (verdicts.passes or symptom.known) else ""
     known = symptom.likeliest(verdicts.example(symptom))[:1]
-    on_record = next(filter(fix.later.__contains__, map(fixed_in, known)), None)
+    fixes = (one.fix for one in known if not one.outlived_on(symptom.columns))
+    recorded = next(filter(None, fixes), None)
+    on_record = recorded and f"fixed {recorded.when} {FOR_THE_CASE}"
     if not fix.clean:
         ran = any(release in verdicts.trials for release in fix.later)
         if on_record and not ran:
-            return f"It is on record as fixed in {on_record}, but no later release was run here."
+            return f"It is on record as {on_record}, but no later release was run here."
         return f"Whether it is fixed is unknown: no later release {'passes' if ran else 'was run'}."
     last = fix.clean[-1]
     recipe = found.request.recipe
     limited = recipe and recipe.tolerance is not None
     if limited and (verdicts.trials[last].error or 0) > symptom.trials[-1].cured_below:
         return f"On {last} the error is only just within the limit, which is no sign of a fix."
-    when = f"in {fix.release}" if fix.release else f"after {fix.last_shown}, by {fix.clean[0]}"
-    if not fix.release and on_record in fix.later[: fix.later.index(fix.clean[0])]:
-        when = f"in {on_record} by the record, and {fix.clean[0]} passes here"
-    if last == fix.later[-1]:
+    when = fix.when if fix.release else f"after {fix.last_shown}, {fix.when}"
+    if recorded and recorded.clean[0] in fix.later[: fix.later.index(fix.clean[0])]:
+        when += f" (and on record as {on_record})"
+    if fix.is_fixed:
         return f"It is fixed {when}."
     newer = "cannot confirm it" if fix.later[-1] in verdicts.trials else "was not run"
     return f"It goes away {when}, but the latest release {newer}."

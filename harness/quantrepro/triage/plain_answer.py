@@ -6,7 +6,7 @@ from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import first_sentence, lowered
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Stage
-from quantrepro.known.advice import Step, fixed_in, upgrade_to, what_is_wrong, what_to_do
+from quantrepro.known.advice import Step, upgrade_for, what_is_wrong, what_to_do
 from quantrepro.reports.document import Part, code
 from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.api_answer import api_answer
@@ -100,11 +100,12 @@ def _step(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> Step:
         return remedy
     known = symptom.likeliest(example)
     # A model's remedies were tried on the model itself, which outweighs a case's workaround.
-    if known and not found.remedies and (step := what_to_do(known[0], example.column)):
+    step = what_to_do(known[0], example.column, symptom.columns) if known else None
+    if step and not found.remedies:
         return step
     passing = [column for column, trial in verdicts.trials.items() if trial.passed]
-    if not passing and known and (fix := fixed_in(known[0])):
-        return upgrade_to(fix)
+    if not passing and known and (step := upgrade_for(known[0], symptom.columns)):
+        return step
     if passing:
         return Step(f"It passes after `pip install onnxruntime=={passing[-1]}`.")
     if found.request.recipe:
@@ -114,6 +115,7 @@ def _step(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> Step:
 
 
 def _measured_remedy(found: Triage) -> Step | None:
+    """Only this says "worked": of a change that was run on the user's own model, and passed."""
     if not (found.remedies and (cure := found.remedies.recommended)):
         return None
     aim = f"makes it {found.remedies.aim}" if found.remedies.aim else "worked"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from quantrepro.cases.history import Entry, History, read_history, write_history
 from quantrepro.cases.module import CaseModule, history_path
+from quantrepro.core.columns import held_on
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.spec import Spec, parse_spec
@@ -72,10 +73,9 @@ def objections(module: CaseModule, history: History) -> Iterator[str]:
             if entry is None or entry.verdict != verdict:
                 found = f"it is `{entry.verdict}`" if entry else "there is no verdict yet"
                 yield f"{scenario.name} must be `{verdict}` on {name}, and {found}"
-        cured = history.scenarios.get(scenario.cures or "", {})
-        tried = [c for c in entries if c in cured and cured[c].verdict == Verdict.REPRODUCED]
-        tried = [c for c in tried if entries[c].verdict != Verdict.UNSUPPORTED]
-        if tried and not any(entries[column].verdict == Verdict.CLEAN for column in tried):
+        cured = {c: e.verdict for c, e in history.scenarios.get(scenario.cures or "", {}).items()}
+        own = {c: e.verdict for c, e in entries.items() if e.verdict != Verdict.UNSUPPORTED}
+        if Verdict.REPRODUCED in map(cured.get, own) and not held_on(cured, own):
             yield f"{scenario.name} is not `clean` on any release where {scenario.cures} reproduces"
 
 

@@ -17,6 +17,7 @@ const newestOf = (columns) => columns.findLast((column) => data.releases.include
 const standingOf = (item, column) =>
   item.standings[item.standingOn[data.picks.indexOf(column)]] ?? { group: null, rows: [] };
 const showing = (item, column) => standingOf(item, column).rows.filter((row) => row.verdict === "reproduced");
+const hasHeld = (item, row, column) => showing(item, column).some((bug) => bug.workarounds.includes(row.name));
 
 // Returns the symptom that is named as in `resnet50_dag.NOT_A_DAG`, with its case.
 function symptomNamed(name) {

@@ -67,12 +67,14 @@ function distinctCauses(matches) {
 const isSure = (match, good) =>
   match.likeness === "symptom" && distinctCauses(good.filter((m) => m.raised === match.raised)).length === 1;
 
-function whatToDo({ shownOn, workarounds, steps }, release) {
-  if (!covers(shownOn, release)) return facts.steps[release ? steps.notShown : steps.noRelease];
-  const held = workarounds.find(([, heldOn]) => covers(heldOn, release));
-  if (!held) return facts.steps[steps.noneHeld];
-  const [sentence, code] = facts.steps[held[0]];
-  return [filled(RULES.WORKED_ON, { step: sentence.slice(0, -1), releases: release }), code];
+// Python has chosen the step for each run of releases.
+function whatToDo({ steps }, release) {
+  if (!release) return facts.steps[steps.noRelease];
+  let place = RULES.RELEASES.indexOf(release);
+  const [, number, held] = steps.byRelease.find(([count]) => (place -= count) < 0);
+  if (!held) return facts.steps[number];
+  const [sentence, code] = facts.steps[number];
+  return [filled(RULES.HELD_ON, { step: sentence.slice(0, -1), releases: release }), code];
 }
 
 function described(match, good, { log, release }) {

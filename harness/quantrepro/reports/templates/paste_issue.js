@@ -2,6 +2,7 @@
 // and known/setting.py.
 
 function parseIssue(text) {
+  text = text.replace(everywhere(RULES.ODD_SPACE), " ").replace(everywhere(RULES.ZERO_WIDTH), "");
   const lines = text.replaceAll("\r\n", "\n").split("\n");
   const mayHaveCode = RULES.IMPORTS.test(text) || /```|~~~/.test(text);
   const blocks = text.length <= RULES.LONGEST_ISSUE && mayHaveCode ? pythonBlocks(lines) : [];

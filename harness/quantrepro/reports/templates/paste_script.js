@@ -16,7 +16,7 @@ const STRING = "\ue000";
 
 function isPython(source) {
   if (!RULES.LOOKS_LIKE_CODE.test(source)) return false;
-  const bare = dedented(source.replaceAll("\xa0", " "))
+  const bare = dedented(source)
     .replace(everywhere(RULES.MAGIC), "$1pass")
     .replace(COMMENT_OR_STRING, (found) => (found[0] === "#" ? "" : STRING))
     .replaceAll("\\\n", " ");

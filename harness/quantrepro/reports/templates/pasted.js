@@ -1,9 +1,11 @@
 // The answer to a pasted error. `answerPaste`, from pasting.py, does the matching.
 
-// Leads to the cell on the log's own release, where there is one.
+// Leads to the cell on the log's own release, where there is one, and there to one with a workaround.
 function matchAddress(item, match, release) {
   const rows = match.scenarios.map((name) => rowNamed(item, name)).filter(Boolean);
-  const row = rows.find((each) => trialOf(each, release)?.outcome === "reproduced") ?? rows.find((each) => reproducedOn(each).length);
+  const isCured = (each) => item.rows.some((cure) => cure.cures === each.name && hasHeld(item, cure, release));
+  const shown = rows.filter((each) => trialOf(each, release)?.outcome === "reproduced");
+  const row = shown.find(isCured) ?? shown[0] ?? rows.find((each) => reproducedOn(each).length);
   const columns = row ? reproducedOn(row) : [];
   return address(item.name, row?.name, columns.includes(release) ? release : newestOf(columns));
 }

@@ -10,7 +10,7 @@ const RELEASE_GROUPS = {
   "absent": { title: "Not seen", about: "Every scenario is clean or unsupported there.", brief: true },
 };
 const UPGRADE_GROUPS = {
-  "goes": { title: "Go away", about: "What the move fixes." },
+  "goes": { title: "Go away", about: "What the move fixes, for these scenarios." },
   "arrives": { title: "Arrive", about: "What the move brings." },
   "unknown": { title: "May go or arrive", about: "One side is neither clean nor reproduced." },
   "stays": { title: "On both", about: "The move does not help.", brief: true },

@@ -56,7 +56,7 @@ function whatHappened(item, row, column, trial) {
   const seen = trial.detail ?? named?.text ?? (shown && row.symptom);
   const silent = showing(item, column).some((bug) => bug.name === row.name && bug.silent);
   const bug = isWorkaround(row) && trialOf(rowNamed(item, row.cures), column)?.outcome;
-  const fared = bug === "reproduced" && { clean: "The workaround held.", reproduced: "The workaround did not help." }[trial.outcome];
+  const fared = hasHeld(item, row, column) ? "The workaround held." : bug === "reproduced" && shown && "The workaround did not help.";
   const told = shown && (symptom?.means || (row.symptom && !row.aside && item.title));
   const meaning = trial.noWheel ? "It did not run: there is no wheel for this platform." : told || MEANINGS[trial.outcome];
   return [
@@ -85,7 +85,7 @@ function whatToDoIfBlocked(item, row, column, trial) {
 function nextStep(item, row, column, trial) {
   const cured = isWorkaround(row) && rowNamed(item, row.cures);
   if (cured && trialOf(cured, column)?.outcome === "reproduced") {
-    return trial.outcome === "clean" ? workarounds(item, [row], () => `held on ${column}`) : whatToDo(item, cured, column);
+    return hasHeld(item, row, column) ? workarounds(item, [row], () => `held on ${column}`) : whatToDo(item, cured, column);
   }
   if (trial.outcome === "reproduced") {
     return isWorkaround(row) ? h("p", {}, `Do not rely on this workaround on ${column}.`) : whatToDo(item, row, column);
