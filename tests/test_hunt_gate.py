@@ -8,8 +8,8 @@ from huntwork import lines_of, plan, searched_in, steer_to
 from stackwork import repack
 
 from quantrepro.hunt import batches, confirming
+from quantrepro.hunt.accepting import read_accepted
 from quantrepro.hunt.focus import foci_between
-from quantrepro.hunt.folder import read_accepted
 from quantrepro.hunt.growth import is_steady
 from quantrepro.hunt.offer import offer_of
 from quantrepro.hunt.steering import Steering

@@ -23,8 +23,8 @@ from quantrepro.judge.observation import Observation
 from quantrepro.judge.streams import stream_text
 from quantrepro.judge.symptoms import warnings_pattern
 from quantrepro.judge.verdict import judge
+from quantrepro.reports.local_paths import without_local_paths
 from quantrepro.stacks.stack import HOST
-from quantrepro.triage.local_paths import without_local_paths
 
 CAPTURED = (INPUTS / "windows_stderr.bin").read_bytes()
 """File descriptor 2 of ORT 1.32.0's Windows wheel, under Wine: two warnings, two of Python's."""

@@ -80,7 +80,7 @@ def select(
     wanted: dict[Path, set[str]] = {}
     for target in targets or [""]:
         case, _, scenario = target.partition("::")
-        for path in _paths(case, folder or SHIPPED):
+        for path in _paths(case, folder.expanduser() if folder else SHIPPED):
             wanted.setdefault(path if trusted else path.resolve(), set()).add(scenario)
     selection, named_so = Selection(), dict[str, Path]()
     for path, names in wanted.items():

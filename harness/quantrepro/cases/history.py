@@ -1,7 +1,6 @@
 """A case's recorded verdicts, and the file that holds them as spans."""
 
 import json
-import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -14,8 +13,12 @@ from typing import NamedTuple
 import msgspec
 from packaging.version import Version
 
+from quantrepro.cases.comments import with_comments
+from quantrepro.core.authorship import kept_in_full
 from quantrepro.core.columns import Column, grouped, in_order, is_release
+from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
+from quantrepro.core.writer import Writer
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import declared
 
@@ -73,7 +76,7 @@ def read_history(path: Path) -> History:
     if not path.exists():
         return History()
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(decode(path.read_bytes(), path))
         if isinstance(table.get("format"), int) and table["format"] > FORMAT:
             raise ValueError(f"it has format {table['format']}; upgrade quantrepro to read it")
         stored = msgspec.convert(table, _Stored)
@@ -96,12 +99,9 @@ def write_history(path: Path, history: History, releases: Iterable[Column]) -> N
     for name in history.scenarios:
         key = name if name.isascii() else json.dumps(name, ensure_ascii=False)
         lines += [f"{key} = [", *(_span_line(*span, known) for span in history.spans(name)), "]"]
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        unfinished.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    old = decode(path.read_bytes(), path) if path.exists() else ""
+    text = with_comments("\n".join(lines), old)
+    Writer().write({path: text.encode()}, kept_in_full)
 
 
 def _span_line(entry: Entry, measured: list[Column], known: list[Column]) -> str:

@@ -25,6 +25,10 @@ def say(text: str | Text = "", style: str = "", *, error: bool = False) -> None:
     Console(stderr=error, soft_wrap=True).print(rendered)
 
 
+def warn(text: str) -> None:
+    say(text, "yellow", error=True)
+
+
 def complain(problems: Iterable[str]) -> None:
     for problem in problems:
         say(problem, "red", error=True)

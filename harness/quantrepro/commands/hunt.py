@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
 
 from quantrepro.commands import options
-from quantrepro.commands.display import complain, progress_bars, say
-from quantrepro.core.errors import BadInput, writing
+from quantrepro.commands.display import complain, progress_bars, say, warn
+from quantrepro.core.errors import BadInput
+from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
-from quantrepro.hunt import folder
+from quantrepro.hunt import accepting
 from quantrepro.hunt.batches import PRELOADED
 from quantrepro.hunt.findings import Hunted
+from quantrepro.hunt.folder import PAGE, HuntFolder, merge_folders
 from quantrepro.hunt.page import summary
 from quantrepro.hunt.running import Options, hunt
 from quantrepro.inputs.arguments import check_limits
@@ -55,11 +56,12 @@ def command(
         raise BadInput("--merge searches nothing, so it takes only --accept, --out and --json.")
     if accept and not (baseline or merge):
         raise BadInput("--accept names what is new against a release. Give that with --baseline.")
-    accepted = folder.read_accepted(accept) if accept else []
+    accepted = accepting.read_accepted(accept) if accept else []
+    folder = HuntFolder(Writer([accept], warn), out, json)
     if merge:
-        hunted = folder.merge_folders(merge)
-        _claim(out, json, accept)
-        return _finish(hunted, accepted, out, json)
+        hunted = merge_folders(merge)
+        folder.claim(hunted)
+        return _finish(hunted, accepted, folder)
     spec, against = parse_spec(ort or "latest"), None if baseline is None else parse_one(baseline)
     if spec.edges or not spec.stacks:
         raise BadInput(
@@ -68,10 +70,15 @@ def command(
     require_wheels([*spec.stacks, *filter(None, [against])])
     known, broken = load_known(cases)
     complain(broken)
-    _claim(out, json, accept)
+    folder.claim()
+
+    def checkpoint(so_far: Hunted) -> None:
+        accepting.accept(so_far, accepted)
+        folder.checkpoint(so_far)
+
     with progress_bars() as progress, Engine(progress=progress, preload=PRELOADED) as engine:
-        hunted = hunt(engine, spec.stacks, against, chosen, known)
-        return _finish(hunted, accepted, out, json)
+        hunted = hunt(engine, spec.stacks, against, chosen, known, checkpoint)
+        return _finish(hunted, accepted, folder)
 
 
 def _check(chosen: Options) -> None:
@@ -82,30 +89,15 @@ def _check(chosen: Options) -> None:
         raise BadInput(f"--seed takes a whole number from 0 up, not {chosen.seed}.")
 
 
-def _claim(out: Path, json: Path | None, accept: Path | None) -> None:
-    folder.claim(out)
-    if json:
-        taken = [out / folder.PAGE, out / folder.RECORD, *filter(None, [accept])]
-        if json.is_dir() or json.resolve() in map(Path.resolve, taken):
-            raise BadInput(
-                f"{json} is a folder, an input or another output. Choose another --json."
-            )
-        with writing(json):
-            json.parent.mkdir(parents=True, exist_ok=True)
-            json.touch()
-
-
-def _finish(hunted: Hunted, accepted: list[str], out: Path, json: Path | None) -> int:
-    unused = folder.accept(hunted, accepted)
-    hunted = folder.save(hunted, out)
-    if json:
-        json.write_bytes(msgspec.json.Encoder().encode_lines(hunted.findings))
+def _finish(hunted: Hunted, accepted: list[str], folder: HuntFolder) -> int:
+    unused = accepting.accept(hunted, accepted)
+    hunted = folder.save(hunted)
     say(document.terminal(summary(hunted)))
     if unused:
         say(f"Accepted, but not found this time: {', '.join(unused)}", "yellow")
     if hunted.blocking:
         say("To accept an intended change, put its name in a file, and give --accept FILE.")
-    say(f"Findings: {out / folder.PAGE}")
+    say(f"Findings: {folder.path / PAGE}")
     if any(each.interrupted for each in hunted.searches):
         return 130
     judged = hunted.searches and all(each.judged for each in hunted.searches)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from quantrepro.cases.module import CaseModule, history_path
 from quantrepro.commands import options, running
 from quantrepro.commands.display import progress_bars, say
+from quantrepro.core.authorship import kept_in_full
 from quantrepro.core.errors import BadInput
+from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.judge.verdict import Verdict
 from quantrepro.trials.recording import Recording, documented_but_unrecorded, record
@@ -32,6 +34,8 @@ def record_cases(
     trials = running.planned(selection, ort)
     if trials[0].base.wheel:
         raise BadInput("A history holds releases. To gate a wheel: quantrepro run --ort WHEEL")
+    histories = {history_path(module.path) for module in selection.cases}
+    Writer().claim(histories, kept_in_full, "folder of cases")
     done, interrupted = running.perform(trials + documented_but_unrecorded(trials), chosen)
     results = list(done.values())
     running.show_picture(results)

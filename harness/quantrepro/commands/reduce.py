@@ -5,13 +5,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from quantrepro.commands.display import progress_bars, say
+from quantrepro.commands.display import progress_bars, say, warn
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.shell import command_line
 from quantrepro.core.text import one_line
+from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.reduce import outputs
-from quantrepro.reduce.reduction import Options, reduce_model
+from quantrepro.reduce.anonymizing import real_names
+from quantrepro.reduce.reduction import Options, Reduction, reduce_model
 from quantrepro.reduce.target import Target, symptoms_of
 from quantrepro.reduce.text import as_text, summary
 from quantrepro.stacks.spec import parse_one
@@ -35,11 +37,23 @@ def command(
 ) -> int:
     stack, source = parse_one(ort), given.read(model)
     require_wheels([stack])
-    external = (model.parent / name for name in source.model.external)
-    outputs.claim(output, [model, given.data or model, *external])
+    writer = Writer([*source.model.files, given.data], warn)
+    private = output.with_suffix(".private.onnx")
+    for path in [output, private] if options.anonymize else [output]:
+        outputs.claim(writer, path, "-o")
+
+    def save(done: Reduction) -> list[Path]:
+        """A model that there was no time to anonymize does not get the name that will be shared."""
+        path = private if options.anonymize and done.kept is None else output
+        symptom = done.target.fingerprint
+        written = outputs.write_reproducer(writer, done.best, symptom, done.environment, path)
+        if options.anonymize and path == output:
+            outputs.remove_reproducer(writer, private)
+        return written
+
     with progress_bars() as progress, Engine(progress=progress) as engine:
-        done = reduce_model(engine, source, stack, options, _announce)
-    written = outputs.write_outputs(done, output)
+        done = reduce_model(engine, source, stack, options, _announce, save)
+    written = save(done)
     lines = as_text(done.best).splitlines()
     say("\n" + "\n".join(lines) + "\n" if len(lines) <= _MOST_SHOWN else "")
     say(f"From {summary(done.start)} to {summary(done.best)}, in {done.tried} steps tried.")
@@ -49,13 +63,23 @@ def command(
     if exposed := options.anonymize and done.kept is None:
         say("Interrupted: it is NOT anonymous.", "yellow")
     elif options.anonymize:
-        kept = f", but had to keep {', '.join(done.kept)}" if done.kept else ""
-        say(f"Anonymized{kept}.", "yellow")
+        _tell_what_is_private(done)
     if done.unanswered:
         say(f"Not every step could be judged: {one_line(done.unanswered)}", "yellow")
     say(f"Wrote {', '.join(map(str, written))}.")
-    say(f"To make it a case: quantrepro new NAME --from {command_line([str(output)])}")
+    say(f"To make it a case: quantrepro new NAME --from {command_line([str(written[0])])}")
     return 130 if exposed or done.stopped_by == "interrupt" else 0
+
+
+def _tell_what_is_private(done: Reduction) -> None:
+    kept = f", but had to keep {', '.join(done.kept)}" if done.kept else ""
+    say(f"Anonymized{kept}.", "yellow")
+    nodes = list(real_names(done.best.model))
+    say("In your model these nodes are called as follows. Only this terminal says so.")
+    for node, name in nodes[:_MOST_SHOWN]:
+        say(f"  {node.op_type} that gives {node.outputs[0].name}: {one_line(name, 400)}")
+    if more := nodes[_MOST_SHOWN:]:
+        say(f"  … and {len(more)} more.")
 
 
 def _announce(target: Target) -> None:

@@ -1,7 +1,7 @@
 """`quantrepro report`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +11,12 @@ from cyclopts import Parameter
 from quantrepro.cases.catalog import Selection, case_files, case_named, looks_like_a_case, select
 from quantrepro.cases.module import SHIPPED
 from quantrepro.commands import options
-from quantrepro.commands.display import complain, say
-from quantrepro.core.errors import BadInput, writing
+from quantrepro.commands.display import complain, say, warn
+from quantrepro.core.errors import BadInput
+from quantrepro.core.writer import Writer
 from quantrepro.reports import answers, contents
-from quantrepro.reports.writing import write_pages
-from quantrepro.trials.result import Result, exit_status, read_results
+from quantrepro.reports.writing import claim_pages, write_pages
+from quantrepro.trials.result import RESULT_LINES, Result, exit_status, read_results
 
 RESULTS = "results.jsonl"
 
@@ -37,12 +38,16 @@ def command(
     if not (recorded or files) and (out / RESULTS).exists():
         files = (out / RESULTS,)
     results = _read_all(files)
+    writer, merged = Writer(files, warn), _place_to_merge(files, out)
+    claim_pages(writer, out)
+    writer.claim([merged], RESULT_LINES, "--out")
     selection = _cases_of(results, cases) if files else select([], cases)
     complain([*selection.broken, *selection.remarks])
     modules = selection.cases
     report = contents.measured(modules, results) if files else contents.recorded(modules)
-    with writing(out):
-        written = [*write_pages(out, report), *_write_merged(results, files, out)]
+    written = write_pages(out, report, writer)
+    if merged:
+        written += writer.write({merged: RESULT_LINES.encoded(results)}, RESULT_LINES)
     say(answers.origin(report))
     for sentence in report.missing:
         say(sentence, "red")
@@ -58,7 +63,7 @@ def _read_all(files: Sequence[Path]) -> list[Result]:
         if not file.is_file():
             raise BadInput(f"There is no result file at {file}.")
         if not (results := read_results(file)):
-            say(f"{file} holds no results.", "yellow", error=True)
+            warn(f"{file} holds no results.")
         for result in results:
             alike = found.setdefault((result.id, result.seconds), [])
             alike += [] if result in alike else [result]
@@ -87,14 +92,11 @@ def _find(name: str, module: str | None, folder: Path | None) -> Path | None:
     )
 
 
-def _write_merged(results: Sequence[Result], files: Sequence[Path], out: Path) -> Iterator[Path]:
-    """Write results.jsonl or, where that is an input, the first merged-N.jsonl that is free."""
+def _place_to_merge(files: Sequence[Path], out: Path) -> Path | None:
+    """Return results.jsonl or, where that is one of the inputs, the first free merged-N.jsonl."""
     target = out / RESULTS
     inputs = [file for file in files if target.exists() and file.samefile(target)]
     if len(inputs) == len(files):
-        return
-    if inputs:
-        target = next(p for n in count(1) if not (p := out / f"merged-{n}.jsonl").exists())
-    with target.open("wb") as file:
-        file.writelines(result.line() for result in results)
-    yield target
+        return None
+    free = (path for n in count(1) if not (path := out / f"merged-{n}.jsonl").exists())
+    return next(free) if inputs else target

@@ -1,10 +1,8 @@
 """`quantrepro run`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from io import BufferedWriter
-from pathlib import Path
 from time import monotonic
 from typing import Annotated
 
@@ -13,14 +11,15 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from quantrepro.commands import options, running
-from quantrepro.commands.display import say
-from quantrepro.core.errors import BadInput, writing
+from quantrepro.commands.display import say, warn
+from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line
+from quantrepro.core.writer import Writer
 from quantrepro.reports import summary
 from quantrepro.reports.contents import measured
-from quantrepro.reports.writing import write_pages
+from quantrepro.reports.writing import claim_pages, write_pages
 from quantrepro.trials import plan
-from quantrepro.trials.result import Result, exit_status
+from quantrepro.trials.result import RESULT_LINES, Result, exit_status
 
 _MOST_LINES = 10
 """A sweep of more cases has its plain lines only in the report, where they bury no failure."""
@@ -45,20 +44,25 @@ def command(
     selection = chosen.select(targets)
     whole = running.planned(selection, ort, briefly=brief)
     trials, part = plan.shard(whole, *_parse_shard(shard or "1/1"))
+    writer, files = Writer(notify=warn), {out / "results.jsonl": "--out"}
+    if json and json.resolve() != (out / "results.jsonl").resolve():
+        files[json] = "--json"
+    claim_pages(writer, out)
+    for path, option in files.items():
+        writer.claim([path], RESULT_LINES, option)
     with ExitStack() as stack:
-        files = _open_all([out / "results.jsonl", *([json] if json else [])], stack)
+        appends = [stack.enter_context(writer.appending(path, RESULT_LINES)) for path in files]
 
         def keep(result: Result) -> Result:
             result = replace(result, shard=part)
-            for file in files:
-                file.write(result.line())
-                file.flush()
+            for append in appends:
+                append(result.line())
             return result
 
         done, interrupted = running.perform(trials, chosen, keep)
     results = list(done.values())
     report = measured(selection.cases, results)
-    written = write_pages(out, report)
+    written = write_pages(out, report, writer)
     running.show_picture(results)
     wrong = [result for result in results if result.status in ("differs", "no answer")]
     running.show_accounts(wrong)
@@ -89,15 +93,3 @@ def _parse_shard(text: str) -> tuple[int, int]:
     if not (found and 1 <= int(found[1]) <= int(found[2]) <= 256):
         raise BadInput(f"--shard takes I/N with 1 <= I <= N <= 256, such as 1/4, not {text!r}.")
     return int(found[1]), int(found[2])
-
-
-def _open_all(paths: Iterable[Path], stack: ExitStack) -> list[BufferedWriter]:
-    """Empty the files only once all of them can be written."""
-    files = {}
-    for path in {path.resolve(): path for path in paths}.values():
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            files[path] = stack.enter_context(path.open("ab"))
-    for path in filter(Path.is_file, files):
-        files[path].truncate(0)
-    return list(files.values())

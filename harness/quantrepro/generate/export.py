@@ -1,8 +1,6 @@
 """Writing an export's folder: the script, the model, the pins and a README."""
 
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,9 +8,12 @@ from packaging.requirements import Requirement
 
 from quantrepro.cases.code import data_files
 from quantrepro.cases.module import CaseModule
-from quantrepro.core.errors import BadInput, writing
+from quantrepro.core.authorship import never_ours
+from quantrepro.core.errors import BadInput
 from quantrepro.core.syntax import parse
+from quantrepro.core.writer import Content, Writer
 from quantrepro.engine.engine import Engine
+from quantrepro.generate.model_notes import without_local_notes
 from quantrepro.generate.scenario_source import (
     MODELS,
     SCRIPT,
@@ -21,7 +22,6 @@ from quantrepro.generate.scenario_source import (
     script_files,
 )
 from quantrepro.guest.case import Scenario
-from quantrepro.guest.system import copy_files
 from quantrepro.reports import answers
 from quantrepro.reports.contents import Row
 from quantrepro.reports.document import Heading, Paragraph, Part, Table, Verbatim, code, markdown
@@ -37,33 +37,22 @@ def write_export(
     """Export any case's scenario, pinned to `stack`. The folder must be absent or empty."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} already exists. Remove it, or choose another --out.")
+    writer = Writer()
+    writer.claim([folder / SCRIPT], never_ours, "--out")
     lock = engine.stacks.lock_of(overridden(stack, scenario.dependencies))
-    files = {
+    texts = {
         **script_files(module, scenario),
         "requirements.txt": "".join(_pins(lock.read_text(encoding="utf-8"), stack.python)),
         "README.md": markdown(_readme(module, scenario, stack)),
     }
-    model = Models(engine).get(module, scenario.model)
-    home = module.path.parent
-    data = {p.relative_to(home): p for p in data_files([parse(files[SCRIPT])], home)}
-    with writing(folder):
-        _write(folder, files, model, data)
-
-
-def _write(folder: Path, files: dict[str, str], model: Path, data: dict[Path, Path]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        staged = Path(scratch)
-        (staged / MODELS).mkdir()
-        copy_files(model, staged / MODELS)
-        for place, source in data.items():
-            (staged / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, staged / place)
-        for name, text in files.items():
-            (staged / name).parent.mkdir(parents=True, exist_ok=True)
-            (staged / name).write_bytes(text.encode(errors="replace"))
-        for path in list(staged.iterdir()):
-            path.rename(folder / path.name)
+    built, home = Models(engine).get(module, scenario.model), module.path.parent
+    files: dict[Path, Content] = {
+        folder / MODELS / path.relative_to(built): without_local_notes(path)
+        for path in filter(Path.is_file, built.rglob("*"))
+    }
+    files |= {folder / p.relative_to(home): p for p in data_files([parse(texts[SCRIPT])], home)}
+    files |= {folder / name: text.encode(errors="replace") for name, text in texts.items()}
+    writer.write(files, never_ours)
 
 
 def _pins(lock: str, python: str) -> Iterator[str]:

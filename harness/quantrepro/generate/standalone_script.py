@@ -54,7 +54,11 @@ def support_module(names: Collection[str], users: Iterable[str]) -> str:
 
 
 def reduced_script(
-    recipe: Recipe, fingerprint: Fingerprint, model_files: Sequence[Path], environment: Environment
+    recipe: Recipe,
+    fingerprint: Fingerprint,
+    model_files: Sequence[Path],
+    environment: Environment,
+    tidy: bool,
 ) -> str:
     """Return a script in one file, for a model, its external data and the samples beside them."""
     samples = model_files[0].with_suffix(".npz")
@@ -74,8 +78,10 @@ def reduced_script(
     )
     needed = [f"{name}=={version}" for name, version in sorted(environment.packages.items())]
     if environment.stack.wheel:  # its first requirement is the wheel, whose version names no build
-        wheel = environment.stack.requires[0]
+        home = f"{Path.home().resolve().as_uri()}/"  # which pip and uv both fill in
+        wheel = environment.stack.requires[0].replace(home, "file://${HOME}/")
         needed = [wheel if package_of(line) == package_of(wheel) else line for line in needed]
     pins = "".join(f'#   "{line}",\n' for line in needed)
     python = f'# requires-python = "=={environment.stack.python}.*"'
-    return f"# /// script\n{python}\n# dependencies = [\n{pins}# ]\n# ///\n{tidied(script)}"
+    script = tidied(script) if tidy else script
+    return f"# /// script\n{python}\n# dependencies = [\n{pins}# ]\n# ///\n{script}"

@@ -68,15 +68,21 @@ def is_my_child(pid: int) -> bool:
 
 
 def copy_files(source: Path, target: Path) -> None:
-    """Copy a folder's contents, keeping the holes of sparse files, which can be gigabytes."""
+    """Copy a folder's contents."""
     for path in source.iterdir():
         if path.is_dir():
             (target / path.name).mkdir()
             copy_files(path, target / path.name)
-        elif sys.platform == "linux" and path.stat().st_blocks * 512 < path.stat().st_size:
-            _copy_sparse(path, target / path.name)
         else:
-            shutil.copyfile(path, target / path.name)
+            copy_file(path, target / path.name)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Keep the holes of a sparse file, which can be gigabytes."""
+    if sys.platform == "linux" and source.stat().st_blocks * 512 < source.stat().st_size:
+        _copy_sparse(source, target)
+    else:
+        shutil.copyfile(source, target)
 
 
 def _copy_sparse(source: Path, target: Path) -> None:

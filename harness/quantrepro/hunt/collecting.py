@@ -48,6 +48,11 @@ class Collector:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    def open_leads(self) -> list[tuple[Lead, int]]:
+        """Return the best lead of each failure that is yet to be followed, and its graphs."""
+        firsts = (leads[0] for leads in self._next(len(self._waiting)))
+        return [(lead, self._counts[lead.identity]) for lead in firsts if lead.growth is None]
+
     def _next(self, count: int) -> Iterator[list[Lead]]:
         ahead = (self._waiting[place] for place in range(min(count, len(self._waiting))))
         return (leads for leads in ahead if self._is_open(leads[0]))

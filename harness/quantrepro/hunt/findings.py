@@ -66,6 +66,11 @@ class Hunted(msgspec.Struct, kw_only=True):
         return [each for each in self.findings if each.new and not each.accepted]
 
 
+def joined(hunts: Sequence[Hunted]) -> Hunted:
+    findings = merged(finding for each in hunts for finding in each.findings)
+    return Hunted(searches=[s for each in hunts for s in each.searches], findings=findings)
+
+
 def merged(findings: Iterable[Finding]) -> list[Finding]:
     """Return the smallest finding of each name, trigger or known bug, in the page's order."""
     each = _grouped(findings, lambda one: one.name)

@@ -1,24 +1,26 @@
 """A hunt as a library call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from tempfile import mkdtemp
+from itertools import starmap
 
+from quantrepro.core.checkpoints import Checkpoints
 from quantrepro.core.cpu import native_cpu
+from quantrepro.core.progress import Progress, Update
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
 from quantrepro.hunt.collecting import Collector
 from quantrepro.hunt.confirming import Confirmer
-from quantrepro.hunt.findings import Hunted, Searched, merged
+from quantrepro.hunt.drafts import Drafts
+from quantrepro.hunt.findings import Finding, Hunted, Searched, joined
 from quantrepro.hunt.focus import foci_between
 from quantrepro.hunt.offer import Offer, offer_of
 from quantrepro.hunt.search import Haul, TryPlans, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import try_against, try_alone
-from quantrepro.hunt.writing import write_finding
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.stack import Stack
 
@@ -43,22 +45,28 @@ def hunt(
     baseline: Stack | None,
     options: Options,
     known: Sequence[Known] = (),
+    keep: Callable[[Hunted], None] | None = None,
 ) -> Hunted:
     """The findings' files last as long as the engine, which should preload `batches.PRELOADED`.
 
-    Ctrl-C ends the hunt, and what it had found is returned.
+    Ctrl-C ends the hunt, and what it had found is returned. In case the process is killed, `keep`
+    is given that now and then too.
     """
     hunted = Hunted()
+
+    def checkpoint(so_far: Hunted) -> None:
+        assert keep
+        keep(joined([hunted, so_far]))
+
     for stack in stacks:
         try:
-            one = _hunt_on(engine, stack, baseline, options, known)
+            one = _hunt_on(engine, stack, baseline, options, known, checkpoint if keep else None)
         except KeyboardInterrupt:  # between the searches
             if not hunted.searches:
                 raise
             hunted.searches[-1].interrupted = True
             break
-        findings = merged([*hunted.findings, *one.findings])
-        hunted = Hunted(searches=[*hunted.searches, *one.searches], findings=findings)
+        hunted = joined([hunted, one])
         if one.searches[0].interrupted:
             break
         engine.release(stack)
@@ -66,22 +74,53 @@ def hunt(
 
 
 def _hunt_on(
-    engine: Engine, stack: Stack, baseline: Stack | None, options: Options, known: Sequence[Known]
+    engine: Engine,
+    stack: Stack,
+    baseline: Stack | None,
+    options: Options,
+    known: Sequence[Known],
+    keep: Callable[[Hunted], None] | None,
 ) -> Hunted:
     jobs, haul, offer = options.jobs or default_jobs(), Haul(), _offer(engine, stack, baseline)
-    seconds = None if options.graphs else options.seconds or DEFAULT_SECONDS
-    confirmer = Confirmer(engine, stack, baseline)
+    confirmer, checkpoints = Confirmer(engine, stack, baseline), Checkpoints()
+    drafts = Drafts(engine, stack, baseline, known, offer.optimizes)
+    collector: Collector | None = None
+
+    def hunted(findings: list[Finding], unconfirmed: int, *, interrupted: bool) -> Hunted:
+        searched = Searched(
+            ort=stack.column,
+            baseline=baseline.column if baseline else None,
+            seed=options.seed,
+            cpu=str(native_cpu()),
+            seconds=round(haul.seconds, 1),
+            fates={fate.name.lower(): count for fate, count in haul.fates.items()},
+            differing=haul.differing,
+            unconfirmed=unconfirmed,
+            lacking=offer.lacking,
+            sequence=haul.sequence,
+            interrupted=interrupted,
+        )
+        return Hunted(searches=[searched], findings=findings)
+
+    def checkpoint() -> None:
+        if keep and checkpoints.due and not confirmer.hurried:
+            with checkpoints.taking():
+                now = collector or Collector(confirmer, haul.leads)
+                leads = starmap(drafts.of_lead, now.open_leads())
+                findings = [*map(drafts.of_catch, now.catches), *leads]
+                keep(hunted(findings, now.unconfirmed, interrupted=True))
+
+    progress = _calling(checkpoint, engine.progress)
     try_plans: TryPlans = partial(try_alone, engine, stack)
     if baseline:
         try_plans = partial(try_against, engine, stack, baseline)
     try:
-        with engine.progress(f"Searching {stack.column}") as update:
-            steering = Steering(options.seed, offer)
+        with progress(f"Searching {stack.column}") as update:
             search(
                 haul,
-                steering,
+                Steering(options.seed, offer),
                 try_plans,
-                seconds=seconds,
+                seconds=None if options.graphs else options.seconds or DEFAULT_SECONDS,
                 graphs=options.graphs,
                 jobs=jobs,
                 update=update,
@@ -89,37 +128,31 @@ def _hunt_on(
     except KeyboardInterrupt:
         confirmer.hurried = True
     collector = Collector(confirmer, haul.leads)
-    _collect(engine, collector, confirmer, jobs, len(haul.leads))
-    folder, environment = Path(mkdtemp(dir=engine.cache.scratch)), engine.stacks.get(stack)
-    write = partial(
-        write_finding,
-        folder=folder,
-        environment=environment,
-        baseline=baseline,
-        known=known,
-        optimizes=offer.optimizes,
-    )
+    _collect(progress, collector, confirmer, jobs, len(haul.leads))
     with ThreadPoolExecutor(jobs) as pool:
-        futures = [pool.submit(write, catch) for catch in collector.catches]
+        futures = [pool.submit(drafts.of_catch, catch) for catch in collector.catches]
         try:
             findings = [future.result() for future in futures]
         except KeyboardInterrupt:  # this takes a moment, and is what Ctrl-C is to keep
             confirmer.hurried = True
             findings = [future.result() for future in futures if not future.exception()]
-    searched = Searched(
-        ort=stack.column,
-        baseline=baseline.column if baseline else None,
-        seed=options.seed,
-        cpu=str(native_cpu()),
-        seconds=round(haul.seconds, 1),
-        fates={fate.name.lower(): count for fate, count in haul.fates.items()},
-        differing=haul.differing,
-        unconfirmed=collector.unconfirmed,
-        lacking=offer.lacking,
-        sequence=haul.sequence,
-        interrupted=confirmer.hurried,
-    )
-    return Hunted(searches=[searched], findings=findings)
+    return hunted(findings, collector.unconfirmed, interrupted=confirmer.hurried)
+
+
+def _calling(action: Callable[[], None], progress: Progress) -> Progress:
+    """Return a `progress` that also calls `action` at each update."""
+
+    @contextmanager
+    def both(activity: str) -> Iterator[Update]:
+        with progress(activity) as show:
+
+            def update(done: float, total: float) -> None:
+                action()
+                show(done, total)
+
+            yield update
+
+    return both
 
 
 def _offer(engine: Engine, stack: Stack, baseline: Stack | None) -> Offer:
@@ -137,14 +170,14 @@ def _offer(engine: Engine, stack: Stack, baseline: Stack | None) -> Offer:
 
 
 def _collect(
-    engine: Engine, collector: Collector, confirmer: Confirmer, jobs: int, count: int
+    progress: Progress, collector: Collector, confirmer: Confirmer, jobs: int, count: int
 ) -> None:
     """After one Ctrl-C the leads are kept as they are, and after another they are left."""
     while count:
         hurried = confirmer.hurried
         activity = "Interrupted: keeping what was found" if hurried else f"Following {count} leads"
         try:
-            with engine.progress(activity) as update:
+            with progress(activity) as update:
                 return collector.run(jobs, update)
         except KeyboardInterrupt:
             if hurried:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from quantrepro.core.authorship import SignedText
 from quantrepro.core.cpu import native_cpu
 from quantrepro.core.text import one_line
 from quantrepro.guest.call_source import call_source, value_source
@@ -20,13 +21,14 @@ from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.symptoms import Known, explaining
-from quantrepro.reduce.outputs import write_reproducer
+from quantrepro.reduce.outputs import draft_reproducer
 from quantrepro.reduce.text import call_text, graph_text
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Verbatim, code, markdown
 from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.stacks.wheels import this_platform
 
 MODEL, REPORT = "small.onnx", "report.md"
+REPORT_TEXT = SignedText("finding", r"## \\?\[Quantization")
 
 # The folders of /cache/runs/1/work/quantized-1.onnx, /cache/runs/1/ort.quant.a1/augmented.onnx
 # and /stack/site-packages/onnxruntime/x.py
@@ -82,11 +84,11 @@ def write_finding(
     known: Sequence[Known],
     optimizes: bool,
 ) -> Finding:
-    """`optimizes` says whether the release has the argument `optimize_model`."""
+    """Fill an empty scratch folder. `optimizes` says whether the release has `optimize_model`."""
     confirmed, stack, name = catch.confirmed, environment.stack, catch.identity.name
-    (folder / name).mkdir()
-    write_reproducer(
-        confirmed.reproducer, confirmed.fingerprint, environment, folder / name / MODEL
+    model = folder / MODEL
+    draft_reproducer(
+        confirmed.reproducer, confirmed.fingerprint, environment, model, tidy=confirmed.reduced
     )
     kind, recipe = confirmed.fingerprint.kind, confirmed.reproducer.recipe
     recipe = (
@@ -105,7 +107,7 @@ def write_finding(
             for k in explaining(known, confirmed.seen)
             if _fits(k, recipe, None if baseline else stack)
         ],
-        model=str(folder / name / MODEL),
+        model=str(model),
         call=call_text(recipe),
         ort=[stack.column],
         graphs=catch.graphs,
@@ -114,7 +116,7 @@ def write_finding(
         new=bool(baseline),
     )
     report = markdown(_report(finding, confirmed, recipe, environment))
-    (folder / name / REPORT).write_text(report, encoding="utf-8")
+    (folder / REPORT).write_bytes(REPORT_TEXT.signed(report.encode(errors="replace")))
     return finding
 
 

@@ -43,10 +43,13 @@ class UserModel:
         return frozenset(node.op_type for node in nodes_of(self.proto.graph))
 
     @property
+    def files(self) -> list[Path]:
+        """The model, and its external data."""
+        return [self.path, *(self.path.parent / name for name in self.external)]
+
+    @property
     def size(self) -> int:
-        """In bytes, with its external data."""
-        files = [self.path, *(self.path.parent / name for name in self.external)]
-        return sum(file.stat().st_size for file in files)
+        return sum(file.stat().st_size for file in self.files)
 
     def link_into(self, folder: Path) -> None:
         """Put it in a job's folder as `model.onnx`, with its own data and nothing else."""

@@ -9,7 +9,9 @@ from pathlib import Path
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from quantrepro.cases.module import history_path, load_case
+from quantrepro.core.authorship import never_ours
 from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.generate.case_module import Draft, Graph
 from quantrepro.guest.graphs import OLDEST_OPSET
@@ -87,7 +89,7 @@ def _failing_stack(saved: Description, stacks: Sequence[Stack]) -> Stack:
     """Return the wheel that is asked for, or else what the model was reduced on."""
     if stacks[0].wheel:
         return stacks[0]
-    if saved.wheel and not Path(saved.wheel).is_file():
+    if saved.wheel and not Path(saved.wheel).expanduser().is_file():
         raise BadInput(
             f"It was reduced on {saved.wheel}, which is gone. Give that wheel with --ort."
         )
@@ -103,8 +105,7 @@ def _claim(name: str, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is not a folder. Choose another with --cases.")
     path = folder / f"{name}.py"
-    for taken in filter(Path.exists, (path, history_path(path))):
-        raise BadInput(f"{taken} exists, and would be lost. Remove it, or choose another name.")
+    Writer().claim([path, history_path(path)], never_ours, "name")
 
 
 def _reproducing(engine: Engine, forms: Iterator[Files], stack: Stack, source: Path) -> Files:
@@ -168,7 +169,12 @@ def _run(engine: Engine, files: Files, stack: Stack) -> Result:
 
 
 def _write(files: Files, folder: Path) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    return [folder / name for name in files]
+    """A file beside a module is named for its digest, so one that is there already is the same."""
+    paths = {folder / name: content for name, content in files.items()}
+    new = {
+        p: content
+        for p, content in paths.items()
+        if not (p.is_file() and p.read_bytes() == content)
+    }
+    Writer().write(new, never_ours)
+    return list(paths)

@@ -1,8 +1,6 @@
 """The files that `reduce` leaves, and the description among them that `new` reads."""
 
-import os
 import tempfile
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -10,17 +8,20 @@ from typing import Any, Literal
 import msgspec
 
 from quantrepro.cache import digest
-from quantrepro.core.errors import BadInput, writing
+from quantrepro.core.authorship import Author, FileKind, JsonRecord
+from quantrepro.core.decoding import decode
+from quantrepro.core.errors import BadInput
+from quantrepro.core.writer import Writer
 from quantrepro.generate.standalone_script import reduced_script
 from quantrepro.guest.files import save_batches
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import TRANSFORMS
 from quantrepro.inputs.files import MIB, read_bytes
 from quantrepro.judge.fingerprint import Fingerprint
-from quantrepro.reduce.reduction import Reduction
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.storage import data_file, save_model
 from quantrepro.reduce.text import as_text
+from quantrepro.reports.local_paths import from_home
 from quantrepro.stacks.stack import Environment
 
 
@@ -54,6 +55,9 @@ class Description(msgspec.Struct):
         return Recipe(self.mode, self.options, first, tolerance, *checks)
 
 
+_DESCRIPTION = JsonRecord(Description)
+
+
 def read_description(model: Path) -> Description:
     path = model.with_suffix(".json")
     if not path.exists():
@@ -61,9 +65,9 @@ def read_description(model: Path) -> Description:
             f"There is no {path}, which says how {model.name} fails. `quantrepro reduce` writes it."
         )
     try:
-        text = read_bytes(path, "description", MIB).decode("utf-8-sig")
+        text = decode(read_bytes(path, "description", MIB), path)
         return msgspec.json.decode(text, type=Description)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except msgspec.DecodeError as error:
         raise BadInput(f"{path} is not a record of `quantrepro reduce`: {error}.") from error
 
 
@@ -75,77 +79,82 @@ def described(model: Path) -> Description | None:
     return None
 
 
-def claim(model: Path, inputs: Iterable[Path]) -> None:
+def claim(writer: Writer, model: Path, option: str) -> None:
     """Raises `BadInput` unless each file is new, or is an earlier result that nobody changed."""
     if model.suffix != ".onnx":
-        raise BadInput(f"-o takes a path that ends in .onnx, not {model}.")
-    given = [path for path in inputs if path.exists()]
-    for path in filter(os.path.lexists, _files(model)):
-        if path.exists() and any(map(path.samefile, given)):
-            raise BadInput(f"{path} is an input, and is never changed. Choose another -o.")
-    for path in foreign_files(model):
-        raise BadInput(f"{path} exists, and would be lost. Remove it, or choose another -o.")
-    with writing(model):
-        model.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=model.parent).close()
-
-
-def foreign_files(model: Path) -> list[Path]:
-    """Return the files that a result here would replace, and that are no unchanged earlier one."""
-    return [path for path in filter(os.path.lexists, _files(model)) if not _is_ours(path, model)]
-
-
-def write_outputs(reduction: Reduction, model: Path) -> list[Path]:
-    fingerprint = reduction.target.fingerprint
-    return write_reproducer(reduction.best, fingerprint, reduction.environment, model)
+        raise BadInput(f"{option} takes a path that ends in .onnx, not {model}.")
+    writer.claim(files_of(model), kind_of(model), option)
 
 
 def write_reproducer(
-    best: Reproducer, fingerprint: Fingerprint, environment: Environment, model: Path
+    writer: Writer,
+    best: Reproducer,
+    fingerprint: Fingerprint,
+    environment: Environment,
+    model: Path,
 ) -> list[Path]:
-    """Write the model and the files beside it, each of which appears whole, and return them."""
-    recipe, wheel = best.recipe, environment.stack.wheel
-    with tempfile.TemporaryDirectory(dir=model.parent, prefix=".reduce-") as folder:
+    """Write the model and the files beside it, and return them."""
+    with tempfile.TemporaryDirectory(prefix="quantrepro-") as folder:
         draft = Path(folder, model.name)
-        save_model(best, draft)
-        save_batches(draft.with_suffix(".npz"), best.samples)
-        model_files = list(filter(Path.exists, [draft, data_file(draft)]))
-        script = reduced_script(recipe, fingerprint, model_files, environment)
-        for suffix, text in {".py": script, ".txt": f"{as_text(best)}\n"}.items():
-            draft.with_suffix(suffix).write_text(text, encoding="utf-8")
-        description = Description(
-            format=1,
-            ort=environment.stack.column,
-            wheel=str(wheel) if wheel else None,
-            mode=recipe.mode,
-            options=dict(recipe.options),
-            pre_process=recipe.pre_process is not None,
-            tolerance=recipe.transform.tolerance if recipe.tolerance is None else recipe.tolerance,
-            judged=recipe.tolerance is None,
-            pre_process_options=dict(recipe.pre_process or {}),
-            honours=recipe.honours,
-            matters=recipe.matters,
-            seconds=recipe.seconds,
-            symptom=fingerprint,
-            files={file.name: digest(file) for file in _files(draft) if file.exists()},
-        )
-        encoded = msgspec.json.format(msgspec.json.encode(description))
-        draft.with_suffix(".json").write_bytes(encoded + b"\n")
-        for source, target in zip(_files(draft), _files(model), strict=True):
-            if source.exists():
-                source.replace(target)
-            else:
-                target.unlink(missing_ok=True)  # an earlier result's
-    return list(filter(Path.exists, _files(model)))
+        draft_reproducer(best, fingerprint, environment, draft)
+        # A file of an earlier result that this one lacks is removed.
+        pairs = zip(files_of(model), files_of(draft), strict=True)
+        files = {target: file if file.exists() else None for target, file in pairs}
+        return writer.write(files, kind_of(model))
 
 
-def _files(model: Path) -> list[Path]:
+def remove_reproducer(writer: Writer, model: Path) -> None:
+    writer.write(dict.fromkeys(files_of(model)), kind_of(model))
+
+
+def draft_reproducer(
+    best: Reproducer,
+    fingerprint: Fingerprint,
+    environment: Environment,
+    model: Path,
+    *,
+    tidy: bool = True,
+) -> None:
+    """Make the files in a scratch folder of ours. To `tidy` the script takes most of the time."""
+    recipe, wheel = best.recipe, environment.stack.wheel
+    save_model(best, model)
+    save_batches(model.with_suffix(".npz"), best.samples)
+    model_files = list(filter(Path.exists, [model, data_file(model)]))
+    script = reduced_script(recipe, fingerprint, model_files, environment, tidy)
+    for suffix, text in {".py": script, ".txt": f"{as_text(best)}\n"}.items():
+        model.with_suffix(suffix).write_text(text, encoding="utf-8")
+    description = Description(
+        format=1,
+        ort=environment.stack.column,
+        wheel=from_home(wheel) if wheel else None,
+        mode=recipe.mode,
+        options=dict(recipe.options),
+        pre_process=recipe.pre_process is not None,
+        tolerance=recipe.transform.tolerance if recipe.tolerance is None else recipe.tolerance,
+        judged=recipe.tolerance is None,
+        pre_process_options=dict(recipe.pre_process or {}),
+        honours=recipe.honours,
+        matters=recipe.matters,
+        seconds=recipe.seconds,
+        symptom=fingerprint,
+        files={file.name: digest(file) for file in files_of(model) if file.exists()},
+    )
+    model.with_suffix(".json").write_bytes(_DESCRIPTION.signed(description))
+
+
+def files_of(model: Path) -> list[Path]:
     return [model, data_file(model), *map(model.with_suffix, (".npz", ".txt", ".py", ".json"))]
 
 
-def _is_ours(path: Path, model: Path) -> bool:
-    try:
-        written = read_description(model).files
-    except BadInput:
-        return False
-    return path.suffix == ".json" or (path.is_file() and written.get(path.name) == digest(path))
+def kind_of(model: Path) -> FileKind:
+    """The description has a digest of each file beside it."""
+
+    def author(path: Path) -> Author:
+        if path.suffix == ".json":
+            return _DESCRIPTION(path)
+        with suppress(BadInput):
+            if read_description(model).files.get(path.name) == digest(path):
+                return Author.QUANTREPRO
+        return Author.USER
+
+    return author

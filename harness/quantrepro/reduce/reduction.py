@@ -4,8 +4,11 @@ import time
 from collections.abc import Callable, Container
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
+from cyclopts import Parameter
+
+from quantrepro.core.checkpoints import Checkpoints
 from quantrepro.core.progress import Progress
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
@@ -24,13 +27,16 @@ from quantrepro.trials.recipes import ModelInput
 
 Stop = Literal["timeout", "interrupt"]
 
+_LEAST_TO_ANONYMIZE = 5
+"""The seconds that anonymizing a model gets for a checkpoint, or else a quarter of those so far."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     match: str | None = None
     """A regular expression that picks the symptom to keep."""
-    anonymize: bool = False
-    """Replace names, metadata, weights and data where the symptom allows."""
+    anonymize: Annotated[bool, Parameter(negative="--no-anonymize")] = True
+    """Replace names, metadata, weights and data where the symptom allows. This is the default."""
     timeout: float | None = None
     """Stop shrinking after this many seconds."""
     jobs: int | None = None
@@ -39,7 +45,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Reduction:
-    """`outputs.write_outputs` saves one."""
+    """`outputs.write_reproducer` saves its best model."""
 
     environment: Environment
     target: Target
@@ -60,9 +66,11 @@ def reduce_model(
     stack: Stack,
     options: Options,
     announce: Callable[[Target], None] = lambda target: None,
+    keep: Callable[[Reduction], object] | None = None,
 ) -> Reduction:
     """Shrink a model for as long as its symptom stays. `announce` is told what that symptom is.
 
+    `keep` is given the best model so far now and then, in case the process is killed.
     Raises `BadInput` if there is no symptom, and `NoAnswer` if it comes and goes.
     """
     check_limits(timeout=options.timeout, jobs=options.jobs)
@@ -75,14 +83,33 @@ def reduce_model(
     def keeps_symptom(candidate: Reproducer) -> bool:
         return target.shows(observer.candidate(candidate))
 
+    def result(best: Reproducer, stopped_by: Stop | None, kept: list[str] | None) -> Reduction:
+        tried, unanswered = search.tried, observer.unanswered
+        return Reduction(environment, target, start, best, tried, stopped_by, kept, unanswered)
+
+    def checkpoint(best: Reproducer) -> None:
+        kept = None
+        with Search(best, keeps_symptom, observer.trace) as aside, suppress(TimeoutError):
+            aside.deadline = time.monotonic() + max(checkpoints.elapsed / 4, _LEAST_TO_ANONYMIZE)
+            kept = anonymizing.anonymize(aside) if options.anonymize else None
+        assert keep
+        keep(result(best if kept is None else aside.best, "interrupt", kept))
+
+    def report(best: Reproducer) -> None:
+        status.show(best)
+        if keep and best.size < saved[-1] and checkpoints.due:
+            with checkpoints.taking():
+                checkpoint(best)
+            saved.append(best.size)
+
+    checkpoints, saved = Checkpoints(), [start.size]
     with (
         _BestSoFar(engine.progress) as status,
-        Search(start, keeps_symptom, observer.trace, jobs=jobs, report=status.show) as search,
+        Search(start, keeps_symptom, observer.trace, jobs=jobs, report=report) as search,
     ):
         status.show(start)
         stopped_by, kept = _shrink(search, options, given.recipe.options)
-    best, tried = search.best, search.tried
-    return Reduction(environment, target, start, best, tried, stopped_by, kept, observer.unanswered)
+    return result(search.best, stopped_by, kept)
 
 
 def _shrink(

@@ -20,7 +20,10 @@ LEAST_ROOM = 32 * 2**20
 
 
 class Search(AbstractContextManager["Search"]):
-    """Candidates are judged in parallel but taken in order, so timing decides nothing."""
+    """Candidates are judged in parallel but taken in order, so timing decides nothing.
+
+    `report` is given the best model after each candidate.
+    """
 
     def __init__(
         self,
@@ -79,7 +82,8 @@ class Search(AbstractContextManager["Search"]):
             self.tried += 1
             if satisfied:
                 self.best = candidate
-                self._report(candidate)
+            self._report(self.best)
+            if satisfied:
                 return place
         return None
 

@@ -8,7 +8,7 @@ from quantrepro.core.text import counted, one_line
 from quantrepro.generate.steps import keywords
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import NODE_LISTS
-from quantrepro.reduce import surgery
+from quantrepro.reduce import notes, surgery
 from quantrepro.reduce.reproducer import Array, Reproducer
 
 
@@ -34,13 +34,14 @@ def weights_of(reproducer: Reproducer) -> dict[str, Array]:
 
 
 def as_text(reproducer: Reproducer) -> str:
-    """Return the graph, the call, the weights and the data. Long tensors are abridged."""
+    """Return the graph, call, notes, weights and data. Long tensors are abridged."""
     model, recipe = reproducer.model, reproducer.recipe
     opsets = ", ".join(f"{name} {n}".strip() for name, n in model.opset_imports.items())
     lines = [
         graph_text(reproducer),
         f"# opset {opsets}; IR version {model.ir_version}",
         f"# {call_text(recipe)}",
+        *(one_line(f"# note: {text}", 600) for text in dict.fromkeys(notes.texts_of(model))),
         *(_tensor(f"weight {name}", array) for name, array in weights_of(reproducer).items()),
     ]
     for number, sample in enumerate(reproducer.samples):

@@ -1,10 +1,11 @@
-"""Markdown in which text from cases, logs and tracebacks stays text."""
+"""Markdown in which text from cases, logs and tracebacks stays text, and has no home folder."""
 
 import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from quantrepro.core.text import plain
+from quantrepro.reports.local_paths import shareable
 
 # An underscore within a word is no emphasis, and names are full of them.
 _SPECIAL = re.compile(r"[\\`*\[\]<>~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
@@ -32,7 +33,7 @@ def prose(raw: str) -> str:
 
 
 def block(raw: str, language: str = "text") -> str:
-    body = plain(raw).strip("\n")
+    body = plain(shareable(raw)).strip("\n")
     fence = _longer_than_any(body, 3)
     return f"{fence}{language}\n{body}\n{fence}"
 
@@ -50,7 +51,7 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _flat(raw: str) -> str:
-    return " ".join(plain(raw).split())
+    return " ".join(plain(shareable(raw)).split())
 
 
 def _escaped(line: str) -> str:

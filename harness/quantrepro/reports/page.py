@@ -13,6 +13,7 @@ import msgspec
 from quantrepro.core.text import plain
 from quantrepro.reports import pasting
 from quantrepro.reports.contents import Report
+from quantrepro.reports.local_paths import shareable
 from quantrepro.reports.page_data import page_data
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -47,7 +48,7 @@ def _joined(names: Sequence[str]) -> bytes:
 def _plain(value: Any) -> Any:
     match value:
         case str():
-            return plain(value).encode(errors="replace").decode()
+            return plain(shareable(value)).encode(errors="replace").decode()
         case dict():
             return {key: _plain(item) for key, item in value.items()}
         case list() | tuple():

@@ -26,6 +26,7 @@ from quantrepro.judge.observation import Observation
 from quantrepro.judge.verdict import Verdict, judge, with_allocation_named
 from quantrepro.known.setting import setting_in
 from quantrepro.known.symptoms import Known, explaining, outdoes, warned
+from quantrepro.reports.local_paths import without_local_paths
 from quantrepro.stacks.stack import Stack
 from quantrepro.triage.dependencies import (
     as_of_today,
@@ -34,7 +35,6 @@ from quantrepro.triage.dependencies import (
     with_extra,
     without,
 )
-from quantrepro.triage.local_paths import without_local_paths
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import recipe_job, sized_job

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from quantrepro.core.authorship import JsonLines
 from quantrepro.core.columns import Column
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.decoding import decode
@@ -68,6 +69,9 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def line(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
+
+
+RESULT_LINES = JsonLines(Result)
 
 
 class _Versioned(Struct):

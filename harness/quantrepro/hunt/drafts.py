@@ -1,0 +1,54 @@
+"""The findings of one search so far, each with its files in a scratch folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import mkdtemp
+
+from msgspec.structs import replace
+
+from quantrepro.engine.engine import Engine
+from quantrepro.hunt.collecting import Catch
+from quantrepro.hunt.confirming import Confirmed, Confirmer
+from quantrepro.hunt.findings import Finding
+from quantrepro.hunt.identity import Identity
+from quantrepro.hunt.leads import Lead
+from quantrepro.hunt.writing import write_finding
+from quantrepro.known.symptoms import Known
+from quantrepro.stacks.stack import Stack
+
+
+class Drafts:
+    """Each finding's files are made once, however many checkpoints it is in."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        stack: Stack,
+        baseline: Stack | None,
+        known: Sequence[Known],
+        optimizes: bool,
+    ) -> None:
+        self._engine, self._stack, self._baseline = engine, stack, baseline
+        self._known, self._optimizes = known, optimizes
+        self._confirmed: dict[Identity, tuple[Confirmed, Finding]] = {}
+        self._leads: dict[Identity, Finding] = {}
+
+    def of_catch(self, catch: Catch) -> Finding:
+        confirmed, finding = self._confirmed.get(catch.identity, (None, None))
+        if not finding or confirmed is not catch.confirmed:
+            finding = self._written(catch, self._baseline)
+            self._confirmed[catch.identity] = catch.confirmed, finding
+        return replace(finding, graphs=catch.graphs)
+
+    def of_lead(self, lead: Lead, graphs: int) -> Finding:
+        """It has not been tried again, so even in a gate it is not called new."""
+        if lead.identity not in self._leads:
+            as_it_is = Confirmer(self._engine, self._stack, None, hurried=True).confirm(lead)
+            assert as_it_is
+            self._leads[lead.identity] = self._written(Catch(as_it_is, lead.identity), None)
+        return replace(self._leads[lead.identity], graphs=graphs)
+
+    def _written(self, catch: Catch, baseline: Stack | None) -> Finding:
+        folder = Path(mkdtemp(dir=self._engine.cache.scratch))
+        environment = self._engine.stacks.get(self._stack)
+        return write_finding(catch, folder, environment, baseline, self._known, self._optimizes)
