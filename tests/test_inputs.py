@@ -240,6 +240,6 @@ def test_a_large_folder_gives_what_the_script_names(tmp_path):
     (folder / "loop").symlink_to(folder)
     (folder / "s.py").write_text("open('weights.bin')")
     (tmp_path / "job").mkdir()
-    beside = stage_script(read_script(folder / "s.py"), tmp_path / "job", follow_links=True)
+    beside = stage_script(read_script(folder / "s.py"), tmp_path / "job", confined=False)
     files = {path.name for path in (tmp_path / "job").rglob("*") if path.is_file()}
     assert (files, beside.left_out) == ({"s.py", "weights.bin", "labels.txt"}, ["film.mp4"])

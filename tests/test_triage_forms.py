@@ -1,13 +1,20 @@
 """Scripts in the forms in which people send them, on real releases."""
 
-import json
 import stat
 import zipfile
 from textwrap import dedent
 
 import pytest
-from casework import FIXED, LATEST, needs
-from triagework import CONV_WORK, NO_KERNEL, opening_of, write_conv, write_script
+from casework import FIXED, LATEST
+from triagework import (
+    CONV_WORK,
+    NO_KERNEL,
+    opening_of,
+    write_conv,
+    write_notebook,
+    write_script,
+    write_zip,
+)
 
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.scripts import MIRROR
@@ -23,21 +30,6 @@ def script(tmp_path):
     """Write a script that has `work()`, in a folder with its model."""
     folder = write_conv(tmp_path / "report").parent
     return lambda text, name="script.py": write_script(folder, CONV_WORK + dedent(text), name)
-
-
-def write_notebook(path, *cells, outputs=()):
-    stored = [{"cell_type": "markdown", "source": ["It fails!"]}]
-    stored += [{"cell_type": "code", "source": cell.splitlines(True)} for cell in cells]
-    stored[-1]["outputs"] = list(outputs)
-    path.write_text(json.dumps({"nbformat": 4, "cells": stored}))
-    return path
-
-
-def write_zip(path, members):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
-        for name, content in members.items():
-            packed.writestr(name, content)
-    return path
 
 
 def is_the_known_bug(answer):
@@ -96,9 +88,8 @@ def test_work_that_passes_elsewhere_is_clean(ask, script, where):
     assert ask(script(ELSEWHERE[where]))["verdict"] == "clean"
 
 
-@needs("bwrap")
-def test_a_childs_failure_is_seen_from_the_sandbox(ask, script):
-    assert is_the_known_bug(ask(script(ELSEWHERE["unchecked child"]), OLD, "--sandbox"))
+def test_a_childs_failure_is_seen_without_the_sandbox_too(ask, script):
+    assert is_the_known_bug(ask(script(ELSEWHERE["unchecked child"]), OLD, "--no-sandbox"))
 
 
 def test_a_childs_crash_is_not_clean(ask, script):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 from textwrap import dedent
 
 from quantrepro import normal, save_graph
@@ -79,3 +80,18 @@ def opening_of(markdown):
     assert len(re.findall(r"[.:?!](?: [A-Z]|\s*$)", re.sub(r"(?m)^(.*?): ", r"\1, ", prose))) <= 3
     assert not re.search(r"(?i)\b(stack|trial|blocked|unexplained|scenario|failure [A-Z]\b)", prose)
     return " ".join(words.split()), code
+
+
+def write_notebook(path, *cells, outputs=()):
+    stored = [{"cell_type": "markdown", "source": ["It fails!"]}]
+    stored += [{"cell_type": "code", "source": cell.splitlines(True)} for cell in cells]
+    stored[-1]["outputs"] = list(outputs)
+    path.write_text(json.dumps({"nbformat": 4, "cells": stored}))
+    return path
+
+
+def write_zip(path, members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in members.items():
+            packed.writestr(name, content)
+    return path

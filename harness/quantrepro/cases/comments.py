@@ -20,7 +20,7 @@ def with_comments(new: str, old: str) -> str:
     """Return `new`, with each comment of `old` at its line or at the line that took its place."""
     before, after = _lines(old), _lines(new)
     present = {comment.strip() for line in after for comment in line.above}
-    matcher = SequenceMatcher(None, *([*map(_key, lines)] for lines in (before, after)), False)
+    matcher = SequenceMatcher(a=[*map(_key, before)], b=[*map(_key, after)], autojunk=False)
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         for offset, line in enumerate(before[start:end]):
             target = after[min(new_start + offset, max(new_start, new_end - 1))]

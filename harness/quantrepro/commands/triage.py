@@ -2,20 +2,20 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 from cyclopts import Parameter
 
 from quantrepro.commands import options
 from quantrepro.commands.display import complain, progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
+from quantrepro.commands.triage_outputs import Outputs
 from quantrepro.core.columns import Column
-from quantrepro.core.errors import BadInput, writing
+from quantrepro.core.errors import BadInput
 from quantrepro.core.shell import command_line
 from quantrepro.core.text import one_line
 from quantrepro.inputs.issue import Issue
@@ -76,8 +76,6 @@ def command(
 ) -> int:
     column = None if reported is None else _column(reported)
     is_model = model != ModelOptions() or shipping != ShippingOptions()
-    inputs = [path, model.data, shipping.eval_data, shipping.reference]
-    _check_outputs([json, markdown], inputs, (".py", ".ipynb", ".zip", ".onnx"))
     again = ["quantrepro", "triage", path.name, *(["--member", member] if member else [])]
     with TemporaryDirectory() as scratch:
         sent = open_attachment(
@@ -88,24 +86,24 @@ def command(
         complain(broken)
         if sent.release and not column:
             sent.taken.append(f"The reporter's release, {sent.release}, was taken from it.")
+        source = Path("/dev/stdin") if str(path) == "-" else path
         column, content = column or sent.release, sent.content
         again += ["--reported", column] if column else []
         if isinstance(content, Issue):
             again[2] = "FILE" if str(path) == "-" else str(path)
-            _tell(*_text_answer(content, known, column, [*again, "--run"]), json, markdown)
+            outputs = Outputs(json, markdown, [source])
+            outputs.tell(*_text_answer(content, known, column, [*again, "--run"]))
             return 0
         given: Script | ModelInput
         if isinstance(content, Script):
             given = content
         else:
             given = model.read(content, shipping.reference, shipping.eval_data)
-            inputs += [json, markdown, *(content.parent / name for name in given.model.external)]
-            beside = shipping.save and shipping.save.with_name(f"{shipping.save.name}.data")
-            _check_outputs([shipping.save, beside], inputs, (".py", ".npz", ".npy"))
         again += [*["--run"] * run, *_as_typed(running, model, shipping)]
         again += ["--", *map(_without_folders, arguments)] if arguments else []
         request = Request(given, running, column, known, shipping, sent.taken)
-        return _experiment(request, again, json, markdown)
+        inputs = [source, model.data, shipping.eval_data, *request.files]
+        return _experiment(request, again, Outputs(json, markdown, inputs))
 
 
 def _text_answer(
@@ -117,9 +115,7 @@ def _text_answer(
     return log_answer(report), log_lines(matches, reported)
 
 
-def _experiment(
-    request: Request, again: Sequence[str], json: Path | None, markdown: Path | None
-) -> int:
+def _experiment(request: Request, again: Sequence[str], outputs: Outputs) -> int:
     # A log's answer does without these, and is the quicker for it.
     from quantrepro.engine.engine import Engine
     from quantrepro.stacks.wheels import download_notice, no_wheel_notice
@@ -127,6 +123,11 @@ def _experiment(
     from quantrepro.triage.conclusions import exit_status
     from quantrepro.triage.running import triage
 
+    saved = None
+    if target := request.shipping.options.save:
+        from quantrepro.triage.saving import SavedModel  # it imports onnx
+
+        saved = SavedModel(outputs.writer, target)
     if notice := no_wheel_notice([*request.stacks, *filter(None, [request.shipping.quantize_on])]):
         say(notice, "yellow", error=True)
     try:
@@ -134,11 +135,13 @@ def _experiment(
             if notice := download_notice(request.stacks, engine.stacks.is_made):
                 say(notice, error=True)
             found = triage(engine, request, _first_news)
+            if saved and found.model_to_save:
+                saved.write(found.model_to_save.folder)
     except BadInput:
         if isinstance(request.given, Script):
             _answer_what_was_saved(request.given, request)
         raise
-    _tell(answer(found, command_line(again)), trial_lines(found), json, markdown)
+    outputs.tell(answer(found, command_line(again)), trial_lines(found))
     return exit_status(found)
 
 
@@ -198,31 +201,3 @@ def _column(reported: str) -> Column:
     """Return the reported release, or the tool's stack with ORT in it that was named."""
     stack = declared().get(reported)
     return stack.column if stack and stack.ort else parse_release(reported)
-
-
-def _check_outputs(
-    outputs: Sequence[Path | None], inputs: Sequence[Path | None], refused: Sequence[str]
-) -> None:
-    """Before the work, so that a mistyped path costs neither the answer nor the input."""
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in taken or path.suffix.lower() in refused:
-            raise BadInput(f"{path} is an input or another output. Give each a name of its own.")
-        taken.append(path.resolve())
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            raise BadInput(f"{path} is a folder. Give a file's name.")
-
-
-def _tell(
-    parts: Iterable[document.Part], lines: Iterator[Line], json: Path | None, markdown: Path | None
-) -> None:
-    parts = list(parts)
-    try:
-        if json:
-            json.write_bytes(msgspec.json.Encoder().encode_lines(lines))
-        if markdown:
-            markdown.write_text(document.markdown(parts), encoding="utf-8", errors="replace")
-    finally:
-        say(document.terminal(parts))

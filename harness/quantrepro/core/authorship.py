@@ -38,6 +38,11 @@ def kept_in_full(path: Path) -> Author:
     return Author.QUANTREPRO
 
 
+def generated(path: Path) -> Author:
+    """For a file within quantrepro's own package, such as a lock, at a place that no user chose."""
+    return Author.QUANTREPRO
+
+
 def checksum(kind: str, pieces: Iterable[bytes]) -> str:
     """It covers the kind of output too, so that one kind is not taken for another."""
     found = hashlib.sha256(kind.encode())

@@ -1,6 +1,7 @@
 """Text from cases, logs and tracebacks, made safe and short enough to show."""
 
 import re
+from collections.abc import Sequence
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -32,3 +33,9 @@ def lowered(sentence: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 6) -> str:
+    """Return `a`, `a and b`, or `a, b and c`. Beyond the `most`, they are counted."""
+    *others, last = [*items[:most], f"{len(items) - most} more"] if items[most + 1 :] else items
+    return f"{', '.join(others)} and {last}" if others else last

@@ -19,6 +19,7 @@ from quantrepro.core.progress import Progress
 from quantrepro.engine.job import emulator
 from quantrepro.guest.bytecode import UNCOMPILED_FILE
 from quantrepro.guest.import_log import IMPORTS_FILE
+from quantrepro.guest.origins import IN_SANDBOX
 from quantrepro.guest.system import copy_files
 from quantrepro.stacks.conda_forge import fetched
 from quantrepro.stacks.stack import Environment
@@ -81,7 +82,7 @@ class Sandbox:
             file.touch()
             command += ["--bind", str(file), str(file)]
         # Without the second, a model hub's client retries for half a minute before it says so.
-        for name, value in {"USER": _USER, "HF_HUB_OFFLINE": "1"}.items():
+        for name, value in {"USER": _USER, "HF_HUB_OFFLINE": "1", IN_SANDBOX: "1"}.items():
             command += ["--setenv", name, value]
         return [*command, "--remount-ro", "/dev", "--remount-ro", "/", "--"]
 

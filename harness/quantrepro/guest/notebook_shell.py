@@ -5,10 +5,13 @@ from __future__ import annotations
 import builtins
 import os
 import re
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +52,7 @@ class Shell:
         elif name in ("time", "timeit"):
             exec(re.sub(r"^(?:-[nrp] ?\d+ |-[a-z] )*", "", line), self.user_ns)
         elif name == "run":
-            self.system(f"python {line}")
+            self._run(shlex.split(self._filled(line)))
         elif name in ("cp", "mv", "mkdir", "rm"):
             self.system(f"{name} {line}")
 
@@ -64,6 +67,24 @@ class Shell:
                 self.system(command)
         elif name in ("time", "timeit", "capture"):  # in a notebook that was exported as a script
             exec(cell, self.user_ns)
+
+    def _run(self, words: list[str]) -> None:
+        """As `%run` does, run a file or a module in this process, and keep its variables."""
+        flags = list(takewhile(lambda word: word.startswith("-"), words))
+        target, *arguments = words[len(flags) :]
+        if "-m" not in flags and not os.path.exists(target) and os.path.exists(f"{target}.py"):
+            target += ".py"
+        run: Any = runpy.run_module if "-m" in flags else runpy.run_path
+        before, sys.argv = sys.argv, [target, *arguments]
+        sys.path.append(os.path.dirname(os.path.abspath(target)))
+        try:
+            made = run(target, self.user_ns if "-i" in flags else None, "__main__")
+            self.user_ns.update({k: v for k, v in made.items() if not k.startswith("__")})
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        finally:
+            sys.argv = before
 
     def _runnable(self, command: str) -> str:
         """Each release's packages are installed already, and must stay as they are."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dis
+import errno
 import inspect
 import os
 import re
@@ -19,6 +20,10 @@ from quantrepro.judge.observation import Missing, Origin
 _ORT = "onnxruntime"
 _STACK = (_ORT, "onnx")
 _MACHINERY = ("enum", "importlib")
+IN_SANDBOX = "QUANTREPRO_SANDBOX"
+"""An environment variable that is set for a confined script."""
+_OFFLINE = ("gaierror", "OfflineModeIsEnabled", "LocalEntryNotFoundError", "ProxyError")
+_IF_TRUSTED = "If you trust the script, add --no-sandbox"
 _ABSENT = re.compile(
     r"module '(onnxruntime|onnx|numpy)\b|'(onnxruntime|onnx)\.[\w.]+' object"
     r"|type object '(\w*Proto|InferenceSession|SessionOptions|GraphOptimizationLevel)'"
@@ -54,19 +59,42 @@ def origin_of(error: BaseException, folder: Path) -> Origin:
     missing = None if deliberate else _missing(error, frames, folder)
     lacks = _lacks(error, frames, folder) if (direct or missing) and not deliberate else None
     needs, file = _needs(error, [frame for frame, _ in inner], direct)
-    place = Path(os.path.abspath(file)) if file else None
+    blocked = error.filename if isinstance(error, (IsADirectoryError, FileExistsError)) else None
     own_call = _package(inner[-1][0]) == _ORT and len(inner) <= 3 if inner else False
     return Origin(
         statement=_statement(*own[-1]) if own and not in_stack else None,
         accident=not (in_stack or deliberate) or bool(own_call and _WRONG_FEED.search(str(error))),
         lacks=str(error) if type(error).__name__ == "Unsupported" else lacks,  # from `reduce`'s
-        needs=needs,
+        needs=_barred(error) or needs,
         missing=missing,
         in_stack=in_stack,
-        place=place.relative_to(folder.parent).as_posix()
-        if place and folder.parent in place.parents
-        else None,
+        place=_within(file, folder.parent),
+        in_the_way=_within(blocked, folder.parent),
     )
+
+
+def _within(file: object, job: Path) -> str | None:
+    place = Path(os.path.abspath(file)) if isinstance(file, (str, os.PathLike)) else None
+    return place.relative_to(job).as_posix() if place and job in place.parents else None
+
+
+def _barred(error: BaseException) -> str | None:
+    """Return what the sandbox kept the script from doing, if that is why it failed."""
+    chain: list[BaseException] = []
+    while IN_SANDBOX in os.environ and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__ or error
+    for cause in chain:
+        number = getattr(cause, "errno", None)
+        if type(cause).__name__ in _OFFLINE or number in (errno.ENETUNREACH, errno.ECONNREFUSED):
+            return (
+                "the script uses the network, and the sandbox has none. Download what it needs, "
+                f"and give that with --file. {_IF_TRUSTED}"
+            )
+        if number == errno.EROFS and cause is chain[0]:
+            file = getattr(cause, "filename", None) or "a file"
+            return f"the script writes {file}, which the sandbox forbids. {_IF_TRUSTED}"
+    return None
 
 
 def _is_own(frame: FrameType, folder: Path) -> bool:
@@ -170,7 +198,7 @@ def _needs(
     """
     if isinstance(error, ModuleNotFoundError) and direct:
         package = (error.name or "").partition(".")[0]
-        advice = "which is not installed. Add its package with --with"
+        advice = "which is not installed. Add its package with --with, or its file with --file"
         return None if package in _STACK else f"the script imports {package}, {advice}", None
     given = _paths_given(inner)
     for path in filter(_is_lfs_pointer, given or ()):
@@ -181,7 +209,17 @@ def _needs(
     # A file that ORT was not given is one that the quantizer lost, which is a bug.
     if not name or os.path.exists(name) or not (given is None or os.path.abspath(name) in given):
         return None, None
-    return f"the script needs {name}, which is not beside it", os.fsdecode(name)
+    return not_given(f"the script needs {name}", IN_SANDBOX in os.environ), os.fsdecode(name)
+
+
+def not_given(wish: str, confined: bool) -> str:
+    """Return the sentence for a file that a script lacks."""
+    if not confined:
+        return f"{wish}, which is not beside it. Give it with --file"
+    return (
+        f"{wish}, which it was not given. The sandbox has no network, and only the files that the "
+        "script names in its own folder. Give others with --file"
+    )
 
 
 def _paths_given(inner: list[FrameType]) -> list[str] | None:

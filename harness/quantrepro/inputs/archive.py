@@ -7,6 +7,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from quantrepro.core.errors import BadInput
@@ -14,6 +15,8 @@ from quantrepro.inputs.files import MIB
 
 MOST_UNPACKED = 2048 * MIB
 MOST_MEMBERS = 2000
+_UTF8 = 0x800
+"""The flag by which a member says that its name is in UTF-8."""
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 _SCRIPTS, _MODELS, _TEXTS = (".py", ".ipynb"), (".onnx",), (".txt", ".log", ".md")
 
@@ -75,7 +78,10 @@ def _check_limits(path: Path, members: Sequence[zipfile.ZipInfo]) -> None:
 
 
 def _parts(path: Path, member: zipfile.ZipInfo) -> tuple[str, ...]:
-    name = PureWindowsPath(member.filename)  # which splits at both kinds of slash
+    spelt = member.filename
+    with suppress(UnicodeError):  # zip on Linux and macOS writes UTF-8, and does not say so
+        spelt = spelt if member.flag_bits & _UTF8 else spelt.encode("cp437").decode()
+    name = PureWindowsPath(spelt)  # which splits at both kinds of slash
     if name.anchor or ".." in name.parts or any(PureWindowsPath(p).drive for p in name.parts):
         raise BadInput(f"{path} is refused: {member.filename!r} would land outside its folder.")
     if stat.S_ISLNK(member.external_attr >> 16):

@@ -1,12 +1,17 @@
 """Reading a user's file, with a sentence for each way in which that fails, and linking to it."""
 
+import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from quantrepro.core.errors import BadInput
 
 MIB = 2**20
+MOST_FILES = 2000
+"""In one folder that a script gets. Every trial has a copy of them all."""
 STANDARD_INPUT = Path("<stdin>")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
@@ -40,3 +45,36 @@ def link_or_copy(file: Path, place: Path) -> None:
         place.symlink_to(file.resolve())
     if not place.exists():
         shutil.copyfile(file, place)
+
+
+def is_shown(path: Path, root: Path) -> bool:
+    """Whether a stranger's script may see it: even through links, in `root` and not hidden."""
+    real, real_root = Path(os.path.realpath(path)), Path(os.path.realpath(root))
+    return all(
+        place.is_relative_to(start) and not any(map(_is_hidden, place.relative_to(start).parts))
+        for place, start in [(path, root), (real, real_root)]
+    )
+
+
+def shown_files(path: Path, root: Path | None) -> list[Path]:
+    """Return a file, or a folder's files, or none if there are over `MOST_FILES` of them.
+
+    Links must stay within `root`, if there is one.
+    """
+    files = list(islice(_walk(path, root, 0), MOST_FILES + 1))
+    return [] if files[MOST_FILES:] else files
+
+
+def _walk(path: Path, root: Path | None, depth: int) -> Iterator[Path]:
+    with suppress(OSError, RuntimeError):  # unreadable, or a loop of links
+        if path.is_file() and os.access(path, os.R_OK):
+            yield path
+        elif path.is_dir() and depth < 16 and not (path / "pyvenv.cfg").exists():
+            for child in sorted(path.iterdir()):
+                loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
+                if not (loops or _is_hidden(child.name)) and (not root or is_shown(child, root)):
+                    yield from _walk(child, root, depth + 1)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__pycache__"

@@ -1,19 +1,13 @@
-"""A notebook, or cells that were pasted into a file, as one script and what it installs."""
+"""A notebook, or cells that were pasted into a file, as one script."""
 
-import ast
 import re
-import shlex
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from packaging.requirements import InvalidRequirement, Requirement
 
 from quantrepro.core.errors import BadInput
 from quantrepro.core.syntax import parse
-from quantrepro.guest.notebook_shell import PIP_INSTALL
 from quantrepro.inputs.files import MIB, read_bytes
 
 MOST_NOTEBOOK = 256 * MIB
@@ -22,7 +16,7 @@ MOST_NOTEBOOK = 256 * MIB
 _WRAPPING = re.compile(r"\A\s*%%(?:time|timeit|capture|prun)\b.*")
 # IPython takes these without their %.
 _BARE_MAGIC = re.compile(r"(?m)^(?=pip3? (?:un)?install |(?:cd|ls) [\w/.~]+$)")
-_TAKES_A_VALUE = re.compile(r"-[ceift]|--[\w-]*(?:url|links|target|binary|host|dir|constraint)")
+_FUTURE = re.compile(r"(?m)^from __future__ import +(\w[\w, ]*)")
 
 
 class _Output(msgspec.Struct):
@@ -70,20 +64,11 @@ def as_python(cell: str) -> str:
     return str(TransformerManager().transform_cell(cell))  # type: ignore[no-untyped-call]
 
 
-def installed_by(source: str, folder: Path) -> tuple[list[Requirement], list[str]]:
-    """Return what its `pip install` lines ask for, and their words that name no indexed package."""
-    wanted, others = [], []
-    for word in (w for command in _pip_commands(source) for w in _packages(command, folder)):
-        try:
-            requirement = Requirement(word)
-        except InvalidRequirement:
-            others.append(word)
-            continue
-        if requirement.url or word.endswith(".whl"):
-            others.append(word)
-        else:
-            wanted.append(requirement)
-    return wanted, others
+def futures_first(cells: str) -> str:
+    """Any cell may start with an import from `__future__`, but in a script they must come first."""
+    if not (features := _FUTURE.findall(cells)):
+        return cells
+    return f"from __future__ import {', '.join(features)}\n{_FUTURE.sub('pass', cells)}"
 
 
 def _cell(cell: str, path: Path, number: int) -> str:
@@ -93,31 +78,3 @@ def _cell(cell: str, path: Path, number: int) -> str:
         text = f": {error.text.strip()[:200]}" if error.text else ""
         raise BadInput(f"{path}, cell {number}, is not Python ({error.msg}){text}") from error
     return source
-
-
-def _pip_commands(source: str) -> Iterator[str]:
-    """Yield what follows each `pip install` that goes through `get_ipython()`."""
-    for node in ast.walk(parse(source)) if "get_ipython" in source else ():
-        match node:
-            case ast.Call(func=ast.Attribute(value=ast.Call(func=ast.Name(id="get_ipython")))):
-                words = (str(a.value) for a in node.args if isinstance(a, ast.Constant))
-                yield from PIP_INSTALL.findall(" ".join(words).replace("\\\n", " "))
-
-
-def _packages(command: str, folder: Path) -> Iterator[str]:
-    with suppress(ValueError):  # an open quote, with which the line failed for its author too
-        words = iter(shlex.split(re.sub(r"\s\d?>\s*[/&]\S*", "", command), comments=True))
-        for word in words:
-            if word in ("-r", "--requirement"):
-                yield from _listed_in(folder / Path(next(words, "")).name)
-            elif _TAKES_A_VALUE.fullmatch(word):
-                next(words, "")
-            elif not word.startswith("-"):
-                yield word
-
-
-def _listed_in(file: Path) -> list[str]:
-    if file.is_symlink() or not file.is_file():
-        return [f"-r {file.name}"]
-    lines = file.read_text("utf-8-sig", errors="replace").splitlines()
-    return list(filter(None, (line.partition("#")[0].strip() for line in lines)))

@@ -2,6 +2,7 @@
 
 import ast
 import io
+import os
 import re
 import tokenize
 import tomllib
@@ -16,7 +17,8 @@ from pathlib import Path
 from quantrepro.core.errors import BadInput
 from quantrepro.core.syntax import parse
 from quantrepro.inputs.files import MIB, read_bytes
-from quantrepro.inputs.notebook import as_python, installed_by, read_notebook
+from quantrepro.inputs.notebook import as_python, futures_first, read_notebook
+from quantrepro.inputs.pip_lines import installed_by
 
 MOST_SCRIPT = 16 * MIB
 _METADATA = re.compile(r"(?m)^# /// script *\n((?:#(?: .*)?\n)+?)# /// *$")
@@ -41,6 +43,12 @@ class Script:
     arguments: Sequence[str] = ()
     archive: Path | None = None
     """The folder into which the attachment that held it was unpacked."""
+    given: Sequence[Path] = ()
+    """The files and folders of `--file`."""
+
+    @property
+    def folder(self) -> Path:
+        return Path(os.path.abspath(self.path.parent))
 
     @property
     def file_name(self) -> str:
@@ -96,7 +104,7 @@ def script_of(text: str, path: Path) -> Script:
     source, error = text, _syntax_error(text)
     if error:
         with suppress(SyntaxError):
-            source = as_python(text)
+            source = futures_first(as_python(text))
         # Without its magics, the first error that is left is the true one.
         error = _syntax_error(source, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     if error:

@@ -66,6 +66,8 @@ class Origin:
     """Whether ORT or onnx raised it."""
     place: str | None = None
     """For a file that the script needs, where it looked, if that is within the job's folder."""
+    in_the_way: str | None = None
+    """The same, for a folder that lies where the script would make something."""
 
 
 @dataclass(frozen=True)

@@ -44,12 +44,8 @@ def without_notes(current: Reproducer, chosen: list[Note]) -> Reproducer:
     if _PRODUCER in chosen:
         model.producer_name = model.producer_version = model.domain = model.model_version = None
     if _OPSETS in chosen:
-        used = {
-            "",
-            "ai.onnx",
-            *(part.domain for part in _parts(model) if isinstance(part, ir.Node)),
-        }
-        for domain in set(model.opset_imports) - used:
+        used = {part.domain for part in _parts(model) if isinstance(part, ir.Node)}
+        for domain in set(model.opset_imports) - used - {"", "ai.onnx"}:
             del model.opset_imports[domain]
     if _REST in chosen:
         model.doc_string, model.device_configurations = None, ()
@@ -60,7 +56,8 @@ def without_notes(current: Reproducer, chosen: list[Note]) -> Reproducer:
 
 
 def _parts(model: ir.Model) -> Iterator[_Part]:
-    for body in [model.graph, *model.functions.values()]:
+    bodies: list[ir.Graph | ir.Function] = [model.graph, *model.functions.values()]
+    for body in bodies:
         yield from [body, *body.subgraphs(), *body.all_nodes()]
     for function in model.functions.values():
         yield from [*function.inputs, *(v for node in function.all_nodes() for v in node.outputs)]

@@ -48,7 +48,7 @@ def _shortened(text: str, cache: PurePath, home: PurePath, working: PurePath | N
 def _replacements(
     cache: PurePath, home: PurePath, working: PurePath | None
 ) -> list[tuple[re.Pattern[str], str]]:
-    run = f"runs/NAME/(?:NAME/(?:work/)?(?:{MIRROR}/)?)?"
+    run = f"runs/NAME/(?:NAME/(?:work/)?(?:{MIRROR}(?=/))?)?"
     stack = "stacks/NAME/(?:lib/pythonNAME/|lib/|bin/|Scripts/)?"
     within = f"/(?:{run}|{stack})?".replace("/", _SLASH).replace("NAME", _NAME)
     found = {f"{_spellings(cache)}{within}|{_PYTHON}": ""}

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from quantrepro.core.authorship import generated
+from quantrepro.core.writer import Writer
 from quantrepro.stacks.declared import DECLARATIONS
 
 INVENTORY = DECLARATIONS.with_name("wheels.json")
@@ -53,7 +55,7 @@ class Inventory:
             return ",\n".join(entry.decode()[1:-1] for entry in entries)
 
         text = f'{{"locks":{{\n{lines(self.locks)}\n}},"files":{{\n{lines(self.files)}\n}}}}\n'
-        path.write_text(text, encoding="utf-8", newline="\n")
+        Writer().write({path: text.encode()}, generated)
 
 
 def read_inventory(path: Path) -> Inventory:

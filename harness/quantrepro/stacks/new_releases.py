@@ -5,6 +5,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from quantrepro.core.authorship import generated, kept_in_full
+from quantrepro.core.writer import Writer
 from quantrepro.stacks.declared import read_stacks
 from quantrepro.stacks.index import upload_days
 from quantrepro.stacks.locking import header
@@ -21,8 +23,8 @@ def discover(declarations: Path) -> list[str]:
         if version > known[0] and version not in known and not version.is_prerelease
     }
     if new:
-        with declarations.open("a", encoding="utf-8") as file:
-            file.writelines(f'"{release}" = {day}\n' for release, day in new.items())
+        added = "".join(f'"{release}" = {day}\n' for release, day in new.items()).encode()
+        Writer().write({declarations: declarations.read_bytes() + added}, kept_in_full)
     return list(new)
 
 
@@ -36,7 +38,5 @@ def relock(declarations: Path, stacks: Stacks) -> Iterator[Stack]:
     """Write each stale lock, and yield its stack."""
     for stack in filter(is_stale, read_stacks(declarations).values()):
         assert stack.lock
-        text = stacks.resolve(stack)
-        stack.lock.parent.mkdir(exist_ok=True)
-        stack.lock.write_text(text, encoding="utf-8", newline="\n")
+        Writer().write({stack.lock: stacks.resolve(stack).encode()}, generated)
         yield stack

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from quantrepro.core.columns import Column, find_fix, spans
 from quantrepro.core.cpu import native_cpu
+from quantrepro.core.text import listed
 from quantrepro.engine.job import emulator
 from quantrepro.guest.inspection.sizes import SIZE_RATIO
 from quantrepro.guest.transforms import Dynamic
@@ -53,16 +54,17 @@ def exit_status(found: Triage) -> int:
     verdicts, request = found.verdicts, found.request
     if found.interrupted:
         return 130
-    if request.options.fail and verdicts.symptoms:
+    unsaved = request.shipping.options.save and not found.model_to_save
+    if verdicts.symptoms and (request.options.fail or unsaved):
         return 1
-    unsaved = request.shipping.options.save and not (found.saved or verdicts.symptoms)
     # A gate must not pass a release on which nothing was seen of the model's numbers.
     blind = request.options.fail and any(t.seen.inconclusive or t.unfit for t in found.trials)
-    too_old = found.api_change and found.api_change.first_with and not request.options.fail
+    too_old = found.api_change and found.api_change.first_with
+    explained = (too_old or found.due_to_pins) and not request.options.fail
     # Only a sweep of every release, which is no gate, may pass over those that have no wheel here.
     sweeps = request.options.ort.strip().lower() == "all" and not request.options.fail
     unrun = any(t.no_wheel and (t.column == request.reported or not sweeps) for t in found.trials)
-    return 0 if (answered(verdicts) or too_old) and not (unsaved or blind or unrun) else 3
+    return 0 if (answered(verdicts) or explained) and not (unsaved or blind or unrun) else 3
 
 
 def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
@@ -77,9 +79,13 @@ def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     for symptom in verdicts.symptoms:
         shows = f"{symptom.label} shows on {where(verdicts, symptom.columns)}."
         yield f"{shows} {fate(found, verdicts, symptom)}"
-    if not verdicts.symptoms:
+    if freed := found.without_pins:
+        usual = listed([f"{pin.package} {pin.usual}" for pin in freed.pins])
+        outcome = "passes" if freed.trial.passed else "fails too"
+        yield f"With {usual} in place of what was asked for, {freed.trial.column} {outcome}."
+    if not (verdicts.symptoms or found.due_to_pins):
         yield nothing_seen(found, verdicts)
-    elif not (verdicts.passes or found.api_change or verdicts.failures[1:]):
+    elif not (verdicts.passes or found.api_change or found.due_to_pins or verdicts.failures[1:]):
         [only] = verdicts.symptoms
         yield from [_never_passes(found, only)] if only.trials[1:] and not only.known else []
     if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
@@ -147,6 +153,9 @@ def _input_notes(found: Triage) -> Iterator[str]:
     if isinstance(given, Script):
         assert found.staged
         yield from _script_notes(given, found.staged)
+        if found.request.confined:
+            files = "its archive's files" if given.archive else "the files that it names"
+            yield f"It ran in a sandbox, without the network, and saw only {files}."
     else:
         count, first = len(given.batches), given.batches[0].items()
         shapes = ", ".join(f"{n} {'×'.join(map(str, v.shape)) or 'scalar'}" for n, v in first)

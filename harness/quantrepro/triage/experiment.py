@@ -38,7 +38,7 @@ from quantrepro.triage.dependencies import (
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.recipes import recipe_job, sized_job
-from quantrepro.trials.scripts import TOO_NEW, as_script, script_job
+from quantrepro.trials.scripts import TOO_NEW, as_script, script_job, without_its_files
 
 
 class Experiment:
@@ -62,9 +62,7 @@ class Experiment:
         self._setting = setting_in(script.source) if script else frozenset()
         self._files = Path(tempfile.mkdtemp(dir=engine.cache.scratch))
         if isinstance(request.given, Script):
-            # A stranger's archive can hold a link to any file of yours.
-            follow = not request.confined
-            self.staged = stage_script(request.given, self._files, follow_links=follow)
+            self.staged = stage_script(request.given, self._files, confined=request.confined)
             self._size = self.staged.size
         else:
             self._size = request.given.link_into(self._files)
@@ -191,6 +189,8 @@ class Experiment:
         seen = with_allocation_named(seen, lambda: [("", symptom) for symptom in named if symptom])
         if isinstance(request.given, Script):
             seen = as_script(seen, request.given, explained=self._explains(known, stack, seen))
+            if self.staged and self.staged.unmet:
+                seen = without_its_files(seen, self.staged.unmet[0])
             known = [] if seen.failure and seen.failure.origin.needs else known
         elif self._alone and not (seen.ending or "").startswith(UnfitReference.__name__):
             seen.in_reference = False  # that a quantized model does not load is a report in itself

@@ -47,7 +47,7 @@ def _taken(report: TextReport) -> Iterator[str]:
         yield f"The log, which ends in {code(f'{raised.type}: {raised.first_line}')}."
     if issue.script:
         count = len(issue.script.strip().splitlines())
-        yield f"A script of {count} lines. It was not run: read it first, or add `--sandbox`."
+        yield f"A script of {count} lines. It was not run: `--run` does that, in a sandbox."
 
 
 def _likeness(match: Match) -> str:

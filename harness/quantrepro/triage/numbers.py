@@ -51,10 +51,8 @@ def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
             f"On {where(verdicts, [trial.column for trial in slow])} it is slower than the float "
             f"model: it takes {figure_range(slow, TIME_RATIO)} times as long."
         )
-    if found.saved:
-        yield f"The model that {found.saved} quantized is in {code(_saved_as(found))}."
-    elif found.request.shipping.options.save:
-        yield f"No quantized model was made, so {code(_saved_as(found))} was not written."
+    if save := found.request.shipping.options.save:
+        yield _saving(found, code(save.name))
 
 
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
@@ -131,6 +129,10 @@ def _told(flaw: Flaw) -> str:
     return f"{flaw.summary}. {flaw.evidence}".strip()
 
 
-def _saved_as(found: Triage) -> str:
-    save = found.request.shipping.options.save
-    return save.name if save else ""
+def _saving(found: Triage, file: str) -> str:
+    if not found.made:
+        return f"No quantized model was made, so {file} was not written."
+    model = f"The model that {found.made.column} quantized"
+    if found.model_to_save:
+        return f"{model} is in {file}."
+    return f"{model} did not pass, so {file} was not written."

@@ -12,6 +12,7 @@ from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.api_answer import api_answer
 from quantrepro.triage.conclusions import fate, nothing_seen, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts
+from quantrepro.triage.pins_answer import pins_answer
 from quantrepro.triage.printed import Swallowed, swallowed_errors
 from quantrepro.triage.running import Triage
 from quantrepro.triage.trial import TriageTrial
@@ -26,7 +27,9 @@ _STAGES = {
 def plain_answer(found: Triage) -> Iterator[Part]:
     verdicts = found.verdicts
     main, change = verdicts.main_symptom, found.api_change
-    if change and (not main or change.column in main.columns):
+    if found.without_pins and found.due_to_pins:
+        yield from pins_answer(found.without_pins)
+    elif change and (not main or change.column in main.columns):
         yield from api_answer(change, verdicts.trials[change.column])
     elif main:
         example = verdicts.example(main)

@@ -1,13 +1,14 @@
 """What `triage` is asked to do with a script or a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.arguments import check_limits, parse_match
+from quantrepro.inputs.neighbours import files_of
 from quantrepro.inputs.script import Script
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import declared
@@ -58,6 +59,8 @@ class Request:
         shipping: ShippingOptions = ShippingOptions(),  # noqa: B008 (it is frozen)
         taken: Sequence[str] = (),
     ) -> None:
+        if isinstance(given, Script):
+            given = replace(given, given=options.file)
         self.taken = taken
         """What was taken from an attachment or a text, in sentences for the answer."""
         self.given, self.options, self.reported, self.known = given, options, reported, known
@@ -81,3 +84,12 @@ class Request:
         listed = [stack for stack in declared().values() if stack.column in columns]
         self.stacks = list(dict.fromkeys([*listed, *chosen]))
         """What `--ort` selects and the reported release and the baseline, oldest first."""
+
+    @property
+    def files(self) -> list[Path]:
+        """The user's own files that its trials read, but for the data."""
+        if isinstance(self.given, Script):
+            return files_of(self.given)
+        models = filter(None, [self.given.model, self.given.reference])
+        check = [Path(self.shipping.check.file)] if self.shipping.check else []
+        return [*(file for model in models for file in model.files), *check]

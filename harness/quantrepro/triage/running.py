@@ -4,12 +4,14 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.progress import Update
 from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.comparisons import SATURATES_TOO
 from quantrepro.guest.files import QUANTIZED_FOLDER
 from quantrepro.guest.observing import UnfitReference
 from quantrepro.guest.timing import TIME_RATIO
@@ -33,6 +35,13 @@ MOST_BOUNDARIES = 8
 _MOST_SUPPLIED = 8
 
 
+class MadeModel(NamedTuple):
+    column: Column
+    """The release that quantized it."""
+    folder: Path
+    """It lasts as long as the engine."""
+
+
 @dataclass
 class Triage:
     """What was found. Each step adds to it, so that a Ctrl-C loses nothing."""
@@ -48,8 +57,8 @@ class Triage:
     """What a failing release does without the versions that the user asked for."""
     baseline: Column | None = None
     """The release whose outputs the others' were compared with."""
-    saved: Column | None = None
-    """The release whose quantized model `--save` wrote."""
+    made: MadeModel | None = None
+    """With `--save`: the quantized model that is to be kept if it passes."""
     unprepared: bool = False
     """Whether the one trial is that of `--quantize-on` or `--baseline`, which failed."""
     interrupted: bool = False
@@ -59,6 +68,23 @@ class Triage:
         if self.unprepared:  # whatever was sought, this is what stands in its way
             return Verdicts(self.trials, None, None)
         return Verdicts(self.trials, self.request.reported, self.request.match)
+
+    @property
+    def due_to_pins(self) -> bool:
+        return bool(self.without_pins and self.without_pins.trial.passed)
+
+    @property
+    def model_to_save(self) -> MadeModel | None:
+        """The model that was made, if it passed wherever it was to be run."""
+        if not self.made:
+            return None
+        ran = [trial for trial in self.trials if not trial.no_wheel]
+        if not self.request.shipping.quantize_on:
+            ran = [trial for trial in ran if trial.column == self.made.column]
+        elif len(self.trials) < len(self.request.stacks):
+            return None
+        sound = (trial.passed and SATURATES_TOO not in trial.seen.remarks for trial in ran)
+        return self.made if ran and all(sound) else None
 
 
 def triage(
@@ -87,7 +113,7 @@ def triage(
         # The reported and the newest release go first, and may show that there is no point.
         leading = list(dict.fromkeys(filter(None, [request.reported, list(stacks)[-1]])))
         rest = [column for column in stacks if column not in leading]
-        saving = request.shipping.options.save and not found.saved
+        saving = request.shipping.options.save and not found.made
         kept = {c: engine.cache.scratch / f"kept-{id(found)}-{n}" for n, c in enumerate(leading)}
         experiment.keeping = {stacks[c]: folder for c, folder in kept.items() if saving}
         with engine.progress(f"Running {counted(len(stacks), 'trial')}") as update:
@@ -106,8 +132,8 @@ def triage(
                 run(leading, update)
             found.trials.sort(key=lambda trial: leading.index(trial.column))
             _refuse_if_unfit(request, found.trials, bool(added))
-            for column, folder in kept.items():
-                _save(found, column, folder / QUANTIZED_FOLDER)
+            made = (MadeModel(c, folder / QUANTIZED_FOLDER) for c, folder in kept.items())
+            found.made = found.made or next((m for m in made if m.folder.exists()), None)
             for trial in found.trials if rest else ():
                 first_news(trial)
             run(rest, update)
@@ -135,7 +161,8 @@ def _prepare(experiment: Experiment, found: Triage, stacks: list[Stack]) -> Tria
     if quantizer := shipping.quantize_on:
         if failed := experiment.quantize_once(experiment.stack_like(quantizer)):
             return failed
-        _save(found, quantizer.column, experiment.quantized_once)
+        if shipping.options.save:
+            found.made = MadeModel(quantizer.column, experiment.quantized_once)
     # One file that passes on each release may still give other answers on each.
     if shipping.baseline or (shipping.one_file and stacks[1:]):
         baseline = experiment.stack_like(shipping.baseline) if shipping.baseline else stacks[-1]
@@ -147,10 +174,12 @@ def _prepare(experiment: Experiment, found: Triage, stacks: list[Stack]) -> Tria
 
 def _supplied_a_path(found: Triage) -> bool:
     """Where the script stopped at a path of the reporter's, provide what it expects there."""
-    places = {trial.seen.failure.origin.place for trial in found.trials if trial.seen.failure}
-    if not found.staged or len(found.staged.supplied) >= _MOST_SUPPLIED:
+    origins = [trial.seen.failure.origin for trial in found.trials if trial.seen.failure]
+    if not (staged := found.staged) or len(staged.supplied) >= _MOST_SUPPLIED:
         return False
-    return any([found.staged.supply(place) for place in places if place])  # noqa: C419 (all of them)
+    changed = [staged.supply(origin.place) for origin in origins if origin.place]
+    changed += [staged.withdraw(origin.in_the_way) for origin in origins if origin.in_the_way]
+    return any(changed)
 
 
 def _api_change(engine: Engine, found: Triage, leading: list[Column]) -> ApiChange | None:
@@ -195,14 +224,6 @@ def _seeks_other_than_numbers(found: Triage) -> bool:
         return not any(trial.saturates and trial.matched is not None for trial in found.trials)
     reported = [trial for trial in found.trials if trial.column == found.request.reported]
     return any(trial.failed and not trial.wrong_numbers for trial in reported)
-
-
-def _save(found: Triage, column: Column, folder: Path) -> None:
-    if (target := found.request.shipping.options.save) and folder.exists() and not found.saved:
-        from quantrepro.triage.saving import save_quantized  # it imports onnx
-
-        save_quantized(folder, target)
-        found.saved = column
 
 
 def _time(experiment: Experiment, found: Triage) -> None:

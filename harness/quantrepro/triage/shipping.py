@@ -29,7 +29,7 @@ class ShippingOptions:
     speed: bool = False
     """Time the quantized model against the float one."""
     save: Path | None = None
-    """Keep the quantized model that was checked in this file."""
+    """Keep the quantized model in this file, if it passes."""
 
 
 class Shipping:

@@ -7,6 +7,7 @@ from pathlib import Path
 from quantrepro.engine.crashes import reported_signal
 from quantrepro.engine.job import Job
 from quantrepro.guest.drift import REFUSAL
+from quantrepro.guest.origins import not_given
 from quantrepro.guest.scripts import run_script
 from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.neighbours import Staged
@@ -52,7 +53,7 @@ def as_script(seen: Observation, script: Script, *, explained: bool) -> Observat
     if consequence and seen.imported and (signal := reported_signal(seen.stderr)):
         return replace(seen, failure=None, exit_status=None, signal=signal, stage=Stage.SCENARIO)
     if consequence and (absent := _NO_SCRIPT.search(seen.stderr)):
-        said = f"the script runs {Path(absent[1]).name}, which is not beside it"
+        said = not_given(f"the script runs {Path(absent[1]).name}", confined=False)
         lacking = Failure("FileNotFoundError", absent[0], origin=Origin(needs=said))
         return replace(seen, failure=lacking, exit_status=None, stage=Stage.SCENARIO)
     if not seen.no_answer and (not seen.ending or seen.exit_status == 0):
@@ -74,6 +75,15 @@ def as_script(seen: Observation, script: Script, *, explained: bool) -> Observat
     elif not origin.needs:
         unsupported = origin.lacks
     return replace(seen, failure=replace(failure, origin=origin), unsupported=unsupported)
+
+
+def without_its_files(seen: Observation, pattern: str) -> Observation:
+    """A script whose search for files found none has not done what it was written for."""
+    said = not_given(f"the script looks for {pattern}", confined=True)
+    if failure := seen.failure:
+        origin = replace(failure.origin, needs=failure.origin.needs or said)
+        return replace(seen, failure=replace(failure, origin=origin))
+    return replace(seen, inconclusive=said)
 
 
 def printed_last(seen: Observation) -> str | None:

@@ -1,0 +1,36 @@
+"""Where `triage` puts its answer: on the terminal, and in the files that were asked for."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from quantrepro.commands.display import say, warn
+from quantrepro.core.authorship import JsonLines, SignedText
+from quantrepro.core.writer import Writer
+from quantrepro.reports import document
+from quantrepro.triage.lines import Line
+
+_LINES = JsonLines(Line)
+_ANSWER = SignedText("answer", r"(?s).*?\n<details><summary>The evidence</summary>\n")
+
+
+class Outputs:
+    """Raises `BadInput` if a file is one of the `inputs`, or if writing it would lose anything."""
+
+    def __init__(
+        self, json: Path | None, markdown: Path | None, inputs: Iterable[Path | None]
+    ) -> None:
+        self._json, self._markdown = json, markdown
+        self.writer = Writer(inputs, warn)
+        self.writer.claim([json], _LINES, "--json")
+        self.writer.claim([markdown], _ANSWER, "--markdown")
+
+    def tell(self, parts: Iterable[document.Part], lines: Iterable[Line]) -> None:
+        parts = list(parts)
+        try:
+            if self._json:
+                self.writer.write({self._json: _LINES.encoded(lines)}, _LINES)
+            if self._markdown:
+                text = document.markdown(parts).encode(errors="replace")
+                self.writer.write({self._markdown: _ANSWER.signed(text)}, _ANSWER)
+        finally:
+            say(document.terminal(parts))
