@@ -6,7 +6,7 @@ import pytest
 from quantrepro import normal
 from quantrepro.judge.alignment import aligned
 from quantrepro.judge.closeness import closeness
-from quantrepro.judge.comparison import OutputKind, output_error
+from quantrepro.judge.comparison import OutputKind, Padding, output_error
 
 NUMBERS, LABELS = OutputKind("y"), OutputKind("label", indices=True)
 
@@ -68,11 +68,12 @@ def test_small_values_beside_a_sentinel_are_looked_at():
     assert close(np.where(expected < -100, expected, 0), expected).lost
 
 
-@pytest.mark.parametrize(("name", "real"), [("attention_mask", 1), ("key_padding_mask", 0)])
-def test_padding_is_told_by_the_mask(name, real):
+@pytest.mark.parametrize("real", [0, 1])
+def test_padding_is_told_by_the_mask(real):
     expected, tokens = normal(2, 8, 4), np.arange(8) < np.array([[8], [3]])
     actual = np.where(tokens[..., None], expected, -expected)
-    found = close(actual, expected, **{name: (tokens == real).astype(int)})
+    kind = NUMBERS._replace(padding=Padding("m", real))
+    found = close(actual, expected, kind, m=(tokens == real).astype(int))
     assert (found.error, found.figures["relative error at padded positions"]) == (0, 2)
 
 

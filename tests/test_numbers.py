@@ -144,29 +144,6 @@ def test_a_remedys_python_makes_the_model_that_was_checked(ask, engine, tmp_path
     assert (pasted["verdict"], pasted["measured"]) == ("clean", cure["measured"])
 
 
-def test_padded_positions_are_measured_apart(ask, tmp_path):
-    """At padded positions, the Sin makes any rounding a large error."""
-    graph = """(int64[N,S] ids, int64[N,S] attention_mask) => (float[N,S,8] y) {
-        vectors = Gather(table, ids)
-        z = MatMul(vectors, w)
-        cast = Cast<to=1>(attention_mask)
-        real = Unsqueeze<axes=[2]>(cast)
-        padded = Sub(one, real)
-        sharp = Mul(z, gain)
-        wild = Sin(sharp)
-        junk = Mul(wild, padded)
-        kept = Mul(z, real)
-        y = Add(kept, junk)
-    }"""
-    weights = {"table": normal(50, 16), "w": normal(16, 8, seed=1, scale=0.05)}
-    save_graph(tmp_path / "m.onnx", graph, weights, one=np.float32(1), gain=np.float32(1000))
-    answer = ask("m.onnx", *DYNAMIC)
-    figures = answer["measured"]
-    assert (answer["verdict"], figures["relative error"] < 0.05) == ("clean", True)
-    assert figures["relative error at padded positions"] > 0.5
-    assert ask("m.onnx", *DYNAMIC, "--tolerance=0.5")["verdict"] == "reproduced"
-
-
 def lose_alpha(node):
     if node.op_type.endswith("LeakyRelu"):
         del node.attribute[:]

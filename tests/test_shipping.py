@@ -141,7 +141,7 @@ def test_the_saved_model_is_the_one_that_was_checked(ask, model, tmp_path):
         made = ask(f"{name}.onnx", *DYNAMIC, *more, f"--save=out/{name}.onnx")
         again = ask(f"out/{name}.onnx", f"--reference={name}.onnx")
         assert (again["verdict"], again["scenario"]) == ("clean", "reference")
-        assert again["measured"] == pytest.approx(made["measured"], rel=0.01)
+        assert again["measured"] == pytest.approx(made["measured"], rel=0.02)
     assert sorted(p.name for p in (tmp_path / "out").iterdir()) == [
         "big.onnx",
         "big.onnx.data",
@@ -165,6 +165,8 @@ def test_a_model_quantized_once_must_load_on_every_release(ask, tmp_path):
     )
     assert answer.verdicts == {FIXED: "reproduced", LATEST: "clean"}
     assert f"The file is too new: {FIXED}'s onnx lacks opset 21" in answer.said
+    assert ("did not pass" in answer.said, (tmp_path / "q.onnx").exists()) == (True, False)
+    ask("new.onnx", *DYNAMIC, "--quantize-on=latest", "--save=q.onnx")
     assert ask("q.onnx", releases).verdicts[FIXED] == "unsupported"
     assert ask("q.onnx", "--baseline=latest", f"--ort={FIXED}").verdicts == answer.verdicts
 

@@ -9,7 +9,7 @@ from benchmark.planted.scoring import Outcome, outcomes
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 
-CAUGHT_AT_LEAST = 0.95
+CAUGHT_AT_LEAST = 0.99
 ACCUSED_AT_MOST = 0.01
 
 

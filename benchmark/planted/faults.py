@@ -52,12 +52,15 @@ def zero_point(rng: np.random.Generator, graph: GraphProto) -> str:
         raise NoPlace  # an int32 bias has no zero point but 0
     low, high = _RANGES[tensor.data_type]
     old = numpy_helper.to_array(tensor).astype(np.int64)
-    packed = any(each.name == "bits" and each.i == 4 for each in node.attribute)
-    levels = 16 if packed else high - low + 1
-    steps = pick(rng, [2, 5, levels // 16, levels // 8, levels // 4, levels // 2])
+    bits = next((each.i for each in node.attribute if each.name == "bits"), 8)
+    levels = 2**bits if bits < 8 else high - low + 1
+    steps = max(1, pick(rng, [2, 5, levels // 16, levels // 8, levels // 4, levels // 2]))
     steps *= pick(rng, [1, -1])
-    if packed:  # MatMulNBits keeps two in a byte
-        new = np.clip(old % 16 + steps, 0, 15) + 16 * np.clip(old // 16 + steps, 0, 15)
+    if bits < 8:  # MatMulNBits keeps several in a byte
+        fields = [
+            np.clip((old >> n) % levels + steps, 0, levels - 1) << n for n in range(0, 8, bits)
+        ]
+        new = np.sum(fields, 0)
     else:
         new = np.clip(old + steps, low, high)
     return f"{_change(rng, graph, node, slot, new)} moved by {steps:+}"
@@ -98,7 +101,7 @@ def dropped_node(rng: np.random.Generator, graph: GraphProto) -> str:
                 folded = source in makers and makers[source].op_type not in ("Relu", "Clip")
                 if folded and source.startswith(("relu", "clip")):
                     places.append((node, source, f"{_label(first)} with its DequantizeLinear"))
-        elif "QuantizeLinear" not in node.op_type:
+        elif "QuantizeLinear" not in node.op_type and node.input:
             places.append((node, node.input[0], _label(node)))
     node, source, dropped = _place(rng, places)
     result = node.output[0]

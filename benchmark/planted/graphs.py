@@ -49,6 +49,7 @@ class Graph:
         self.last = self.start()
         while len(graph.node) < size:
             getattr(self, self.pick(*_ANY_RANK, *_BY_RANK[len(self.shape)]))()
+        self.finish()
         clipped = {node.input[0] for node in graph.node if node.op_type in ("Relu", "Clip")}
         inner = [node.output[0] for node in graph.node[:-1] if node.output[0] not in clipped]
         for name in [self.last, *([self.pick(*inner)] if inner and self.chance(0.15) else [])]:
@@ -58,6 +59,14 @@ class Graph:
 
     def batches(self, count: int) -> list[Batch]:
         return [{name: draw() for name, draw in self.sources.items()} for _ in range(count)]
+
+    def finish(self) -> None:
+        """Add the last layers, for graphs that have a head."""
+
+    @staticmethod
+    def what_counts(outputs: list[Array]) -> list[Array]:
+        """Return the part of the outputs on which a user would measure the error."""
+        return outputs
 
     @property
     def shape(self) -> list[int]:

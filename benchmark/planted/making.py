@@ -18,9 +18,10 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from benchmark.planted.families import FAMILIES, Family
 from benchmark.planted.faults import FAULTS, NoPlace, remove_unused
-from benchmark.planted.graphs import Array, Batch, Graph, pick
-from benchmark.planted.recipes import FAMILIES, is_usable
+from benchmark.planted.graphs import Array, Batch, pick
+from benchmark.planted.recipes import is_usable
 
 CRASHES_PER_SEED = 10
 GRAPHS_PER_SEED = 2000
@@ -40,12 +41,12 @@ def make(seed: int, folder: Path) -> None:
 
 def _search(seed: int, restart: int, folder: Path) -> None:
     """The seed fixes the fault and the family, so drawing again favours none of them."""
-    fault = list(FAULTS)[seed % len(FAULTS)]
-    family = list(FAMILIES)[seed // len(FAULTS) % len(FAMILIES)]
+    kinds = [(name, fault) for name, f in FAMILIES.items() for fault in FAULTS if fault != f.lacks]
+    family, fault = kinds[seed % len(kinds)]
     evaluated = np.random.default_rng(seed).random() < 0.2
     for draw in range(1, GRAPHS_PER_SEED):
         rng = np.random.default_rng([seed, draw, restart])
-        if found := _attempt(rng, folder, family, fault, evaluated):
+        if found := _attempt(rng, folder, FAMILIES[family], fault, evaluated):
             truth = {"seed": seed, "family": family, "fault": fault, **found}
             (folder / "truth.json").write_text(json.dumps(truth, indent=2, default=str) + "\n")
             return
@@ -53,10 +54,10 @@ def _search(seed: int, restart: int, folder: Path) -> None:
 
 
 def _attempt(
-    rng: np.random.Generator, folder: Path, family: str, fault: str, evaluated: bool
+    rng: np.random.Generator, folder: Path, family: Family, fault: str, evaluated: bool
 ) -> dict[str, Any] | None:
     """Write one draw's files and return the truth about them, or None if it is of no use."""
-    graph = Graph(rng)
+    graph = family.graph(rng)
     # Calibrated on a batch or two, a model misses much of other data's range, and is not sound.
     data = graph.batches(pick(rng, [8, 16] if evaluated else [1, 2, 4, 8, 16]))
     measured = graph.batches(pick(rng, [1, 2, 4, 8])) if evaluated else data
@@ -65,7 +66,7 @@ def _attempt(
         return None
     onnx.save(graph.model, folder / "float.onnx")
     try:
-        options = FAMILIES[family](rng, folder / "float.onnx", folder / "sound.onnx", data)
+        options = family.quantize(rng, folder / "float.onnx", folder / "sound.onnx", data)
     except Exception:  # the quantizers raise every kind
         return None
     model = onnx.load(folder / "sound.onnx")
@@ -73,13 +74,24 @@ def _attempt(
         return None
     if not (planted := _plant(rng, model, fault, measured, sound)):
         return None
-    faulty, where, wrong = planted
-    onnx.save(faulty, folder / "planted.onnx")
+    models = {"float": graph.model, "sound": model, "planted": planted[0]}
+    if family.wrapper:
+        seed = rng.integers(2**32)
+        models = {
+            name: family.wrapper(np.random.default_rng(seed), m) for name, m in models.items()
+        }
+    if not all(runs := [outputs(each, measured) for each in models.values()]):
+        return None
+    expected, sound, wrong = map(graph.what_counts, runs)
+    if not relative_error(sound, expected) <= family.most_error:
+        return None
+    for name, each in models.items():
+        onnx.save(each, folder / f"{name}.onnx")
     _save(folder / "data.npz", data)
     if evaluated:
         _save(folder / "evaluation.npz", measured)
     return {
-        "where": where,
+        "where": planted[1],
         "operators": [node.op_type for node in graph.model.graph.node],
         "options": options,
         "evaluated": evaluated,
@@ -90,8 +102,8 @@ def _attempt(
 
 def _plant(
     rng: np.random.Generator, model: onnx.ModelProto, fault: str, data: list[Batch], sound: Outputs
-) -> tuple[onnx.ModelProto, str, Outputs] | None:
-    """Return a copy whose outputs have other values in the same shapes, the place, and those."""
+) -> tuple[onnx.ModelProto, str] | None:
+    """Return a copy whose outputs have other values in the same shapes, and what was done."""
     for _ in range(FAULTS_PER_GRAPH):
         faulty = copy.deepcopy(model)
         try:
@@ -102,7 +114,7 @@ def _plant(
         wrong = outputs(faulty, data)
         same_shapes = [each.shape for each in wrong] == [each.shape for each in sound]
         if same_shapes and not all(map(_alike, wrong, sound)):
-            return faulty, where, wrong
+            return faulty, where
     return None
 
 

@@ -1,9 +1,10 @@
-"""Ways to quantize a model soundly with ORT's own quantizers, by family.
+"""Ways to quantize a model soundly with ORT's own quantizers.
 
 Without VNNI, the kernels that multiply by int8 weights saturate. So 8-bit weights that meet
 8-bit activations are uint8, or int8 with reduce_range.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,19 +13,18 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from benchmark.planted.graphs import Array, Batch, pick
 
 Options = dict[str, Any]
-# A family quantizes the first file into the second, and returns the options that it drew.
-Family = Callable[[np.random.Generator, Path, Path, list[Batch]], Options]
-
-_8_BITS = [("QUInt8", "QUInt8"), ("QUInt8", "QInt8"), ("QInt8", "QInt8")]
+# It quantizes the first file into the second, and returns the options that it drew.
+Quantize = Callable[[np.random.Generator, Path, Path, list[Batch]], Options]
 
 
-def _static(
+def static(
     form: str,
     types: list[tuple[str, str]],
     per_channel: list[bool],
@@ -55,24 +55,24 @@ def _static(
     return options
 
 
-def _dynamic(
-    per_channel: bool, rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
+def dynamic(
+    per_channel: list[bool], rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
 ) -> Options:
     weight = pick(rng, ["QUInt8", "QInt8"])
     options = {
         "weight_type": QuantType[weight],
-        "per_channel": per_channel,
+        "per_channel": pick(rng, per_channel),
         "reduce_range": weight == "QInt8",
     }
     quantize_dynamic(source, target, **options)
     return options
 
 
-def _weight_only(
-    rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
+def weight_only(
+    bits: list[int], rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
 ) -> Options:
     options = {
-        "bits": pick(rng, [4, 4, 4, 8]),
+        "bits": pick(rng, bits),
         "block_size": pick(rng, [16, 32, 128]),
         "is_symmetric": rng.random() < 0.4,
     }
@@ -82,28 +82,26 @@ def _weight_only(
     return options
 
 
-def _pairs(activations: str, weights: str) -> list[tuple[str, str]]:
-    return [(a, w) for a in activations.split() for w in weights.split()]
+def any_of(
+    ways: list[Quantize], rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
+) -> Options:
+    return pick(rng, ways)(rng, source, target, data)
 
 
-FAMILIES: dict[str, Family] = {
-    "qdq-8": partial(_static, "QDQ", _8_BITS, [False]),
-    "qdq-8-per-channel": partial(_static, "QDQ", _8_BITS, [True]),
-    "qoperator-8": partial(_static, "QOperator", _8_BITS, [False]),
-    "qoperator-8-per-channel": partial(_static, "QOperator", _8_BITS, [True]),
-    "qdq-16x8": partial(_static, "QDQ", _pairs("QUInt16 QInt16", "QUInt8 QInt8"), [False, True]),
-    "qdq-16x16": partial(_static, "QDQ", _pairs("QUInt16 QInt16", "QUInt16 QInt16"), [False, True]),
-    "qdq-4": partial(_static, "QDQ", _pairs("QUInt8 QUInt16", "QUInt4 QInt4"), [False, True]),
-    "matmul-nbits": _weight_only,
-    "dynamic": partial(_dynamic, False),
-    "dynamic-per-channel": partial(_dynamic, True),
-}
+def optimized(
+    quantize: Quantize, rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
+) -> Options:
+    """Save what ORT's optimizer makes of it, with DynamicQuantizeMatMul and the like."""
+    options, session = quantize(rng, source, target, data), onnxruntime.SessionOptions()
+    session.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    session.optimized_model_filepath = str(target)
+    onnxruntime.InferenceSession(target.read_bytes(), session)
+    return options
 
 
 def is_usable(original: onnx.GraphProto, quantized: onnx.GraphProto) -> bool:
     """Whether something was quantized, and none of ORT's own known mistakes was made."""
-    ops = {node.op_type for node in quantized.node}
-    return bool(ops & {"DequantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}) and not (
+    return any(re.search("uantize|MatMulNBits", node.op_type) for node in quantized.node) and not (
         _bias_overflows(quantized)
         or _bias_on_wrong_axis(quantized)
         or _activation_lost(original, quantized)

@@ -72,7 +72,7 @@ def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
             calibrated = calibration_by(calibration * chosen.transform.calibrates, chosen.options)
         else:
             calibrated = Calibration(calibration, None)
-        provenance = Provenance(source, calibrated)
+        provenance = Provenance(source, calibrated, chosen.transform.function, chosen.options)
         comparison = Comparison(trial.run_all, model, reference, quantized, provenance)
         if ask.hand_back_outputs:
             _hand_back(comparison.actual[: reference.given], reference.outputs[: reference.given])

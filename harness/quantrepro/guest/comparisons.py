@@ -9,16 +9,17 @@ from typing import Any, Callable, Mapping, NamedTuple, NoReturn
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.budget import Runs, affordable
+from quantrepro.guest.inspection.coverage import Coverage
 from quantrepro.guest.inspection.examining import Examination, examine
 from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.network import Feeds, Network
 from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import Calibration
-from quantrepro.guest.inspection.sizes import almost_nothing_quantized
 from quantrepro.guest.inspection.whole_runs import OUTPUTS
 from quantrepro.guest.models import summarize
 from quantrepro.guest.observing import SEEN, Mismatch, UnfitReference, running_reference, stage
+from quantrepro.guest.padding import padding_of
 from quantrepro.judge.closeness import RUINED, Closeness, closeness
 from quantrepro.judge.comparison import OutputKind, Outputs, output_error, says_nothing
 from quantrepro.judge.observation import QUANTIZER, Diagnosis, Flaw, Stage
@@ -47,6 +48,9 @@ class Provenance(NamedTuple):
     source: Path
     """The float model, after any pre-processing."""
     calibration: Calibration = Calibration((), None)
+    function: str = ""
+    """ORT's function that made it, if that is known."""
+    options: Mapping[str, Any] = {}
 
 
 def calibration_by(batches: Feeds, options: Mapping[str, Any]) -> Calibration:
@@ -77,8 +81,13 @@ class Comparison:
         return original, original if self.quantized == self.model else Network(self.quantized)
 
     @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage(*self.networks, self.provenance.function, self.provenance.options)
+
+    @cached_property
     def kinds(self) -> list[OutputKind]:
-        return output_kinds(self.networks[0])
+        original, (batches, outputs) = self.networks[0], self.reference[:2]
+        return output_kinds(original, padding_of(original, batches, outputs))
 
     @cached_property
     def closeness(self) -> Closeness:
@@ -91,7 +100,7 @@ class Comparison:
                 closeness(self.actual[:n], expected[:n], self.kinds, batches[:n])
                 for n in sorted({given, len(batches)})
             ]
-        return max(each, key=lambda one: (bool(one.lost), one.error))
+        return max(each, key=lambda one: (bool(one.lost), bool(one.doubt), one.error))
 
     def error(self, actual: Outputs, expected: Outputs) -> float:
         """Return the figure that a tolerance limits. An added batch never hides the given ones'."""
@@ -129,6 +138,8 @@ class Comparison:
             found.diagnosis = Diagnosis()
         found.doubt = found.doubt or self.closeness.doubt
         causes = {flaw.cause for flaw in found.diagnosis.flaws}
+        if allow_saturation and found.saturation_in_doubt:
+            found.doubt, causes = self.closeness.doubt, {SATURATION}
         if allow_saturation and causes == {SATURATION} and not self.closeness.lost:
             found.remarks.append(SATURATES_TOO)
             found.diagnosis = replace(found.diagnosis, tensor=None, operator=None, flaws=[])
@@ -148,7 +159,7 @@ class Comparison:
                 return f"nothing was compared: on this data, {', and '.join(idle)}"
             SEEN.remarks += [f"On this data {each}, so it was not compared." for each in idle]
             original, quantized = self.networks
-            return None if original is quantized else almost_nothing_quantized(original, quantized)
+            return None if original is quantized else self.coverage.almost_nothing()
 
     def refuse_if_random(self, limit: float) -> None:
         """Raises `UnfitReference` if the reference is over half of `limit` away from itself."""

@@ -41,6 +41,10 @@ def decide(
     alone = comparison.quantized == comparison.model
     symptom = AGAINST_UNOPTIMIZED if alone else AGAINST_FLOAT
     trial.compared, inconclusive = trial.ran_quantized, comparison.why_inconclusive()
+    with stage(Stage.COMPARE):
+        trial.measured.update(comparison.coverage.figures)
+        SEEN.left_float = comparison.coverage.left_float()
+        SEEN.remarks += comparison.coverage.remarks()
     if asked.baseline:
         with stage(Stage.COMPARE):
             own = [list(map(as_array, outputs)) for outputs in actual[: reference.given]]

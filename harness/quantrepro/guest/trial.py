@@ -14,6 +14,7 @@ from quantrepro.guest.config_keys import check_config
 from quantrepro.guest.drift import QUANTIZATION, call_quantizer, require
 from quantrepro.guest.files import other_shapes, shapes_of
 from quantrepro.guest.graphs import Array
+from quantrepro.guest.inspection.coverage import Coverage
 from quantrepro.guest.inspection.network import Network
 from quantrepro.guest.inspection.outcome import Outcome
 from quantrepro.guest.inspection.promises import SAME_WITHOUT, broken_promise
@@ -330,10 +331,11 @@ class Trial:
             transform.apply(source, output, feeds, options)
         with stage(Stage.QUANTIZE):
             if not (output.exists() and transform.took_effect(before, self.summary(output))):
-                name = transform.function
-                raise NothingQuantized(f"{name} returned without quantizing any operator")
+                raise NothingQuantized(_why_nothing(source, transform.function, options))
         kept = [self._feeds(source, batch) for batch in self._calibration if transform.calibrates]
-        self._made[output] = Provenance(source, calibration_by(kept, options))
+        self._made[output] = Provenance(
+            source, calibration_by(kept, options), transform.function, options
+        )
         self._calls[output] = transform, options
         return output
 
@@ -373,6 +375,15 @@ class Trial:
                 if symptom:
                     raise Mismatch(f"{symptom}: {message}", symptom.description)
                 raise Mismatch(message)
+
+
+def _why_nothing(model: Path, function: str, options: Options) -> str:
+    said = f"{function} returned without quantizing any operator"
+    with suppress(Exception):  # the model may be what the release cannot read
+        network = Network(model)
+        for left in Coverage(network, network, function, options).left_float()[:1]:
+            said += f". {left.operator} stayed float, since {left.reason}"
+    return said
 
 
 def run_observed(scenario: Callable[[Trial], None], model: Path) -> None:

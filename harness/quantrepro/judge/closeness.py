@@ -10,6 +10,7 @@ from quantrepro.judge.alignment import aligned
 from quantrepro.judge.comparison import (
     OutputKind,
     Outputs,
+    Padding,
     agreement,
     are_labels,
     as_array,
@@ -18,10 +19,12 @@ from quantrepro.judge.comparison import (
     output_error,
     relative_error,
 )
+from quantrepro.judge.scores import Scores, as_scores
 from quantrepro.judge.signal import FEWEST_IN_A_PART, loss, lost_part
 from quantrepro.judge.spectra import are_waveforms, spectral_error
 
 RELATIVE_ERROR = "relative error"
+WITHOUT_OFFSET = "relative error without the offset"
 _AT_PADDING = "relative error at padded positions"
 _OF_THE_SPECTRUM = "relative error of the spectrum"
 _LABELS, _TOP_CLASSES = "labels that agree", "top classes that agree"
@@ -33,6 +36,10 @@ LARGEST_PROBABILITY = 4
 _ALL_LOST = 0.8
 _SOUNDS_THE_SAME = 0.1
 _FEWEST_AGREEING = 0.75
+_FEWEST_CLASSES = 5
+"""Fewer columns that move together are as often a regressor's, such as a day's high and low."""
+_NEAR_TIES = 0.1
+"""Under this error, or this divergence in nats, only scores that nearly tie change places."""
 
 
 class Lost(NamedTuple):
@@ -45,7 +52,10 @@ class Lost(NamedTuple):
 @dataclass
 class Closeness:
     error: float = 0
-    """The worst output's relative error or, for a waveform whose timing varies, its spectrum's."""
+    """The worst output's relative error or, for a waveform whose timing varies, its spectrum's.
+
+    For scores that are lost under an offset, it is their error without that.
+    """
     severity: float = 0
     """The worst output's error as a share of its variation, and at least 1 if anything is lost."""
     lost: list[Lost] = field(default_factory=list)
@@ -61,7 +71,7 @@ def closeness(
     batches: Sequence[Mapping[str, Any]],
 ) -> Closeness:
     """Labels set the relative error only in a model that has no other outputs."""
-    found, masks = Closeness(), _real_positions(batches)
+    found = Closeness()
     if len(actual[0]) != len(expected[0]):
         what = f"There are {len(actual[0])} outputs in place of {len(expected[0])}"
         return Closeness(math.inf, math.inf, [Lost(kinds[0].name, what)])
@@ -71,7 +81,8 @@ def closeness(
         if _are_shifted_waveforms(kind, got, wanted):
             _measure_waveforms(found, kind, got, wanted)
         else:
-            errors[labels].append(_measure(found, kind, got, wanted, masks, labels))
+            real = _real_positions(kind.padding, batches)
+            errors[labels].append(_measure(found, kind, got, wanted, real, labels))
     error = max(errors[False] or errors[True], default=0)
     _note(found, RELATIVE_ERROR, error, max)
     found.error = max(found.error, error)
@@ -84,7 +95,7 @@ def _measure(
     kind: OutputKind,
     actual: Sequence[Any],
     expected: Sequence[Any],
-    masks: Sequence[Sequence[Any]],
+    real: Sequence[Any],
     labels: bool,
 ) -> float:
     """Add one output's figures and losses to `found`, and return its error."""
@@ -105,13 +116,11 @@ def _measure(
     if missing > RUINED and max(flattened(actual).size, flattened(expected).size) >= 4:
         lose(f"{name} has {flattened(actual).size:,} numbers, not {flattened(expected).size:,}")
     got, wanted = ([pair[side] for pair in pairs if pair] for side in (0, 1))
-    for real in masks:
-        if all(x.shape[:2] == mask.shape for x, mask in zip(wanted, real)):
-            padded = [flattened([x[~m] for x, m in zip(side, real)]) for side in (got, wanted)]
-            got, wanted = ([x[m] for x, m in zip(side, real)] for side in (got, wanted))
-            if not labels:
-                _note(found, _AT_PADDING, relative_error(*padded), max)
-            break
+    if real and all(x.shape[:2] == mask.shape for x, mask in zip(wanted, real)):
+        padded = [flattened([x[~m] for x, m in zip(side, real)]) for side in (got, wanted)]
+        got, wanted = ([x[m] for x, m in zip(side, real)] for side in (got, wanted))
+        if not labels:
+            _note(found, _AT_PADDING, relative_error(*padded), max)
     if labels:
         same, count = agreement(got, wanted, kind.chosen), flattened(wanted).size
         _note(found, _LABELS, same, min)
@@ -141,13 +150,36 @@ def _measure_numbers(
         found.lost += (
             [Lost(kind.name, f"In {name}, nothing is left of {part}", True)] if part else []
         )
-    if kind.scores and all(x.ndim in (2, 3) and x.shape[-1] > 1 for x in expected):
-        tops = [flattened([x.argmax(-1) for x in side]) for side in (actual, expected)]
-        _note(found, _TOP_CLASSES, same := agreement(tops[:1], tops[1:]), min)
-        if _too_few(same, tops[1].size):
-            said += [f"The top class in {name} agrees for only {same:.0%} of the rows"]
     found.lost += [Lost(kind.name, what) for what in said]
+    if not kind.chosen and (scores := as_scores(actual, expected, kind.channels)):
+        _measure_scores(found, kind, scores, error)
     return error
+
+
+def _measure_scores(found: Closeness, kind: OutputKind, scores: Scores, error: float) -> None:
+    """Add what an output shows as class scores, as far as it is known to hold those."""
+    certain = kind.scores or (kind.linear and scores.classes == kind.vocabulary)
+    if scores.smooth and not certain:
+        return
+    flipped = _too_few(scores.same_top, scores.rows)
+    drowned = error <= RUINED < scores.error and scores.same_top < _FEWEST_AGREEING
+    drowned &= not (kind.probabilities and certain)
+    if certain or kind.linear or kind.probabilities or drowned:
+        _note(found, _TOP_CLASSES, scores.same_top, min)
+    if drowned or ((certain or kind.linear) and scores.error > 2 * error):
+        _note(found, WITHOUT_OFFSET, scores.error, max)
+    top = f"top class in `{kind.name}` agrees for only {scores.same_top:.0%} of the rows"
+    if drowned and (certain or scores.classes >= _FEWEST_CLASSES):
+        found.error = max(found.error, scores.error)
+        apart = f"Without the offset that each row shares, the relative error is {scores.error:.2g}"
+        found.lost.append(Lost(kind.name, f"The {top}. {apart}"))
+    elif flipped and certain:
+        found.lost.append(Lost(kind.name, f"The {top}"))
+    elif drowned or (flipped and kind.linear and min(scores.error, scores.divergence) > _NEAR_TIES):
+        found.doubt = (
+            f"the {top}, which ruins class scores and may not matter to other numbers. "
+            "Give a metric of your own with --check"
+        )
 
 
 def _are_shifted_waveforms(
@@ -189,19 +221,7 @@ def _note(found: Closeness, figure: str, value: float, worse: Any) -> None:
     found.figures[figure] = worse(value, found.figures.get(figure, value))
 
 
-def _real_positions(batches: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
-    """Return for each input that marks padding, and for each batch, where the real tokens are."""
-    import numpy as np
-
-    found = []
-    for name in (name for name in batches[0] if "mask" in name.lower()):
-        masks = [batch[name] for batch in batches]
-        if all(mask.ndim == 2 and mask.size and np.isin(mask, (0, 1)).all() for mask in masks):
-            # An attention mask has ones for real tokens, and torch's padding mask has zeros.
-            full = [row[0] for mask in masks for row in mask if (row == row[0]).all()]
-            marks = 0 if "pad" in name.lower() and not any(full) else 1
-            real = [mask == marks for mask in masks]
-            at_one_end = all((np.diff(mask.astype(int)) != 0).sum(1).max() <= 1 for mask in real)
-            if at_one_end and 0 < flattened(real).mean() < 1:
-                found.append(real)
-    return found
+def _real_positions(padding: Padding | None, batches: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """Return for each batch where the real tokens are, if these batches have padding too."""
+    real = [batch[padding.mask] == padding.real for batch in batches] if padding else []
+    return real if real and 0 < flattened(real).mean() < 1 else []

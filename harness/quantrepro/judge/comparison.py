@@ -10,8 +10,15 @@ Outputs = Sequence[Sequence[Any]]
 """For each batch, a model's outputs."""
 
 
+class Padding(NamedTuple):
+    mask: str
+    """The input that marks it."""
+    real: int
+    """That input's value at the positions that are not padding."""
+
+
 class OutputKind(NamedTuple):
-    """What the graph says of an output."""
+    """What the model says of an output. Its name is only for messages."""
 
     name: str
     indices: bool = False
@@ -20,9 +27,16 @@ class OutputKind(NamedTuple):
     """Whether an operator such as TopK decides its rows, so that rounding can reorder them."""
     probabilities: bool = False
     scores: bool = False
-    """Whether its last axis holds a score for each class."""
+    """Whether it holds a score for each class, as what a Softmax gives or an ArgMax reads does."""
     timed: bool = False
     """Whether it comes after a rounding to whole numbers, as a voice's durations get."""
+    linear: bool = False
+    """Whether a product with weights gives it, as it gives class scores and regressions alike."""
+    channels: bool = False
+    """Whether a convolution gives it, so that any classes lie along its second axis."""
+    vocabulary: int = 0
+    """How many rows the model's largest table has. As many scores are those of its tokens."""
+    padding: Padding | None = None
 
 
 def output_error(

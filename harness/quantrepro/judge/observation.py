@@ -139,6 +139,18 @@ class NotJudged:
     """A few words without names, to follow "since": nodes with the same are listed together."""
 
 
+@dataclass(frozen=True)
+class LeftFloat:
+    """Weights that the quantized model still has in float, all for one reason."""
+
+    operator: str
+    reason: str
+    """It follows "since". It is empty for a model that was quantized elsewhere."""
+    weights: list[str]
+    share: float
+    """Of the numbers in all of the model's weights."""
+
+
 @dataclass
 class Diagnosis:
     """What further runs showed about the numbers. Any of it may be unknown."""
@@ -189,6 +201,7 @@ class Observation:
     circumstances: list[str] = field(default_factory=list)
     """Of the last transform: its name, `opset=N`, and each option as `KEY` and as `KEY=VALUE`."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    left_float: list[LeftFloat] = field(default_factory=list)
     in_reference: bool = False
     """Whether it failed in `Trial.run_reference`, and so with no quantizer or optimizer at work."""
     reference_shapes: int = 0

@@ -190,12 +190,17 @@ def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
         if any(flaw.kind != COLLAPSE for flaw in symptom.trials[0].seen.diagnosis.flaws[:1]):
             return "No release passes."
         return "No release passes, so it may be no bug, but a model that these options do not suit."
-    whose = "the model, its data or the options" if found.request.recipe else "the script"
+    given = found.request.given
+    if isinstance(given, ModelInput) and given.recipe.quantizes:
+        return "No release passes. The float model runs, so ORT fails on it with these options."
+    whose = "the script" if isinstance(given, Script) else "the file or its data"
     return f"No release passes, so the fault may lie with {whose} and not with ORT."
 
 
 def nothing_seen(found: Triage, verdicts: Verdicts) -> str:
     if any(map(verdicts.own_fault, verdicts.failures)):
+        if all(trial.quantized_nothing for trial in found.trials if trial.failed):
+            return "Nothing was quantized, so nothing is learnt."
         if found.request.recipe:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."
         return (

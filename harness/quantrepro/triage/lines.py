@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from quantrepro.core.columns import Column
-from quantrepro.judge.observation import Flaw, NotJudged
+from quantrepro.judge.observation import Flaw, LeftFloat, NotJudged
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.log_symptoms import Likeness, Match
 from quantrepro.stacks.declared import releases
@@ -47,6 +47,7 @@ class Line(msgspec.Struct, kw_only=True):
     flaws: list[Flaw] = []
     judged: int = 0
     not_judged: list[NotJudged] = []
+    left_float: list[LeftFloat] = []
     remarks: list[str] = []
     cures: list[CureLine] | None = None
 
@@ -105,6 +106,7 @@ def _line(found: "Triage", verdicts: "Verdicts", column: Column) -> Line:
         flaws=seen.diagnosis.flaws,
         judged=seen.diagnosis.judged,
         not_judged=seen.diagnosis.not_judged,
+        left_float=seen.left_float,
         remarks=seen.remarks,
         cures=None if cures is None else [CureLine(c.change, c.figures, c.python) for c in cures],
     )

@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from quantrepro.core.columns import Column
+from quantrepro.core.text import counted, listed
 from quantrepro.guest.comparisons import SATURATES_TOO
 from quantrepro.guest.deciding import DIFFERENCE
+from quantrepro.guest.inspection.accounting import Unjudged
+from quantrepro.guest.inspection.coverage import QUANTIZED_SHARE
 from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
 from quantrepro.guest.inspection.sizes import SIZE_RATIO
 from quantrepro.guest.timing import HIGH_TIME_RATIO, LOW_TIME_RATIO, TIME_RATIO
@@ -36,6 +39,7 @@ def main_figures(trials: Sequence[TriageTrial]) -> str:
 def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     """What belongs in the summary, whatever the verdicts are."""
     trials = list(verdicts.trials.values())
+    yield from _what_was_looked_at(verdicts)
     others = [t for t in trials if DIFFERENCE in t.seen.measured and t.column != found.baseline]
     differing = [trial for trial in others if trial.seen.measured[DIFFERENCE] > 1e-6]
     span = where(verdicts, [trial.column for trial in differing or others])
@@ -55,6 +59,36 @@ def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         yield _saving(found, code(save.name))
 
 
+def _what_was_looked_at(verdicts: Verdicts) -> Iterator[str]:
+    """Yield how much was quantized and judged, on the reported or the newest release."""
+    measured = [t for t in verdicts.trials.values() if QUANTIZED_SHARE in t.seen.measured]
+    judged = [t for t in verdicts.trials.values() if t.seen.diagnosis.judged]
+    for trial in sorted(measured or judged, key=lambda t: t.column == verdicts.reported)[-1:]:
+        said, diagnosis = [], trial.seen.diagnosis
+        if measured:
+            left = list(dict.fromkeys(each.operator for each in trial.seen.left_float))
+            kept = f", and those of {listed(left)} stayed float" if left else ""
+            said.append(f"{quantized_share(trial)} of the weights are quantized{kept}")
+        if diagnosis.judged:
+            count = counted(diagnosis.judged + len(diagnosis.not_judged), "quantized node")
+            said.append(f"the judge compared {diagnosis.judged:,} of {count} with the float model")
+        yield f"On {trial.column}, {'; '.join(said)}."
+
+
+def quantized_share(trial: TriageTrial) -> str:
+    """Only all of the weights are 100%."""
+    share = trial.seen.measured[QUANTIZED_SHARE]
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _not_judged(trial: TriageTrial) -> Iterator[str]:
+    nodes: dict[str, list[str]] = {}
+    for each in trial.seen.diagnosis.not_judged:
+        if each.reason != Unjudged.ALONE:
+            nodes.setdefault(each.reason, []).append(f"{code(each.node, 80)} ({each.operator})")
+    return (f"Not judged, since {reason}: {listed(names)}." for reason, names in nodes.items())
+
+
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
     """What the judge found besides what the symptom's own message says."""
     flaws, failure = trial.seen.diagnosis.flaws, trial.seen.failure
@@ -71,7 +105,13 @@ def flaws_of(trial: TriageTrial) -> Iterator[Part]:
 def figures_and_remarks(verdicts: Verdicts) -> Iterator[Part]:
     trials = list(verdicts.trials.values())
     alone = sum(DIFFERENCE in trial.seen.measured for trial in trials) == 1  # the baseline itself
-    hidden = (*[DIFFERENCE] * alone, *_IN_THE_SPANS, LOW_TIME_RATIO, HIGH_TIME_RATIO)
+    hidden = (
+        *[DIFFERENCE] * alone,
+        *_IN_THE_SPANS,
+        QUANTIZED_SHARE,
+        LOW_TIME_RATIO,
+        HIGH_TIME_RATIO,
+    )
     names = [
         n for n in dict.fromkeys(n for t in trials for n in t.seen.measured) if n not in hidden
     ]
@@ -87,7 +127,7 @@ def figures_and_remarks(verdicts: Verdicts) -> Iterator[Part]:
     for trial in trials:
         overruled = trial.seen.diagnosis.flaws[:1] if trial.passed else []
         said = [f"It passes as you asked, though the judge finds {_told(f)}" for f in overruled]
-        for remark in dict.fromkeys([*trial.seen.remarks, *said]):
+        for remark in dict.fromkeys([*trial.seen.remarks, *_not_judged(trial), *said]):
             remarks.setdefault(remark, []).append(trial.column)
     if remarks:
         yield Heading("Remarks")

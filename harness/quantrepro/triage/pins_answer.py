@@ -16,7 +16,8 @@ def pins_answer(found: WithoutPins) -> Iterator[Part]:
         asked = listed([f"{pin.package} {pin.asked}" for pin in found.pins])
         cause = f"Together, {asked} do not suit {release}"
     else:
-        cause = f"{first.package} {first.asked} is too {'old' if first.too_old else 'new'} for {release}"
+        age = "old" if first.too_old else "new"
+        cause = f"{first.package} {first.asked} is too {age} for {release}"
     command = " ".join(f"{pin.package}=={pin.usual}" for pin in found.pins)
     yield from opening(
         f"{cause}, which fails with {code(found.failed.gist, 240)}.",

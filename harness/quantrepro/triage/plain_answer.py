@@ -12,6 +12,7 @@ from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.api_answer import api_answer
 from quantrepro.triage.conclusions import fate, nothing_seen, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts
+from quantrepro.triage.numbers import quantized_share
 from quantrepro.triage.pins_answer import pins_answer
 from quantrepro.triage.printed import Swallowed, swallowed_errors
 from quantrepro.triage.running import Triage
@@ -130,9 +131,16 @@ def _passes(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     given = found.request.given
     passed = [trial for trial in verdicts.trials.values() if trial.passed]
     on = _spans(verdicts, [trial.column for trial in passed])
-    if not isinstance(given, Script):
+    if not isinstance(given, Script) and not given.has_float_model:
+        yield (
+            f"The model loads and runs on {on}, with graph optimization on or off, but we cannot "
+            "tell without the float model (`--reference`) what quantizing cost it."
+        )
+    elif not isinstance(given, Script):
         errors = [trial.error for trial in passed if trial.error is not None]
         cost = f", and its relative error is at most {max(errors):.2g}" if errors else ""
+        if passed[-1].seen.left_float:
+            cost += f", with {quantized_share(passed[-1])} of its weights quantized"
         yield f"No fault was found in the quantized model on {on}{cost}."
     elif any(trial.seen.called for trial in passed):
         yield f"The script runs to its end on {on}, so only its own checks vouch for its numbers."

@@ -75,7 +75,11 @@ class TriageTrial:
             return False
         # That a quantized model does not load is a report in itself. Running depends on the data.
         never_ran = self.seen.stage == Stage.RUN and not self.seen.reference_shapes
-        return never_ran or failure.origin.accident or failure.type == NothingQuantized.__name__
+        return never_ran or failure.origin.accident or self.quantized_nothing
+
+    @property
+    def quantized_nothing(self) -> bool:
+        return bool(self.seen.failure and self.seen.failure.type == NothingQuantized.__name__)
 
     @property
     def detail(self) -> str:

@@ -9,7 +9,13 @@ from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import Pairing, Step, Twin
 from quantrepro.guest.inspection.rounding import EVEN_NOISE
-from quantrepro.guest.inspection.tensors import are_floats, mean_distance, same_shapes, sampled
+from quantrepro.guest.inspection.tensors import (
+    are_floats,
+    as_tensors,
+    mean_distance,
+    same_shapes,
+    sampled,
+)
 from quantrepro.guest.inspection.yardstick import step_of_bias, with_honest_rounding
 from quantrepro.judge.signal import variation
 
@@ -43,9 +49,10 @@ class StepTrial:
 
     def error_of(self, values: Sequence[Any], expected: Sequence[Any] | None = None) -> float:
         """Return how far values are from the float nodes', where that can reach a later step."""
-        if not same_shapes(values, self.expected if expected is None else expected):
+        values, expected = as_tensors(values), expected and as_tensors(expected)
+        if not same_shapes(values, expected or self.expected):
             return math.inf
-        wanted = self._wanted if expected is None else self._sampled(expected)
+        wanted = self._sampled(expected) if expected else self._wanted
         return mean_distance(self._sampled(values), wanted)
 
     def add_cost(self, cost: float) -> None:

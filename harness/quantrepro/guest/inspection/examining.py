@@ -6,6 +6,12 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Sequence
 
+from quantrepro.guest.inspection.accounting import HIDES_NO_ERROR
+from quantrepro.guest.inspection.alone import (
+    doubt_about_saturation,
+    is_only_saturation,
+    masked_scores,
+)
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.collapses import accumulated_collapse, confirmed_collapse
 from quantrepro.guest.inspection.faults import SATURATION
@@ -24,9 +30,12 @@ from quantrepro.judge.observation import (
     UNKNOWN,
     Diagnosis,
     Flaw,
+    NotJudged,
 )
 
 _WORSE = 1.2
+_SMALL_ERROR = 0.02
+"""About what rounding one node to 8 bits costs."""
 _SENTINEL = 1e8
 """A larger value is a mask's, which does the same when the converter cuts it short."""
 
@@ -39,6 +48,8 @@ class Examination:
     remarks: list[str] = field(default_factory=list)
     doubt: str | None = None
     """Why finding no flaw does not show that there is none."""
+    saturation_in_doubt: bool = False
+    """Whether that reason is saturation, which only a float model could weigh."""
 
 
 def examine(
@@ -70,7 +81,16 @@ def examine(
         found.remarks.append(
             f"{real.lost[0].what}, which is small by nature: no range is to blame."
         )
+    if pairing.alone:
+        flaws = [*masked_scores(pairing.quantized), *flaws]
+        if tolerance is None and is_only_saturation(flaws, real):
+            flaws, found.doubt = [], doubt_about_saturation(walk, real)
+            found.saturation_in_doubt = bool(found.doubt)
+            walk.faults = [] if found.doubt else walk.faults
     found.diagnosis.flaws = _merged(flaws)
+    found.diagnosis.judged, found.diagnosis.not_judged = walk.account.closed(pairing)
+    if not (pairing.alone or found.doubt):
+        found.doubt = _unexplained_error(found.diagnosis.not_judged, real)
     found.remarks += [] if flaws else _harmless(pairing, walk)
 
     limit = RUINED if tolerance is None else tolerance
@@ -114,6 +134,17 @@ def _unexplained_loss(pairing: Pairing, walk: Walk, real: Closeness) -> Flaw:
     if pairing.alone or walk.stopped or math.isinf(real.error) or not walk.losses:
         return Flaw(OPTIMIZER if pairing.alone else UNKNOWN, OUTPUTS, "", real.lost[0].output, "")
     return accumulated_collapse(pairing, walk)
+
+
+def _unexplained_error(not_judged: Sequence[NotJudged], real: Closeness) -> str | None:
+    """An error counts as ordinary only where every node that adds to it was judged."""
+    unseen = [each for each in not_judged if each.reason not in HIDES_NO_ERROR]
+    if not unseen or real.error <= _SMALL_ERROR:
+        return None
+    return (
+        f"the relative error is {real.error:.2g}, and `{unseen[0].node}` ({unseen[0].operator}) "
+        f"was not judged, since {unseen[0].reason}. Give a metric of your own with --check"
+    )
 
 
 def _harmless(pairing: Pairing, walk: Walk) -> list[str]:

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Iterator, Sequence
+from typing import Any, Sequence
 
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
+from quantrepro.guest.inspection.guesses import THE_NODE, guesses
 from quantrepro.guest.inspection.kernels import as_specified, saturates, shifted, without_signs
 from quantrepro.guest.inspection.network import Network, Node, Piece
 from quantrepro.guest.inspection.overflows import (
     error_of_half_scales,
     has_oversized_float_bias,
     saturated_bias,
+    useless_scale,
 )
-from quantrepro.guest.inspection.pairing import WEIGHTED
-from quantrepro.guest.inspection.tensors import mean_distance, sampled
-from quantrepro.guest.inspection.yardstick import stored_weights
+from quantrepro.guest.inspection.tensors import as_tensors, mean_distance, sampled
+from quantrepro.guest.inspection.weights import stored_weights
 from quantrepro.guest.models import is_quantized
 from quantrepro.judge.observation import KERNEL, OPTIMIZER, QUANTIZER, UNKNOWN, Flaw
 
 SATURATION = "sums of int8 products saturate"
 SATURATES = "With the same weights held as uint8 it is right: this CPU cuts the sums to 16 bits."
-_NODE_LOST = "the node is lost"
+ZERO_SCALE = "a scale is 0"
 _SCALE_UNDERFLOWS = "its scale is too small for float16"
-_MOST_GUESSES = 24
 _OPTIMIZER_NOISE = 4
 """The optimizer may round an input or a bias that the graph leaves in float."""
 
@@ -50,23 +49,28 @@ def fault_of(trial: StepTrial, limit: float) -> Flaw:
     if bias := saturated_bias(network, piece):
         said = f"At the scale that it was given, `{bias}` would need more than 32 bits."
         return _flaw(trial, QUANTIZER, node, "its bias does not fit in int32", f"{measured} {said}")
+    if scale := useless_scale(network, piece):
+        said = f"`{scale}` is 0, so nothing is left of what it scales."
+        return _flaw(trial, QUANTIZER, node, ZERO_SCALE, f"{measured} {said}")
     # A kernel's own trouble would hide what the graph does.
     meant = real_values(trial.step.twin, specified, trial.expected) if specified else trial.actual
+    meant = as_tensors(meant)
     misapplied = None
-    for guilty, cause, nodes in _guesses(trial):
+    for guess in guesses(trial.step):
         with suppress(Exception):  # most such changes make no valid graph
             original = trial.pairing.original
-            values = original.run(original.part(nodes, [trial.step.tensor]), trial.real_feeds)
+            values = original.run(original.part(guess.nodes, [trial.step.tensor]), trial.real_feeds)
+            values, close = as_tensors(values), min(allowed, trial.error / 3)
+            if guess.shows and trial.error_of(meant, values) <= close:
+                said = f"{measured} It gives what the float model would if {guess.what} were lost."
+                return _flaw(trial, QUANTIZER, guess.node, f"{guess.what} is lost", said)
             share = _share_of_the_way(trial.expected, values, meant)
             between = [e + share * (v - e) for e, v in zip(trial.expected, values)]
-            if trial.error_of(meant, values) <= (close := min(allowed, trial.error / 3)):
-                said = f"It gives what the float model would if {cause.replace(' is ', ' were ')}."
-                return _flaw(trial, QUANTIZER, guilty, cause, f"{measured} {said}")
-            if not misapplied and cause != _NODE_LOST and trial.error_of(meant, between) <= close:
-                misapplied = guilty, cause.replace("lost", "misapplied")
+            if guess.what != THE_NODE and trial.error_of(meant, between) <= close:
+                misapplied = misapplied or guess
     if misapplied:
-        said = "All of the error lies in the part of the result that this decides."
-        return _flaw(trial, QUANTIZER, *misapplied, f"{measured} {said}")
+        said = f"{measured} All of the error lies in the part of the result that this decides."
+        return _flaw(trial, QUANTIZER, misapplied.node, f"{misapplied.what} is misapplied", said)
     coarseness = error_of_half_scales(network, piece)
     if coarseness and trial.error <= coarseness * abs(sampled(trial.expected)).max(initial=0):
         said = "It is under 6.1e-05, where float16 keeps few digits or none."
@@ -85,7 +89,7 @@ def optimized_fault(trial: StepTrial, limit: float, weigh: bool) -> Flaw | None:
         return None
 
     def real(values: Sequence[Any]) -> Sequence[Any]:
-        return real_values(step.twin, values, trial.expected)
+        return real_values(step.twin, as_tensors(values), trial.expected)
 
     plain = trial.actual if piece.outputs == [step.twin.name] else real(network.run(piece, feeds))
 
@@ -192,25 +196,3 @@ def _run_without_signs(trial: StepTrial, piece: Piece, optimize: bool) -> list[A
         if saturates(network):
             return [shifted(value) for value in values] if stored and stored.signed else values
     return None
-
-
-def _guesses(trial: StepTrial) -> Iterator[tuple[Node, str, list[Node]]]:
-    """Yield the float nodes with one thing left out: a node, an attribute or a bias."""
-    from onnx import helper
-
-    nodes = trial.step.original.nodes
-    for place, node in enumerate(nodes[:_MOST_GUESSES]):
-        changed = {
-            _NODE_LOST: [
-                helper.make_node("Identity", [name], node.output[:1]) for name in node.input[:2]
-            ]
-        }
-        for number, attribute in enumerate(node.attribute):
-            changed[f"its {attribute.name} is lost"] = [copy := deepcopy(node)]
-            del copy.attribute[number]
-        if WEIGHTED.search(node.op_type) and len(node.input) == 3:
-            changed["its bias is lost"] = [copy := deepcopy(node)]
-            del copy.input[2]
-        for cause, others in changed.items():
-            for other in others:
-                yield node, cause, [*nodes[:place], other, *nodes[place + 1 :]]

@@ -9,39 +9,41 @@ from copy import deepcopy
 from typing import Any, Mapping, Sequence
 
 from quantrepro.guest.graphs import Array, initializers_within, nodes_within, subgraphs_of
+from quantrepro.guest.inspection.dequantizing import dequantized, spread_over
 from quantrepro.guest.inspection.network import INT8, Feeds, Network, Node, Piece, attributes_of
+from quantrepro.guest.inspection.operators import (
+    GIVES_SUMS,
+    SIGNATURES,
+    Operand,
+    float_operator,
+    operands,
+    rounded_result,
+)
 from quantrepro.guest.inspection.pairing import WEIGHTED
-from quantrepro.guest.inspection.rounding import INTEGER_TYPES, levels_of
+from quantrepro.guest.inspection.rounding import (
+    Grid,
+    NarrowFloat,
+    OwnRange,
+    rounding_to,
+    type_of_levels,
+)
 from quantrepro.guest.models import is_quantized
 
-# The places of the inputs, each with its scale and zero point behind it, and of the output's scale.
-_SIGNATURES = {
-    "QLinearConv": ((0, 3), 6),
-    "QLinearMatMul": ((0, 3), 6),
-    "QLinearAdd": ((0, 3), 6),
-    "QLinearMul": ((0, 3), 6),
-    "QGemm": ((0, 3), 7),
-    "QLinearSigmoid": ((0,), 3),
-    "QLinearLeakyRelu": ((0,), 3),
-    "QLinearSoftmax": ((0,), 3),
-    "QLinearAveragePool": ((0,), 3),
-    "QLinearGlobalAveragePool": ((0,), 3),
-}
-_BIASES = {"QLinearConv": 8, "QGemm": 6}
+_IN_ORTS_DOMAIN = ("Attention", "EmbedLayerNormalization")
 _NOT_OF_THE_FLOAT_OPERATOR = ("channels_last", "opset")
+_TYPES_OF_RESULTS = {1: "float32", 10: "float16"}
 
 
 def as_specified(network: Network, piece: Piece, feeds: Feeds) -> list[Any] | None:
     """Return a piece's first output, or `None` if it has an operator whose meaning is not here."""
-    weights = {name: _weight(network, name) for name in piece.weights}
+    weights = {name: network.array(name) for name in piece.weights}
     known = [{**weights, **batch} for batch in feeds]
     for node in piece.nodes:
         if is_quantized(node) and node.op_type != "DynamicQuantizeLinear":
             for batch in known:
-                values = [batch.get(name) for name in node.input]
-                if (result := _meaning(network, node, [*values, *[None] * 9])) is None:
+                if (results := _meaning(network, node, batch)) is None:
                     return None
-                batch[node.output[0]] = result
+                batch.update(zip(filter(None, node.output), results))
         else:
             part = network.part([node], list(filter(None, node.output)))
             for batch, outputs in zip(known, network.load(part, known)(known)):
@@ -90,103 +92,76 @@ def saturates(network: Network) -> bool:
     return bool((network.run(product, feeds)[0] != 8 * 255 * 127).any())
 
 
-def _weight(network: Network, name: str) -> Array:
-    bits = INTEGER_TYPES.get(network.weights[name].data_type, (8,))[0]
-    return levels_of(network, name) if bits < 8 else network.array(name)
-
-
-def _meaning(network: Network, node: Node, values: Sequence[Any]) -> Any:
+def _meaning(network: Network, node: Node, known: Mapping[str, Any]) -> list[Any] | None:
+    """Return the outputs of the float operator on the real inputs, rounded as the node says."""
     import numpy as np
 
-    kind, attributes = node.op_type, attributes_of(node)
-    axis, block = attributes.get("axis", 1), attributes.get("block_size", 0)
-    if kind == "DequantizeLinear":
-        return _real(values[0], values[1], values[2], axis, block).astype(values[1].dtype)
-    if kind == "QuantizeLinear":
-        return _levels(network, node, values, 1, values[0], axis)
-    if kind in ("MatMulInteger", "ConvInteger"):
-        axes = (0, 0) if kind == "ConvInteger" else (-2, -1)
-        inputs = [_real(values[n], np.float32(1), values[n + 2], axes[n]) for n in (0, 1)]
-        product = _float_operator(network, kind[: -len("Integer")], inputs, attributes)
-        return np.rint(product).astype(np.int32)
-    if kind == "MatMulNBits":
-        return _blockwise_product(values, attributes)
-    if kind == "QLinearConcat":
-        inputs = [_real(*values[n : n + 3]) for n in range(2, len(node.input), 3)]
-        return _levels(network, node, values, 0, np.concatenate(inputs, axis))
-    if kind not in _SIGNATURES or attributes.get("channels_last"):
+    kind, attributes, inputs = node.op_type, attributes_of(node), []
+    if kind not in SIGNATURES or attributes.get("channels_last"):
         return None
-    places, output = _SIGNATURES[kind]
-    axis = 0 if kind == "QLinearConv" or attributes.get("transB") else -1
-    inputs = [_real(values[n], values[n + 1], values[n + 2], axis) for n in places]
-    if kind in _BIASES and (bias := values[_BIASES[kind]]) is not None:
-        inputs.append(bias * values[1].ravel() * values[4].ravel() * attributes.get("alpha", 1))
-    operator = kind[len("QLinear") :] if kind != "QGemm" else "Gemm"
-    result = _float_operator(network, operator, inputs, attributes)
-    return result if values[output] is None else _levels(network, node, values, output, result)
-
-
-def _real(levels: Any, scale: Any, zero: Any, axis: int = 1, block: int = 0) -> Any:
-    import numpy as np
-
-    zero = 0 if zero is None else _along(zero.astype(np.float64), levels, axis, block)
-    return (levels.astype(np.float64) - zero) * _along(scale, levels, axis, block)
+    for number, operand in enumerate(given := operands(node)):
+        if operand.quantized and operand.values:
+            if (numbers := dequantized(network, node, number, known)) is None:
+                return None
+            inputs.append(numbers.astype(np.float32))
+        else:
+            inputs.append(known.get(operand.values))
+    if SIGNATURES[kind].rounds_input:
+        inputs[0] = OwnRange().rounded(inputs[0])
+    if kind in ("QLinearConv", "QGemm") and inputs[2] is not None:
+        step = known[given[0].scale].ravel() * known[given[1].scale].ravel()
+        inputs[2] = np.float32(inputs[2] * step * attributes.get("alpha", 1))
+    results = _by_float_operator(network, node, inputs)
+    if result := rounded_result(node):
+        levels = _levels(network, node, result, results[0], known)
+        return None if levels is None else [levels]
+    if kind in GIVES_SUMS:
+        return [np.rint(results[0]).astype(np.int32)]
+    scales = [known[each.scale].dtype for each in given if each.scale]
+    dtype = _TYPES_OF_RESULTS.get(attributes.get("output_dtype", 0), scales[-1])
+    return [results[0].astype(dtype), *results[1:]]
 
 
 def _levels(
-    network: Network, node: Node, values: Sequence[Any], place: int, real: Any, axis: int = 1
+    network: Network, node: Node, result: Operand, real: Any, known: Mapping[str, Any]
 ) -> Any:
-    """Round to the scale at `place` and the zero point behind it."""
+    """Round a node's result. Levels of a type that numpy lacks come in a wider one."""
     import numpy as np
 
-    scale, zero = values[place : place + 2]
-    stored = network.weights.get(node.input[place + 1]) if zero is not None else None
-    if not stored or stored.data_type not in INTEGER_TYPES:
+    attributes = attributes_of(node)
+    along = real, attributes.get("axis", 1), attributes.get("block_size", 0)
+    ratio = np.asarray(real / spread_over(known[result.scale], *along))
+    rounding = rounding_to(type_of_levels(network, result.values), 1)
+    if isinstance(rounding, NarrowFloat):
+        beyond = abs(ratio) > rounding.largest + rounding.steps(ratio) / 2
+        return np.where(
+            beyond & (not attributes.get("saturate", 1)), np.nan, rounding.rounded(ratio)
+        )
+    if not isinstance(rounding, Grid):
         return None
-    bits, signed = INTEGER_TYPES[stored.data_type]
-    lowest = -(2 ** (bits - 1)) if signed else 0
-    levels = np.rint(real / _along(scale, real, axis)) + _along(zero, real, axis)
-    return np.asarray(np.clip(levels, lowest, lowest + 2**bits - 1), zero.dtype)
+    zero = spread_over(known[result.zero], *along) if result.zero else 0
+    dtype = f"{'i' if rounding.signed else 'u'}{max(1, rounding.bits // 8)}"
+    return np.asarray(np.clip(np.rint(ratio) + zero, *rounding.ends), dtype)
 
 
-def _along(parameter: Any, values: Any, axis: int, block: int = 0) -> Any:
-    """Return scales or zero points in a shape that broadcasts against the values."""
-    if parameter.size == 1:
-        return parameter.reshape(())
-    if block:
-        return parameter.repeat(block, axis).take(range(values.shape[axis]), axis)
-    return parameter.reshape([-1 if n == axis % values.ndim else 1 for n in range(values.ndim)])
-
-
-def _float_operator(
-    network: Network, operator: str, inputs: Sequence[Any], attributes: Mapping[str, Any]
-) -> Any:
+def _by_float_operator(network: Network, node: Node, inputs: Sequence[Any]) -> list[Any]:
     import numpy as np
     from onnx import helper
 
-    feeds = {f"input{n}": np.asarray(value, np.float32) for n, value in enumerate(inputs)}
+    operator, attributes = float_operator(node), attributes_of(node)
+    inputs = [x.astype("f") if x is not None and x.dtype.kind == "f" else x for x in inputs]
+    if operator == "Identity":
+        return [inputs[0]]
+    if operator == "MatMul":
+        return [sum((bias for bias in inputs[2:] if bias is not None), inputs[0] @ inputs[1])]
+    if operator == "Gather":
+        return [np.take(inputs[0], inputs[1], attributes.get("gather_axis", 0))]
+    feeds = {f"input{n}": np.asarray(x) for n, x in enumerate(inputs) if x is not None}
+    last = max(n for n, value in enumerate(inputs) if value is not None)
+    names = [f"input{n}" if f"input{n}" in feeds else "" for n in range(last + 1)]
+    outputs = [f"output{n}" if name else "" for n, name in enumerate(node.output)]
     own = {key: v for key, v in attributes.items() if key not in _NOT_OF_THE_FLOAT_OPERATOR}
-    node = helper.make_node(operator, list(feeds), ["output"], **own)
-    return network.run(Piece([node], list(feeds), [], ["output"]), [feeds])[0]
-
-
-def _blockwise_product(values: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
-    import numpy as np
-
-    rows, packed, scales, zeros, groups, bias = values[:6]
-    bits, block, columns = attributes.get("bits", 4), attributes["block_size"], attributes["N"]
-    if groups is not None or 8 % bits:
-        return None
-
-    def unpacked(stored: Any) -> Any:
-        parts = [(stored.reshape(columns, -1) >> n) & (2**bits - 1) for n in range(0, 8, bits)]
-        return np.stack(parts, -1).reshape(columns, -1)
-
-    scales = scales.reshape(columns, -1)
-    if zeros is None:
-        zeros = np.full(scales.shape, 2 ** (bits - 1))
-    elif zeros.dtype == np.uint8:
-        zeros = unpacked(zeros)[:, : scales.shape[1]]
-    weights = _real(unpacked(packed), scales, zeros.reshape(scales.shape), 1, block)
-    product = rows @ weights[:, : attributes["K"]].T + (0 if bias is None else bias)
-    return product.astype(rows.dtype)
+    domain = node.domain if operator in _IN_ORTS_DOMAIN else ""
+    plain = helper.make_node(operator, names, outputs, domain=domain, **own)
+    piece = Piece([plain], list(feeds), [], list(filter(None, outputs)))
+    return network.load(piece, [feeds], shaped=True)([feeds])[0]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, Callable, Container, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.graphs import Array, subgraphs_of
+from quantrepro.guest.inspection.packing import NOT_IN_NUMPY, decoded
 
-FLOAT32, INT8, INT32, FLOAT16 = 1, 3, 6, 10
+FLOAT32, UINT8, INT8, INT32, FLOAT16 = 1, 2, 3, 6, 10
 """ONNX's numbers for these types."""
 
 Node = Any
@@ -27,9 +29,7 @@ class Piece(NamedTuple):
 
 class Network:
     def __init__(self, path: Path) -> None:
-        import onnx
-
-        self.path, self.proto = path, onnx.load(str(path), load_external_data=False)
+        self.path, self.proto = path, _with_functions_inlined(path)
         graph = self.proto.graph
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
         """Initializers, and the tensors of Constant nodes."""
@@ -48,13 +48,24 @@ class Network:
         self.outputs = [value.name for value in graph.output]
 
     def array(self, name: str) -> Array:
-        from onnx import TensorProto, numpy_helper
+        """Return a weight, in the nearest type that numpy has."""
+        from onnx import TensorProto, external_data_helper, numpy_helper
 
         tensor = self.weights[name]
-        if tensor.data_location == TensorProto.EXTERNAL:  # reading fills the tensor in
-            tensor = deepcopy(tensor)
-            return numpy_helper.to_array(tensor, str(self.path.parent))
+        if tensor.data_location == TensorProto.EXTERNAL:
+            tensor = deepcopy(tensor)  # reading fills the tensor in
+            external_data_helper.load_external_data_for_tensor(tensor, str(self.path.parent))
+            tensor.data_location = TensorProto.DEFAULT
+        if tensor.data_type in NOT_IN_NUMPY:
+            return decoded(tensor)
         return numpy_helper.to_array(tensor)
+
+    def nodes_inside(self, node: Node) -> list[Node]:
+        """Return the nodes of a node's subgraphs, or of its function, at any depth."""
+        functions = getattr(self.proto, "functions", ())
+        called = [f for f in functions if (f.domain, f.name) == (node.domain, node.op_type)]
+        direct = [inner for body in [*subgraphs_of(node), *called] for inner in body.node]
+        return [each for inner in direct for each in [inner, *self.nodes_inside(inner)]]
 
     def typed(self, batches: Feeds) -> Feeds:
         """Return batches for a model whose inputs may have been converted to float16."""
@@ -179,6 +190,18 @@ def attributes_of(node: Node) -> dict[str, Any]:
     from onnx import helper
 
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _with_functions_inlined(path: Path) -> Any:
+    import onnx
+
+    model = onnx.load(str(path), load_external_data=False)
+    if getattr(model, "functions", None):
+        with suppress(ImportError):  # before onnx 1.15, a call is judged as a whole
+            from onnx.inliner import inline_local_functions
+
+            return inline_local_functions(model)
+    return model
 
 
 def _declared(name: str, values: Sequence[Any], shaped: bool) -> Any:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from quantrepro.guest.inspection.network import Network, Node
-from quantrepro.judge.comparison import OutputKind
+from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.inspection.network import Network, Node, attributes_of
+from quantrepro.judge.comparison import OutputKind, Padding
 
 _ONLY_MOVES = re.compile(
     "Cast|Reshape|Squeeze|Unsqueeze|Identity|Transpose|Flatten|Slice|Split|Concat|Gather|Expand"
@@ -16,23 +17,65 @@ _COUNTS_ON = ("Add", "Sub", "Mul", "Div", "Mod", "Floor")
 """What exporters do to an index, to turn it into a row and a column."""
 _CHOOSES = ("TopK", "NonMaxSuppression", "NonZero", "Unique")
 _FIRST_INDEX = {"ArgMax": 0, "ArgMin": 0, "NonZero": 0, "NonMaxSuppression": 0, "TopK": 1}
-_CLASS_SCORES = re.compile("logit|prob", re.IGNORECASE)
+_FINISHES_A_HEAD = ("Add", "Mul", "Div", "Resize", "Upsample", "GlobalAveragePool")
+"""What may follow a model's last product: a bias, a temperature, or a change of size."""
+_PRODUCTS = re.compile("MatMul|Gemm|Conv|Einsum|If")
+"""An If may hold one, as a decoder's does that runs with or without its cache."""
+_CHOOSES_A_CLASS = ("Softmax", "LogSoftmax", "ArgMax")
 
 
-def output_kinds(network: Network) -> list[OutputKind]:
-    kinds = []
-    for name in network.outputs:
-        sources = [node.op_type for node, _ in _sources(network, name, ())]
-        indices = any(
+def output_kinds(network: Network, padding: Padding | None = None) -> list[OutputKind]:
+    vocabulary = _largest_table(network)
+    return [
+        _kind_of(network, name)._replace(vocabulary=vocabulary, padding=padding)
+        for name in network.outputs
+    ]
+
+
+def _kind_of(network: Network, name: str) -> OutputKind:
+    sources = [node for node, _ in _sources(network, name, ())]
+    before = {node.op_type for node in network.piece([name]).nodes}
+    normalized = {node.op_type for node in sources} in ({"Softmax"}, {"LogSoftmax"})
+    readers = [n for n in network.consumers.get(name, []) if n.op_type in _CHOOSES_A_CLASS]
+    heads = _heads(network, name)
+    axes = {attributes_of(node).get("axis") for node in (sources if normalized else readers)}
+    return OutputKind(
+        name,
+        indices=any(
             place >= _FIRST_INDEX.get(node.op_type, 99) or _is_label(node, place)
             for node, place in _sources(network, name, _COUNTS_ON)
+        ),
+        chosen=not before.isdisjoint(_CHOOSES),
+        probabilities=any(re.search("Softmax|Sigmoid", node.op_type) for node in sources),
+        scores=normalized or bool(readers),
+        timed=not before.isdisjoint(("Ceil", "Round")),
+        linear=bool(heads) and all(_PRODUCTS.search(node.op_type) for node in heads),
+        channels=not _is_rearranged(network, name)
+        and (axes == {1} or (not axes and any("Conv" in node.op_type for node in heads))),
+    )
+
+
+def _heads(network: Network, name: str) -> list[Node]:
+    """Return the nodes that compute a tensor but for a bias or a scale."""
+    heads = []
+    for node, _ in _sources(network, name, ()):
+        varying = [each for each in node.input if each and each not in network.weights]
+        finishes = node.op_type in _FINISHES_A_HEAD and (
+            len(varying) == 1 or "Resize" in node.op_type
         )
-        before = {node.op_type for node in network.piece([name]).nodes}
-        chosen, timed = (not before.isdisjoint(some) for some in (_CHOOSES, ("Ceil", "Round")))
-        probabilities = any(re.search("Softmax|Sigmoid", source) for source in sources)
-        scores = bool(_CLASS_SCORES.search(name)) or set(sources) in ({"Softmax"}, {"LogSoftmax"})
-        kinds.append(OutputKind(name, indices, chosen, probabilities, scores and not chosen, timed))
-    return kinds
+        heads += _heads(network, varying[0]) if finishes and varying else [node]
+    return heads
+
+
+def _is_rearranged(network: Network, name: str) -> bool:
+    makers = filter(None, map(network.producers.get, moved_into(network, name)))
+    return any(node.op_type in ("Transpose", "Reshape", "Squeeze", "Unsqueeze") for node in makers)
+
+
+def _largest_table(network: Network) -> int:
+    lookups = (node for node in nodes_of(network.proto.graph) if node.op_type == "Gather")
+    shapes = [network.weights[n.input[0]].dims for n in lookups if n.input[0] in network.weights]
+    return max((shape[0] for shape in shapes if len(shape) == 2), default=0)
 
 
 def moved_into(network: Network, name: str) -> list[str]:

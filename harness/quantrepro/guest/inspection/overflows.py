@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from quantrepro.guest.inspection.network import FLOAT16, FLOAT32, INT32, Network, Piece
 from quantrepro.guest.inspection.rounding import HALF
+from quantrepro.guest.inspection.weights import scales_in
+from quantrepro.guest.models import is_quantized
 
 _LARGEST_INT32 = 2**31 - 1
 _SMALLEST_NORMAL_HALF = 2.0**-14
@@ -11,12 +13,18 @@ _SMALLEST_NORMAL_HALF = 2.0**-14
 
 def saturated_bias(network: Network, piece: Piece) -> str | None:
     """Return a bias of which a quantized piece holds a level at the very end of int32."""
-    for name in piece.weights:
-        if name.endswith("_quantized") and _type_of(network, name) == INT32:
+    readers = [n for n in piece.nodes if is_quantized(n) or n.op_type in ("Add", "Reshape")]
+    for name in (name for node in readers for name in node.input):
+        if _type_of(network, name) == INT32:
             levels = network.array(name).astype("int64")
             if abs(levels).max(initial=0) >= _LARGEST_INT32:
-                return name[: -len("_quantized")]
+                return str(name)
     return None
+
+
+def useless_scale(network: Network, piece: Piece) -> str | None:
+    """Return a scale that is 0 throughout, so that all that it multiplies is lost."""
+    return next((n for n in scales_in(network, piece) if not network.array(n).any()), None)
 
 
 def has_oversized_float_bias(network: Network, piece: Piece) -> bool:
@@ -38,7 +46,7 @@ def has_oversized_float_bias(network: Network, piece: Piece) -> bool:
 
 def error_of_half_scales(network: Network, piece: Piece) -> float:
     """Return the relative error that a piece's scales can have for being subnormal in float16."""
-    scales = [name for name in piece.weights if name.endswith(("_scale", "_scales"))]
+    scales = scales_in(network, piece)
     halves = [network.array(name) for name in scales if _type_of(network, name) == FLOAT16]
     smallest = float(min((abs(each).max(initial=0) for each in halves), default=1))
     return 0 if smallest >= _SMALLEST_NORMAL_HALF else HALF.finest / max(smallest, HALF.finest)

@@ -1,37 +1,37 @@
-"""Pairing a float model's tensors with a quantized model's, which divides both into steps.
-
-ORT's quantizers keep a tensor's name, or add `_quantized` to it. A model whose tensors were renamed
-has only its outputs paired, and is then one step.
-"""
+"""Pairing a float model's tensors with a quantized model's, which divides both into steps."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Iterable
+from typing import Iterable, Sequence
 
-from quantrepro.guest.graphs import initializers_within, nodes_of, nodes_within, subgraphs_of
-from quantrepro.guest.inspection.network import (
-    FLOAT16,
-    Network,
-    Node,
-    Piece,
-    attributes_of,
+from quantrepro.guest.graphs import initializers_within, nodes_within, subgraphs_of
+from quantrepro.guest.inspection.matching import Matching
+from quantrepro.guest.inspection.network import FLOAT16, Network, Node, Piece, attributes_of
+from quantrepro.guest.inspection.operators import (
+    CONVERSIONS,
+    KEEPS_LEVELS,
+    SIGNATURES,
+    Operand,
+    operands,
+    rounded_result,
 )
 from quantrepro.guest.inspection.rounding import (
     HALF,
     INTEGER_TYPES,
     Grid,
     Rounding,
+    even_bits,
     rounding_at,
+    rounding_of,
+    type_of_levels,
 )
 from quantrepro.guest.models import is_quantized
 
-CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 WEIGHTED = re.compile(r"Conv|MatMul|Gemm|LSTM|GRU|RNN|Attention|Einsum")
-# QuantizeLinear, QLinearAdd, QGemm and DynamicQuantizeLSTM each round what they compute or read.
-_ROUNDS = re.compile(r"Q(uantize|Linear|Gemm|Embed)|DynamicQuantize")
-_NOT_A_TENSOR = re.compile(r"ToSequence|^Sequence(?!At|Length)|^Optional$|ZipMap")
+_NOT_A_TENSOR = re.compile(r"ToSequence|^Sequence(?!At|Length|Map)|^Optional$|ZipMap")
+_PACKS_WEIGHTS = re.compile("NBits|Bnb4|FpQ4|BlockQuantized")
 
 
 @dataclass
@@ -80,30 +80,36 @@ class Pairing:
         self.alone = original is quantized
         """Whether there is no float model, so that only the optimizer can be judged."""
         self.half = _halves(quantized) > _halves(original)
-        renamed = dict(zip(original.outputs, quantized.outputs))
-        if set(original.outputs) == set(quantized.outputs):
-            renamed = {name: name for name in original.outputs}
-        self.twins = {name: self._twin(name, name) for name in original.inputs}
-        for node in original.piece(original.outputs).nodes:
-            for name in () if _NOT_A_TENSOR.search(node.op_type) else filter(None, node.output):
-                twin = renamed.get(name, name)
-                made = twin in quantized.producers or self._levels(f"{name}_quantized")
-                if made and (name in renamed or (inner and node.op_type not in CONVERSIONS)):
-                    self.twins[name] = self._twin(name, twin)
+        inputs = _side_by_side(original.inputs, quantized.inputs)
+        outputs = _side_by_side(original.outputs, quantized.outputs)
+        self.twins = {name: self._twin(name, twin) for name, twin in inputs.items()}
+        pairs = {name: name for name in original.producers if inner}
+        if inner and not self.alone:
+            known = {name: twin.name for name, twin in self.twins.items()}
+            pairs = Matching(original, quantized, known).pairs(outputs)
         self.paired = {twin.name: name for name, twin in self.twins.items()}
+        for node in original.piece(original.outputs).nodes:
+            skipped = node.op_type in CONVERSIONS or _NOT_A_TENSOR.search(node.op_type)
+            for name in node.output:
+                twin = outputs.get(name) or (None if skipped else pairs.get(name))
+                twin = twin if name in outputs else twin and self._as_numbers(twin)
+                taken = twin in self.paired or (name not in outputs and twin in quantized.outputs)
+                if twin and twin in quantized.producers and not taken:
+                    self.twins[name], self.paired[twin] = self._twin(name, twin), name
         self.steps = [self._step(name) for name in self.twins if name in original.producers]
         roundings = [twin.rounding for twin in self.twins.values() if twin.rounding]
         self.finest_bits = max([8, *(rounding.bits for rounding in roundings)])
 
     def _twin(self, name: str, twin: str) -> Twin:
         network = self.quantized
-        if name not in self.original.outputs and (grid := self._levels(f"{name}_quantized")):
-            return Twin(f"{name}_quantized", grid, grid, rounded=True, exit=f"{name}_quantized")
+        levels = None if _read_as_levels(self.original, name) else _read_as_levels(network, twin)
+        if levels and isinstance(grid := rounding_of(network, levels), Grid):
+            return Twin(twin, grid, grid, rounded=True, exit=twin)
         maker = network.producers.get(twin)
         if maker and maker.op_type == "DequantizeLinear" and self._is_rounded(maker.input[0]):
             return Twin(twin, rounding_at(network, maker), rounded=True, exit=twin)
         readers = network.consumers.get(twin, [])
-        first = next((n for n in readers if _ROUNDS.match(n.op_type) and n.input[0] == twin), None)
+        first = next((n for n in readers if _rounds(n) and n.input[0] == twin), None)
         if not (first and first.op_type in CONVERSIONS):
             made_half = self.half and name not in self.original.inputs
             return Twin(twin, HALF if self.half else None, rounded=made_half)
@@ -113,27 +119,24 @@ class Pairing:
         exit = back.output[0] if back and only and twin not in network.outputs else None
         return Twin(twin, rounding_at(network, first), exit=exit)
 
-    def _levels(self, name: str) -> Grid | None:
-        """Return the grid of a tensor that a quantized operator computes, as its readers see it."""
+    def _as_numbers(self, name: str) -> str | None:
+        """Return a tensor or, if it is levels that no one grid can read, its dequantized form."""
         network = self.quantized
-        if name not in network.producers or network.producers[name].op_type in CONVERSIONS:
-            return None
-        waiting = [name] if self._is_rounded(name) else []
-        while waiting:
-            for node in network.consumers.get(name := waiting.pop(), []):
-                place = list(node.input).index(name) if name in node.input else None
-                if place is not None and isinstance(
-                    grid := rounding_at(network, node, place), Grid
-                ):
-                    return grid
-                waiting += node.output[:1] if place == 0 and not is_quantized(node) else []
-        return None
+        if self.alone or not (levels := _read_as_levels(network, name)):
+            return name
+        grid = rounding_of(network, levels)
+        if isinstance(grid, Grid) and grid.bits >= 8 and self._is_rounded(name):
+            return name
+        readers = network.consumers[name]
+        return next((n.output[0] for n in readers if n.op_type == "DequantizeLinear"), None)
 
     def _is_rounded(self, name: str) -> bool:
         """Whether levels are those of an activation, and not of a weight or of rows from one."""
         while node := self.quantized.producers.get(name):
-            if _ROUNDS.match(node.op_type):
-                return node.input[0] not in self.quantized.weights or len(node.input) > 3
+            if _rounds(node):
+                return (
+                    node.op_type not in CONVERSIONS or node.input[0] not in self.quantized.weights
+                )
             name = node.input[0] if node.input else ""
         return False
 
@@ -155,11 +158,8 @@ class Pairing:
             inner += [node] if _rounds_inside(node, network) else []
         if twin.rounded and twin.rounding and inner and not any(subgraphs_of(inner[-1])):
             inner.pop()
-        inner_bits = None
-        if inner:
-            known = [rounding_at(network, node) for node in inner if node.op_type in CONVERSIONS]
-            widths = _widths_in_subgraphs(inner, network)
-            inner_bits = min([*widths, *(rounding.bits for rounding in known if rounding)] or [8])
+        widths = [bits for node in inner for bits in _widths_of(node, network)]
+        inner_bits = min(widths or [8]) if inner else None
         stored = any(network.weights[w].data_type in INTEGER_TYPES for w in _dense(network, piece))
         quantizes = bool(twin.rounding or rounds or inner or stored) or any(
             map(is_quantized, piece.nodes)
@@ -172,24 +172,44 @@ def _dense(network: Network, piece: Piece) -> list[str]:
     return [name for name in piece.weights if name in network.weights]
 
 
-def _widths_in_subgraphs(nodes: list[Node], network: Network) -> list[int]:
-    """Return the bits of the weights that their subgraphs read, where they may be under 8."""
-    nested = nodes_within(nodes)
-    outer = [network.weights[n] for each in nested for n in each.input if n in network.weights]
-    kinds = {tensor.data_type for tensor in [*outer, *initializers_within(nodes)]}
-    packed = [attributes_of(each).get("bits", 4) for each in nested if "NBits" in each.op_type]
-    return packed + [
-        bits for kind, (bits, _) in INTEGER_TYPES.items() if kind in kinds and bits < 8
-    ]
+def _side_by_side(names: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    """Pair two models' inputs or outputs: by name if they have the same, or else in order."""
+    return dict(zip(names, names if set(names) <= set(others) else others))
+
+
+def _read_as_levels(network: Network, name: str) -> Operand | None:
+    """If a tensor is levels, return it with the scale and zero point that its readers use."""
+    waiting, found = [name], None
+    while waiting and not (found and found.scale):
+        for node in network.consumers.get(name := waiting.pop(), []):
+            read = [each for each in operands(node) if each.quantized and each.values == name]
+            found = found if found and found.scale else next(iter(read), found)
+            moves = KEEPS_LEVELS.match(node.op_type) and node.input[0] == name
+            waiting += node.output if moves else []
+    return found
+
+
+def _rounds(node: Node) -> bool:
+    """Whether a node rounds what it reads or computes."""
+    known = SIGNATURES.get(node.op_type)
+    # At that level MatMulNBits rounds its input to 8 bits.
+    narrow = node.op_type == "MatMulNBits" and attributes_of(node).get("accuracy_level") == 4
+    return bool(rounded_result(node) or (known and known.rounds_input) or narrow)
 
 
 def _rounds_inside(node: Node, network: Network) -> bool:
-    bodies = [*subgraphs_of(node)]
-    bodies += [f for f in getattr(network.proto, "functions", ()) if f.name == node.op_type]
-    if bodies:
-        return any(is_quantized(inner) for body in bodies for inner in nodes_of(body))
-    # At that level MatMulNBits rounds its input to 8 bits.
-    return bool(_ROUNDS.match(node.op_type)) or attributes_of(node).get("accuracy_level") == 4
+    return _rounds(node) or any(map(is_quantized, network.nodes_inside(node)))
+
+
+def _widths_of(node: Node, network: Network) -> list[int]:
+    """Return the bits to which a node rounds, or those of the weights that its subgraphs read."""
+    if result := rounded_result(node):
+        return [even_bits(type_of_levels(network, result.values)) or 8]
+    nested = nodes_within([node])
+    outer = [network.weights[n] for each in nested for n in each.input if n in network.weights]
+    kinds = {tensor.data_type for tensor in [*outer, *initializers_within([node])]}
+    packed = [attributes_of(n).get("bits", 4) for n in nested if _PACKS_WEIGHTS.search(n.op_type)]
+    return [8, *packed, *filter(None, map(even_bits, kinds))]
 
 
 def _halves(network: Network) -> int:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from quantrepro.guest.graphs import Array
-from quantrepro.guest.inspection.network import FLOAT16, Network, Node, attributes_of
+from quantrepro.guest.inspection.network import FLOAT16, UINT8, Network, Node, attributes_of
+from quantrepro.guest.inspection.operators import KEEPS_LEVELS, Operand, operands, rounded_result
+from quantrepro.guest.inspection.packing import BFLOAT16
 
 EVEN_NOISE = math.sqrt(12)
 """Rounding errs by a step over this, as a root mean square."""
@@ -26,10 +28,12 @@ INTEGER_TYPES = {
 # The same for floats: the bits of the significand, the largest number and the smallest step.
 FLOAT_TYPES = {
     FLOAT16: (11, 65504.0, 2.0**-24),
+    BFLOAT16: (8, 3.38e38, 2.0**-133),
     17: (4, 448.0, 2.0**-9),
     18: (4, 240.0, 2.0**-10),
     19: (3, 57344.0, 2.0**-16),
     20: (3, 57344.0, 2.0**-17),
+    23: (2, 6.0, 0.5),
 }
 
 
@@ -120,6 +124,8 @@ class NarrowFloat(Rounding):
     bits: int
     largest: float
     finest: float
+    scale: float = 1
+    """What its numbers are multiplied by. `largest` and `finest` have been."""
 
     def rounded(self, values: Array) -> Array:
         import numpy as np
@@ -136,39 +142,58 @@ class NarrowFloat(Rounding):
     def steps(self, values: Array) -> Any:
         import numpy as np
 
-        exponents = np.frexp(self.clipped(values))[1]
-        return np.maximum(np.ldexp(np.float32(1), exponents - self.bits), np.float32(self.finest))
+        scale = np.float32(self.scale)
+        exponents = np.frexp(self.clipped(values) / scale)[1]
+        steps = np.where(values == 0, 0, np.ldexp(scale, exponents - self.bits))
+        return np.maximum(steps, np.float32(self.finest))
 
 
 HALF = NarrowFloat(*FLOAT_TYPES[FLOAT16])
 
 
-def rounding_at(network: Network, node: Node, place: int = 0) -> Rounding | None:
-    """Return how a node reads or rounds an input, if its scale and zero point come next."""
+def rounding_at(network: Network, node: Node) -> Rounding | None:
+    """Return how a conversion rounds or reads a tensor, if one constant scale serves all of it."""
     if node.op_type == "DynamicQuantizeLinear":
         return OwnRange()
-    scale, zero = [*node.input[place + 1 : place + 3], "", ""][:2]
-    if not (node.op_type.startswith(("Q", "Deq")) and scale in network.weights):
+    return rounding_of(network, rounded_result(node) or operands(node)[0])
+
+
+def rounding_of(network: Network, levels: Operand) -> Rounding | None:
+    if levels.scale not in network.weights or (levels.zero and levels.zero not in network.weights):
         return None
-    scales = network.array(scale)
-    if scales.size != 1 or scales.dtype.kind != "f" or (zero and zero not in network.weights):
+    if (scales := network.array(levels.scale)).size != 1:
         return None
-    step = float(scales.ravel()[0])
-    if not zero and node.op_type != "QuantizeLinear":
-        return None  # the type is then that of whatever it reads
-    kind = network.weights[zero].data_type if zero else attributes_of(node).get("output_dtype") or 2
+    kind = type_of_levels(network, levels.zero or levels.values)
+    zero = network.array(levels.zero).ravel()[0] if levels.zero else 0
+    return rounding_to(kind, float(scales.ravel()[0]), zero)
+
+
+def rounding_to(kind: int | None, scale: float, zero: Any = 0) -> Rounding | None:
     if kind in FLOAT_TYPES:
         bits, largest, finest = FLOAT_TYPES[kind]
-        return NarrowFloat(bits, largest * step, finest * step)
-    if kind not in INTEGER_TYPES:
-        return None
-    level = int(levels_of(network, zero).ravel()[0]) if zero else 0
-    return Grid(step, level, *INTEGER_TYPES[kind])
+        return NarrowFloat(bits, largest * abs(scale), finest * abs(scale), abs(scale))
+    return Grid(scale, int(zero), *INTEGER_TYPES[kind]) if kind in INTEGER_TYPES else None
 
 
-def levels_of(network: Network, name: str) -> Array:
-    """Return a stored tensor of integers in a type of numpy's own, which 4 bits are not."""
-    import numpy as np
+def type_of_levels(network: Network, name: str) -> int | None:
+    """Return ONNX's number for the type of some levels, unless it is decided as the model runs."""
+    while node := network.producers.get(name):
+        if result := rounded_result(node):
+            if not result.zero and node.op_type == "QuantizeLinear":
+                return int(attributes_of(node).get("output_dtype") or UINT8)
+            name = result.zero or next(each.values for each in operands(node) if each.quantized)
+        elif KEEPS_LEVELS.match(node.op_type):
+            name = node.input[0]
+        else:
+            return None
+    if name in network.weights:
+        return int(network.weights[name].data_type)
+    declared = (each.type for each in network.proto.graph.input if each.name == name)
+    return next((int(each.tensor_type.elem_type) for each in declared), None)
 
-    stored = network.array(name)
-    return np.asarray(stored[stored.dtype.names[0]] if stored.dtype.names else stored, np.int32)
+
+def even_bits(kind: int | None) -> int | None:
+    """Return the width of the even levels that would round about as finely as a type does."""
+    if kind in FLOAT_TYPES:
+        return FLOAT_TYPES[kind][0] + 2
+    return INTEGER_TYPES[kind][0] if kind in INTEGER_TYPES else None

@@ -1,4 +1,4 @@
-"""How much of a model was quantized, and why its file did not shrink."""
+"""A model's size, and why its file did not shrink."""
 
 from __future__ import annotations
 
@@ -9,19 +9,14 @@ from typing import Any, Iterator
 
 from quantrepro.guest.graphs import nodes_of, subgraphs_of
 from quantrepro.guest.inspection.network import (
-    FLOAT16,
     FLOAT32,
     Network,
-    attributes_of,
 )
 from quantrepro.guest.inspection.pairing import WEIGHTED
-from quantrepro.guest.inspection.rounding import FLOAT_TYPES, INTEGER_TYPES
 
 SIZE_RATIO = "size ratio"
 NOT_SMALLER = 0.9
 IN_CONSTANT_NODES = "in Constant nodes, which the quantizer leaves in float and rounds on every run"
-_ALMOST_NOTHING = 0.1
-_FEWEST_LEFT = 64
 
 
 def file_size(network: Network) -> int:
@@ -30,31 +25,9 @@ def file_size(network: Network) -> int:
 
 
 def external_files(network: Network) -> list[Path]:
-    entries = (entry for tensor in _all_weights(network).values() for entry in tensor.external_data)
+    entries = (entry for tensor in all_weights(network).values() for entry in tensor.external_data)
     names = dict.fromkeys(entry.value for entry in entries if entry.key == "location")
     return [file for name in names if (file := network.path.parent / name).exists()]
-
-
-def almost_nothing_quantized(original: Network, quantized: Network) -> str | None:
-    """Return what was left in float, if that is so much that a comparison says little."""
-    half = any(t.data_type == FLOAT16 and t.dims[1:] for t in _all_weights(original).values())
-    floats = (FLOAT32, FLOAT16) if half else (FLOAT32,)
-    narrow = 0.0
-    left: Counter[str] = Counter()
-    for tensor, readers in _matrices(quantized):
-        count = math.prod(tensor.dims)
-        plain = [node.op_type for node in readers if WEIGHTED.search(node.op_type)]
-        if tensor.data_type in floats and plain and not _is_scale_of(readers[0]):
-            left[plain[0]] += count
-        elif tensor.data_type in {*INTEGER_TYPES, *FLOAT_TYPES} or _is_rounded_by(readers):
-            narrow += count * 8 / attributes_of(readers[0]).get("bits", 8)
-    share = narrow / max(1, narrow + sum(left.values()))
-    if share >= _ALMOST_NOTHING or sum(left.values()) < _FEWEST_LEFT:
-        return None
-    return (
-        f"almost nothing was quantized: {1 - share:.0%} of the weights are still float, those of "
-        f"{' and '.join(left)}"
-    )
 
 
 def why_no_smaller(quantized: Network, ratio: float) -> str | None:
@@ -83,13 +56,9 @@ def _is_rounded_by(readers: list[Any]) -> bool:
     return any(node.op_type.endswith("QuantizeLinear") for node in readers)
 
 
-def _is_scale_of(node: Any) -> bool:
-    return "NBits" in node.op_type or "uantize" in node.op_type
-
-
 def _matrices(network: Network) -> Iterator[tuple[Any, list[Any]]]:
     """Yield each weight of two axes or more that is read, with the nodes that read it."""
-    weights = _all_weights(network)
+    weights = all_weights(network)
     readers: dict[str, list[Any]] = {}
     for node in nodes_of(network.proto.graph):
         for name in node.input:
@@ -97,7 +66,7 @@ def _matrices(network: Network) -> Iterator[tuple[Any, list[Any]]]:
     return ((t, readers[name]) for name, t in weights.items() if t.dims[1:] and name in readers)
 
 
-def _all_weights(network: Network) -> dict[str, Any]:
+def all_weights(network: Network) -> dict[str, Any]:
     weights = dict(network.weights)
     for node in nodes_of(network.proto.graph):
         weights.update((t.name, t) for graph in subgraphs_of(node) for t in graph.initializer)

@@ -7,7 +7,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 from quantrepro.guest.inspection.comparing import StepTrial
 from quantrepro.guest.inspection.rounding import HALF, Rounding
 from quantrepro.guest.inspection.tensors import are_floats, clamp_after, same_shapes, sampled
-from quantrepro.guest.inspection.yardstick import stored_weights
+from quantrepro.guest.inspection.weights import stored_weights
 from quantrepro.judge.comparison import relative_error
 from quantrepro.judge.signal import FEWEST_IN_A_PART, LOST, is_crushed, loss, lost_part
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Sequence
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.network import Network, attributes_of
-from quantrepro.judge.comparison import distance
+from quantrepro.judge.comparison import as_array, distance
 
 _KEPT, _COMPARED = 4096, 32768
 
@@ -41,6 +41,11 @@ def joined(extents: Sequence[Extent]) -> Extent:
     """Return a tensor's extent on all the data, from those on parts of it."""
     lows, highs, numbers, samples, bounded = zip(*extents)
     return Extent(min(lows), max(highs), sum(numbers), sampled(samples, _KEPT), all(bounded))
+
+
+def as_tensors(values: Sequence[Any]) -> list[Array]:
+    """Return each batch's value, with a sequence or a map as one vector."""
+    return list(map(as_array, values))
 
 
 def are_floats(values: Sequence[Any]) -> bool:

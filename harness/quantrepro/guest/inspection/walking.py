@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Mapping, Sequence
 
 from quantrepro.guest.graphs import nodes_within
+from quantrepro.guest.inspection.accounting import Account, Unjudged
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.faults import fault_of, optimized_fault
@@ -25,6 +26,7 @@ from quantrepro.guest.inspection.suspects import Suspect, suspects_in
 from quantrepro.guest.inspection.tensors import (
     Extent,
     are_floats,
+    as_tensors,
     extent_of,
     mean_distance,
     same_shapes,
@@ -58,6 +60,7 @@ class Walk:
     """The quantized model's, for each batch. It is `None` if the walk did not get there."""
     signal_gone: bool = False
     stopped: str | None = None
+    account: Account = field(default_factory=Account)
 
 
 def walk_through(pairing: Pairing, runs: Runs, thorough: bool) -> Walk:
@@ -97,6 +100,7 @@ def _take_step(
     feeds = by_batch(held, step.quantized.inputs, count)
     held[step.twin.name] = pairing.quantized.run(step.quantized, feeds)
     if pairing.alone:
+        walk.account.skip(step, Unjudged.ALONE)
         values = held[name]
         if _are_numbers(values) and _is_repeatable(step):
             trial = StepTrial(pairing, step, feeds, values, feeds, values)
@@ -109,24 +113,34 @@ def _take_step(
     def float_values(values: Mapping[str, Sequence[Any]]) -> list[Any]:
         return [outputs[0] for outputs in run_float(by_batch(values, inputs, count))]
 
-    true = truth[name] = float_values(truth)
+    truth[name] = float_values(truth)
+    true = as_tensors(truth[name])
     walk.extents.update({name: extent} if (extent := extent_of(true[:given])) else {})
-    actual = real_values(step.twin, held[step.twin.name], true)
-    if not (_are_numbers(true) and _are_numbers(actual) and _is_repeatable(step)):
+    actual = real_values(step.twin, as_tensors(held[step.twin.name]), true)
+    if not _is_repeatable(step):
+        walk.account.skip(step, Unjudged.RANDOM)
+        return
+    if not (_are_numbers(true) and _are_numbers(actual)):
+        walk.account.skip(step, Unjudged.NO_NUMBERS)
         return
     real = real_inputs(pairing, step, held, truth)
     real_feeds = by_batch(real, inputs, count)
-    trial = StepTrial(pairing, step, feeds, actual, real_feeds, float_values(real))
+    trial = StepTrial(pairing, step, feeds, actual, real_feeds, as_tensors(float_values(real)))
 
     coarse, lost = _with_rounded_inputs(trial, truth, float_values)
     # Once the signal is gone, the costlier searches would find only what follows from that.
     past_help = thorough and walk.signal_gone
     # What it makes of inputs that are nonsense is no fault.
-    if not _has_nan(trial.expected) and (fault := _fault_in(trial, walk.limit, not past_help)):
-        walk.faults.append(fault)
-        walk.allowed[name] = LEAST_FAULT * trial.honest
+    if _has_nan(trial.expected):
+        walk.account.skip(step, Unjudged.NAN)
+    else:
+        walk.account.judge(pairing.quantized, step, feeds)
+        if fault := _fault_in(trial, walk.limit, not past_help):
+            walk.faults.append(fault)
+            walk.allowed[name] = LEAST_FAULT * trial.honest
     if are_floats(true) and any(value.size for value in true):
-        walk.suspects += suspects_in(trial, truth, coarse, lost, thorough and not past_help)
+        tensors = {n: as_tensors(truth[n]) for n in [name, *inputs]}
+        walk.suspects += suspects_in(trial, tensors, coarse, lost, thorough and not past_help)
         walk.losses[name] = math.hypot(lost, trial.error / trial.size if trial.size else 0)
         walk.signal_gone |= lost >= LOST and bool(walk.suspects)
         walk.noises[name] = _noise_in(trial)
@@ -143,7 +157,7 @@ def _with_rounded_inputs(
 
     Return the rounded inputs, and the share of its signal that the step loses by them.
     """
-    step, true = trial.step, truth[trial.step.tensor]
+    step, true = trial.step, as_tensors(truth[trial.step.tensor])
     inputs, coarse, clipped = {name: truth[name] for name in step.original.inputs}, {}, {}
     for name, values in inputs.items():
         twin = trial.pairing.twins[name]
@@ -151,10 +165,10 @@ def _with_rounded_inputs(
         if rounding and are_floats(values):
             coarse[name] = list(map(rounding.rounded, values))
             clipped[name] = list(map(rounding.clipped, values))
-    if not (coarse and same_shapes(result := float_values({**inputs, **coarse}), true)):
+    if not (coarse and same_shapes(result := as_tensors(float_values({**inputs, **coarse})), true)):
         return coarse, 0
     # Clipping is no part of honest rounding, and a wrong range must not excuse its step.
-    within = float_values({**inputs, **clipped}) if _differ(clipped, truth) else true
+    within = as_tensors(float_values({**inputs, **clipped})) if _differ(clipped, truth) else true
     trial.add_cost(trial.error_of(result, within) if same_shapes(within, true) else 0)
     return coarse, loss(sampled(result), sampled(true)) if are_floats(true) else 0
 

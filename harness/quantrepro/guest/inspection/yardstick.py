@@ -5,41 +5,17 @@ Only the widths, and how many scales a weight has, are taken from the quantized 
 
 from __future__ import annotations
 
+import math
 from copy import deepcopy
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator
 
 from quantrepro.guest.graphs import Array, initializers_within, subgraphs_of
-from quantrepro.guest.inspection.network import (
-    FLOAT16,
-    FLOAT32,
-    INT32,
-    Feeds,
-    Network,
-    Node,
-    Piece,
-    attributes_of,
-)
+from quantrepro.guest.inspection.network import FLOAT16, FLOAT32, INT32, Feeds, Network, Node
 from quantrepro.guest.inspection.pairing import Pairing, Step
-from quantrepro.guest.inspection.rounding import (
-    FLOAT_TYPES,
-    HALF,
-    INTEGER_TYPES,
-    Grid,
-    levels_of,
-)
+from quantrepro.guest.inspection.rounding import HALF, Grid
+from quantrepro.guest.inspection.weights import Stored, sketch, sketch_of, stored_weights
 
-_LARGEST_READ = 2**22
-"""The spread of a larger weight's levels is taken from this many."""
-
-
-class Stored(NamedTuple):
-    """How the quantized model keeps a weight."""
-
-    name: str
-    bits: int
-    scales: Array | None = None
-    spread: float | None = None
-    """The standard deviation of its levels."""
+_SCALES_A_WEIGHT = ("BatchNormalization", "Mul")
 
 
 def with_honest_rounding(pairing: Pairing, step: Step, feeds: Feeds, seed: int) -> list[Any] | None:
@@ -56,8 +32,11 @@ def with_honest_rounding(pairing: Pairing, step: Step, feeds: Feeds, seed: int) 
     bits = step.inner_bits
 
     def noisy(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(noisy, value))
         numbers = isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size > 1
-        return _dithered(value, _own_steps(value, bits), random) if numbers else value
+        steps = _largest_finite(value) / _highest_level(bits) if numbers else 0
+        return _dithered(value, steps, random) if numbers else value
 
     if any(any(subgraphs_of(node)) for node in step.original.nodes):  # they may read any weight
         matrices = [
@@ -87,74 +66,48 @@ def step_of_bias(pairing: Pairing, step: Step) -> float:
     return max(inputs) * max(weights) if weights else 0
 
 
-def stored_weights(network: Network, piece: Piece) -> list[Stored]:
-    """Return the weights of a quantized piece that are narrow, or that it rounds as it runs."""
-    found = []
-    for node in piece.nodes:
-        for place, name in enumerate(node.input):
-            before = node.input[place - 1] if place else ""
-            if name not in network.weights or _is_scale(network, before, node):
-                continue
-            kind = network.weights[name].data_type
-            if place == 0 and node.op_type in ("QuantizeLinear", "DynamicQuantizeLinear"):
-                zero = network.weights.get(node.input[-1])
-                bits = INTEGER_TYPES.get(zero.data_type if zero else 2, (8,))[0]
-                # Whether its range was reduced by a bit does not show.
-                found.append(Stored(name, bits - 1, _scales(network, node, place)))
-            elif kind in INTEGER_TYPES and not name.endswith(("zero_point", "zero_points")):
-                found.append(_integers(network, node, place))
-            elif kind in FLOAT_TYPES and kind != FLOAT16:
-                found.append(Stored(name, FLOAT_TYPES[kind][0]))
-    return found
-
-
 def _noisy_weights(pairing: Pairing, step: Step, random: Any) -> Iterator[tuple[str, Array]]:
     import numpy as np
 
-    network, quantized = pairing.original, pairing.quantized
-    stored = stored_weights(quantized, step.quantized)
-    floats = [n for n in step.original.weights if _is_float(network, n)]
-    twins = {
-        max((n for n in floats if s.name.startswith(n)), key=len, default=""): s for s in stored
-    }
+    network = pairing.original
+    floats = [name for name in step.original.weights if _is_float(network, name)]
+    twins, strays = _stored_twins(pairing, step, floats)
+    folded = any(node.op_type in _SCALES_A_WEIGHT for node in step.original.nodes[1:])
     for name in floats:
-        if twin := twins.get(name):
+        matrix = len(network.weights[name].dims) > 1
+        twin = twins.get(name) or (strays[0] if strays and matrix else None)
+        if twin:
             weight = network.array(name)
-            yield name, _dithered(weight, _steps_like(weight, twin), random)
-        elif "" in twins and len(network.weights[name].dims) > 1:
-            # It was renamed, and perhaps scaled by a BatchNormalization that was folded into it.
-            weight, twin = network.array(name), min(stored, key=lambda each: each.bits)
-            steps: Any = _own_steps(weight, twin.bits)
-            if twin.spread:
+            steps = _steps_like(weight, twin)
+            # It may have been scaled by channel, or joined with others, before it was rounded.
+            if twin.spread and matrix and (folded or name not in twins):
                 steps = (np.abs(weight) if random else weight.std()) / twin.spread
             yield name, _dithered(weight, steps, random)
         elif pairing.half:  # as a quantized float16 model seems to be too, by its float16 scales
             yield name, HALF.rounded(network.array(name))
 
 
-def _integers(network: Network, node: Node, place: int) -> Stored:
-    name, packed = node.input[place], attributes_of(node).get("bits")
-    bits, signed = INTEGER_TYPES[network.weights[name].data_type]
-    if packed or node.op_type in ("MatMulNBits", "MatMulBnb4", "MatMulFpQ4"):
-        return Stored(name, packed or 4, _scales(network, node, place))
-    levels = levels_of(network, name).ravel()
-    # `reduce_range` leaves one bit unused.
-    top = max(levels.max(initial=0), -levels.min(initial=0))
-    reduced = top <= 2 ** (bits - 1 - signed)
-    spread = float(levels[:_LARGEST_READ].std()) if levels.size else None
-    return Stored(name, bits - int(reduced), _scales(network, node, place), spread)
+def _stored_twins(
+    pairing: Pairing, step: Step, floats: list[str]
+) -> tuple[dict[str, Stored], list[Stored]]:
+    """Return how each float weight is stored, and the stored ones that are of no float one's size.
 
-
-def _scales(network: Network, node: Node, place: int) -> Array | None:
-    stem = node.input[place].rpartition("_")[0]
-    following = [name for name in node.input[place + 1 : place + 3] if _is_float(network, name)]
-    names = following if node.op_type != "DynamicQuantizeLSTM" else []
-    return next((network.array(n) for n in [*names, f"{stem}_scale"] if n in network.weights), None)
-
-
-def _is_scale(network: Network, name: str, node: Node) -> bool:
-    """Whether an input is a scale, so that the one after it is a zero point."""
-    return node.op_type.startswith(("Q", "Deq", "MatMulNBits")) and _is_float(network, name)
+    The narrowest of those comes first.
+    """
+    network, twins, strays = pairing.original, {}, []
+    own = {each.size for each in stored_weights(network, step.original)}
+    for stored in stored_weights(pairing.quantized, step.quantized):
+        alike = [name for name in floats if math.prod(network.weights[name].dims) == stored.size]
+        if alike[1:] and (seen := sketch_of(pairing.quantized, stored.reader, stored.number)):
+            distances = {name: seen.distance_to(sketch(network.array(name))) for name in alike}
+            alike.sort(key=lambda name: (distances[name], name in twins))
+        else:
+            alike.sort(key=lambda name: name in twins)
+        if alike:
+            twins[alike[0]] = stored
+        elif stored.size not in own:
+            strays.append(stored)
+    return twins, sorted(strays, key=lambda each: each.bits)
 
 
 def _is_float(network: Network, name: str) -> bool:
@@ -162,11 +115,22 @@ def _is_float(network: Network, name: str) -> bool:
 
 
 def _steps_like(weight: Array, stored: Stored) -> Any:
-    """Return each number's step, with the weight divided up in the way that its scales suggest."""
+    """Return each number's step, if the largest that shares its scale gets the highest level."""
+    import numpy as np
+
+    tops = _largest_by_scale(weight, stored)
+    if not stored.floats:
+        return tops / _highest_level(stored.bits)
+    scales = np.where(tops > 0, tops, 1) / stored.floats.largest
+    return stored.floats.steps(weight / scales) * scales
+
+
+def _largest_by_scale(weight: Array, stored: Stored) -> Any:
+    """Divide a weight up as its scales suggest, and return each part's largest size."""
     import numpy as np
 
     if stored.scales is None or stored.scales.size == 1:
-        return _own_steps(weight, stored.bits)
+        return _largest_finite(weight)
     wanted = np.sort(np.abs(stored.scales.ravel().astype(np.float64)))
     sizes, ways = np.abs(weight), []
     for axis, length in enumerate(weight.shape):
@@ -180,20 +144,19 @@ def _steps_like(weight: Array, stored: Stored) -> Any:
                 starts = np.arange(0, length, block)
                 ways.append((np.maximum.reduceat(sizes, starts, axis), axis, block))
     if not ways:
-        return _own_steps(weight, stored.bits)
+        return _largest_finite(weight)
 
     def misfit(way: tuple[Array, int, int]) -> float:
         return float(np.log((np.sort(way[0].ravel()) + 1e-30) / (wanted + 1e-30)).std())
 
     tops, axis, block = min(ways, key=misfit)
-    tops = tops.repeat(block, axis).take(range(weight.shape[axis]), axis) if block > 1 else tops
-    return tops / _highest_level(stored.bits)
+    return tops.repeat(block, axis).take(range(weight.shape[axis]), axis) if block > 1 else tops
 
 
-def _own_steps(values: Array, bits: int) -> float:
+def _largest_finite(values: Array) -> float:
     import numpy as np
 
-    return float(np.abs(values[np.isfinite(values)]).max(initial=0)) / _highest_level(bits)
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
 def _highest_level(bits: int) -> float:
