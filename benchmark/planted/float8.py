@@ -17,7 +17,8 @@ _LARGEST = {TensorProto.FLOAT8E4M3FN: 448, TensorProto.FLOAT8E5M2: 57344}
 
 
 def to_float8(rng: np.random.Generator, source: Path, target: Path, data: list[Batch]) -> Options:
-    kind, per_channel, activations = pick(rng, list(_LARGEST)), *(rng.random(2) < 0.5).tolist()
+    kind = pick(rng, list(_LARGEST))
+    per_channel, activations = rng.random() < 0.5, rng.random() < 0.5
     model, dtype = onnx.load(source), helper.tensor_dtype_to_np_dtype(kind)
     graph, nodes = model.graph, []
 

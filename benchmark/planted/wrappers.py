@@ -4,6 +4,7 @@ Each is called with the same random numbers for the float and the quantized mode
 """
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
@@ -58,7 +59,7 @@ def in_a_loop(rng: np.random.Generator, model: ModelProto) -> ModelProto:
 def in_a_function(rng: np.random.Generator, model: ModelProto) -> ModelProto:
     outer = deepcopy(model)
     graph = outer.graph
-    inputs = [each.name for each in [*graph.input, *graph.initializer]]
+    inputs = [value.name for value in graph.input] + [each.name for each in graph.initializer]
     outputs = [value.name for value in graph.output]
     outer.functions.append(
         helper.make_function("local", "Block", inputs, outputs, graph.node, model.opset_import)
@@ -95,7 +96,8 @@ def _hollowed(rng: np.random.Generator, model: ModelProto) -> tuple[ModelProto, 
 
 def _rename(graph: GraphProto, names: dict[str, str]) -> None:
     del graph.value_info[:]
-    for each in [*graph.initializer, *graph.output]:
+    named: list[Any] = [*graph.initializer, *graph.output]
+    for each in named:
         each.name = names.get(each.name, each.name)
     for node in graph.node:
         for side in (node.input, node.output):

@@ -12,9 +12,11 @@ from quantrepro.guest.inspection.alone import (
     is_only_saturation,
     masked_scores,
 )
+from quantrepro.guest.inspection.bodies import Body
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.collapses import accumulated_collapse, confirmed_collapse
 from quantrepro.guest.inspection.faults import SATURATION
+from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import Calibration, range_flaws
 from quantrepro.guest.inspection.reruns import healed
@@ -67,7 +69,9 @@ def examine(
     if walk.stopped:
         found.remarks, found.doubt = [], f"the judge of numbers could not run {walk.stopped}"
 
-    flaws = _flaws_in_the_steps(pairing, walk, runs, real, calibration)
+    within = [_examine_body(body, real) for body in walk.bodies]
+    flaws = [flaw for each in within for flaw in each.flaws]
+    flaws += _flaws_in_the_steps(pairing, walk, runs, real, calibration)
     if not (flaws or walk.faults):
         # Without a float model, a tolerance limits just what the optimizer may change.
         asked = tolerance if pairing.alone and tolerance is not None else math.inf
@@ -88,7 +92,9 @@ def examine(
             found.saturation_in_doubt = bool(found.doubt)
             walk.faults = [] if found.doubt else walk.faults
     found.diagnosis.flaws = _merged(flaws)
-    found.diagnosis.judged, found.diagnosis.not_judged = walk.account.closed(pairing)
+    judged, not_judged = walk.account.closed(pairing)
+    found.diagnosis.judged = judged + sum(each.judged for each in within)
+    found.diagnosis.not_judged = not_judged + [n for each in within for n in each.not_judged]
     if not (pairing.alone or found.doubt):
         found.doubt = _unexplained_error(found.diagnosis.not_judged, real)
     found.remarks += [] if flaws else _harmless(pairing, walk)
@@ -98,6 +104,20 @@ def examine(
     tensor = next(iter([*diverging, *(flaw.tensor for flaw in flaws)]), None)
     if step := next((step for step in pairing.steps if step.tensor == tensor), None):
         found.diagnosis.tensor, found.diagnosis.operator = tensor, step.node.op_type
+    return found
+
+
+def _examine_body(body: Body, outside: Closeness) -> Diagnosis:
+    """Return what is wrong in a body. Of what rounding does there, only what shows `outside`."""
+    original, quantized, batches = body.pairing.original, body.pairing.quantized, body.batches
+    expected = original.load(original.piece(original.outputs), batches)(batches)
+    feeds = quantized.typed(batches)
+    actual = quantized.load(quantized.piece(quantized.outputs), feeds, optimize=True)(feeds)
+    runs = Runs(batches, actual, expected, len(batches), output_kinds(original))
+    inside = runs.closeness(actual)
+    found = examine(body.pairing, runs, inside, Calibration(batches, None), None).diagnosis
+    if not outside.lost and outside.severity < inside.severity / 2:
+        found.flaws = [f for f in found.flaws if f.kind != COLLAPSE and f.cause != SATURATION]
     return found
 
 

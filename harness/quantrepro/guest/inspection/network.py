@@ -28,8 +28,9 @@ class Piece(NamedTuple):
 
 
 class Network:
-    def __init__(self, path: Path) -> None:
-        self.path, self.proto = path, _with_functions_inlined(path)
+    def __init__(self, path: Path, proto: Any = None) -> None:
+        """`proto` stands in for the file's model, and finds its external data there."""
+        self.path, self.proto = path, proto or _with_functions_inlined(path)
         graph = self.proto.graph
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
         """Initializers, and the tensors of Constant nodes."""
@@ -151,6 +152,15 @@ class Network:
         return run
 
     def _model(self, piece: Piece, like: Feeds, weights: Mapping[str, Array], shaped: bool) -> Any:
+        model = self.without_inputs(piece, weights)
+        graph = model.graph
+        graph.input.extend(_declared(n, [batch[n] for batch in like], shaped) for n in piece.inputs)
+        for name in piece.outputs:
+            graph.output.add().name = name
+        return model
+
+    def without_inputs(self, piece: Piece, weights: Mapping[str, Array] = {}) -> Any:
+        """Return a model of a piece's nodes and weights, with no inputs or outputs yet."""
         from onnx import ModelProto, numpy_helper
 
         model = ModelProto(ir_version=max(4, self.proto.ir_version))
@@ -169,9 +179,6 @@ class Network:
                     self.weights[name] if own else numpy_helper.from_array(weights[name])
                 )
                 tensor.name = name
-        graph.input.extend(_declared(n, [batch[n] for batch in like], shaped) for n in piece.inputs)
-        for name in piece.outputs:
-            graph.output.add().name = name
         return model
 
 

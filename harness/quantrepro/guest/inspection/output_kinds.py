@@ -21,6 +21,8 @@ _FINISHES_A_HEAD = ("Add", "Mul", "Div", "Resize", "Upsample", "GlobalAveragePoo
 """What may follow a model's last product: a bias, a temperature, or a change of size."""
 _PRODUCTS = re.compile("MatMul|Gemm|Conv|Einsum|If")
 """An If may hold one, as a decoder's does that runs with or without its cache."""
+_FEWEST_TOKENS = 128
+"""A smaller table has as many rows as some output has columns by chance."""
 _CHOOSES_A_CLASS = ("Softmax", "LogSoftmax", "ArgMax")
 
 
@@ -75,7 +77,8 @@ def _is_rearranged(network: Network, name: str) -> bool:
 def _largest_table(network: Network) -> int:
     lookups = (node for node in nodes_of(network.proto.graph) if node.op_type == "Gather")
     shapes = [network.weights[n.input[0]].dims for n in lookups if n.input[0] in network.weights]
-    return max((shape[0] for shape in shapes if len(shape) == 2), default=0)
+    rows = max((shape[0] for shape in shapes if len(shape) == 2), default=0)
+    return rows if rows >= _FEWEST_TOKENS else 0
 
 
 def moved_into(network: Network, name: str) -> list[str]:

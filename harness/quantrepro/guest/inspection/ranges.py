@@ -132,6 +132,8 @@ def _given_ends(pairing: Pairing, name: str) -> tuple[float, ...]:
     network = pairing.original
     if not (node := network.producers.get(name)):
         return ()
+    if node.op_type in ("Relu", "Clip"):  # which may be left to the range before it
+        return _given_ends(pairing, node.input[0])
     if node.op_type.startswith("Gather") and node.input[0] in network.weights:
         table = network.array(node.input[0])  # its rows keep the whole table's scale
         return float(table.min()), float(table.max())

@@ -10,6 +10,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 from quantrepro.guest.graphs import nodes_within
 from quantrepro.guest.inspection.accounting import Account, Unjudged
+from quantrepro.guest.inspection.bodies import Body, bodies_of, control_nodes
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.comparing import StepTrial, real_values
 from quantrepro.guest.inspection.faults import fault_of, optimized_fault
@@ -60,6 +61,8 @@ class Walk:
     """The quantized model's, for each batch. It is `None` if the walk did not get there."""
     signal_gone: bool = False
     stopped: str | None = None
+    bodies: list[Body] = field(default_factory=list)
+    """Those of If, Loop and Scan nodes, which are judged as models of their own."""
     account: Account = field(default_factory=Account)
 
 
@@ -134,8 +137,9 @@ def _take_step(
     if _has_nan(trial.expected):
         walk.account.skip(step, Unjudged.NAN)
     else:
-        walk.account.judge(pairing.quantized, step, feeds)
-        if fault := _fault_in(trial, walk.limit, not past_help):
+        walk.account.judge(step)
+        whole = not _left_to_its_bodies(walk, trial)
+        if whole and (fault := _fault_in(trial, walk.limit, not past_help)):
             walk.faults.append(fault)
             walk.allowed[name] = LEAST_FAULT * trial.honest
     if are_floats(true) and any(value.size for value in true):
@@ -148,6 +152,20 @@ def _take_step(
             rounding = step.twin.rounding if step.twin.rounded or step.twin.exit else None
             pair = [sampled(values) for values in (actual, true)]
             walk.drifts[name] = relative_error(*(map(rounding.clipped, pair) if rounding else pair))
+
+
+def _left_to_its_bodies(walk: Walk, trial: StepTrial) -> bool:
+    """Note the bodies of a step that is an If or a loop, if they can be judged node by node."""
+    if not (nodes := control_nodes(trial.step)):
+        return False
+    if not walk.account.has_handed_over(nodes[1]):  # each of its outputs is a step
+        try:
+            bodies = bodies_of(trial.pairing, trial.step, trial.feeds, trial.real_feeds)
+        except Exception:  # it is then judged as a whole
+            return False
+        walk.bodies += bodies
+        walk.account.hand_over(nodes[1], (body.attribute for body in bodies))
+    return True
 
 
 def _with_rounded_inputs(

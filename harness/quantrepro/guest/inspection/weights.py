@@ -46,6 +46,8 @@ class Stored(NamedTuple):
     """The standard deviation of its levels."""
     floats: NarrowFloat | None = None
     """Set if its levels are those of a float type, and so uneven."""
+    shifted: bool = False
+    """Whether each block has a zero point of its own, so that its levels span just its numbers."""
 
 
 class Sketch(NamedTuple):
@@ -130,7 +132,7 @@ def _stored(network: Network, node: Node, number: int, name: str) -> Stored | No
     scale = _scale_of(network, node, number)
     scales = network.array(scale) if scale else None
     if operand.quantized and (bits := packed_bits(network, node)):
-        return Stored(name, node, number, size, bits, scales)
+        return Stored(name, node, number, size, bits, scales, shifted=bool(operand.zero))
     kind = type_of_levels(network, operand.values)
     if kind in FLOAT_TYPES and kind != FLOAT16:
         floats = NarrowFloat(*FLOAT_TYPES[kind])

@@ -142,7 +142,11 @@ def _largest_by_scale(weight: Array, stored: Stored) -> Any:
             block = 2 ** int(np.ceil(np.log2(length / blocks)))
             if -(-length // block) == blocks:
                 starts = np.arange(0, length, block)
-                ways.append((np.maximum.reduceat(sizes, starts, axis), axis, block))
+                tops = np.maximum.reduceat(sizes, starts, axis)
+                if stored.shifted:
+                    above, below = (np.maximum.reduceat(x, starts, axis) for x in (weight, -weight))
+                    tops = (above.clip(0) + below.clip(0)) / 2
+                ways.append((tops, axis, block))
     if not ways:
         return _largest_finite(weight)
 
