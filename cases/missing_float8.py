@@ -17,6 +17,7 @@ NO_FLOAT8 = Raises(
     "FLOAT8E4M3FN",
     inside=("<module>", "__getattr__"),
     means="The installed onnx is too old for the quantizer, which needs its 8-bit float types.",
+    via_file="onnxruntime/quantization/",
     when="importing `onnxruntime.quantization` is what fails",
 )
 NO_SIX = Raises(
@@ -25,6 +26,7 @@ NO_SIX = Raises(
     inside="<module>",
     means="The calibrator imports the package six, which neither onnxruntime nor a newer onnx "
     "installs.",
+    in_file="onnxruntime/quantization/calibrate.py",
     when="the traceback ends in `onnxruntime/quantization/calibrate.py`",
 )
 

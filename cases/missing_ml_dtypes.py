@@ -17,6 +17,7 @@ NO_ML_DTYPES = Raises(
     "ModuleNotFoundError",
     "No module named 'ml_dtypes'",
     means="The quantizer imports ml_dtypes, which neither onnxruntime nor an older onnx installs.",
+    in_file="onnxruntime/quantization/",
     when="the traceback ends in a file of `onnxruntime/quantization`",
 )
 

@@ -18,6 +18,7 @@ NO_SYMPY = Raises(
     ("No module named 'sympy'", "sympy is required for symbolic shape inference. Install"),
     inside="<module>",
     means="Symbolic shape inference imports sympy, which was not installed with onnxruntime.",
+    via_file="onnxruntime/",
     when="the traceback ends in ONNX Runtime's `symbolic_shape_infer.py`",
 )
 

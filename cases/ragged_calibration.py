@@ -42,14 +42,13 @@ def sequence(path: Path) -> None:
     save_graph(path, graph, w=normal(8, 4))
 
 
-def one_length(trial: Trial) -> None:
-    batches = [SHORT, LONG[:, :16]]
-    trial.assert_close(trial.quantize_static(batches, calibrate_method="Entropy", **QDQ_UINT8))
+def min_max(trial: Trial) -> None:
+    trial.assert_close(trial.quantize_static([SHORT, LONG], calibrate_method="MinMax", **QDQ_UINT8))
 
 
-@case.scenario(sequence, symptom=RAGGED, control=one_length)
+@case.scenario(sequence, symptom=RAGGED, control=min_max)
 def minimal(trial: Trial) -> None:
-    """Entropy calibration on sequences of 16 and 24. The control cuts both to 16."""
+    """Entropy calibration on sequences of 16 and 24. The control calibrates with MinMax."""
     batches = [SHORT, LONG]
     trial.assert_close(trial.quantize_static(batches, calibrate_method="Entropy", **QDQ_UINT8))
 
@@ -57,4 +56,11 @@ def minimal(trial: Trial) -> None:
 @case.workaround(minimal)
 def workaround_minmax(trial: Trial) -> None:
     """Pass `calibrate_method=CalibrationMethod.MinMax` to `quantize_static`."""
-    trial.assert_close(trial.quantize_static([SHORT, LONG], calibrate_method="MinMax", **QDQ_UINT8))
+    min_max(trial)
+
+
+@case.workaround(minimal)
+def workaround_one_shape(trial: Trial) -> None:
+    """Pad or cut all the calibration batches to one shape."""
+    batches = [SHORT, LONG[:, :16]]
+    trial.assert_close(trial.quantize_static(batches, calibrate_method="Entropy", **QDQ_UINT8))

@@ -38,6 +38,7 @@ TOO_BIG_TO_INFER = Raises(
     via="infer_shapes",
     means="The quantizer infers shapes with all weights in memory, where protobuf limits a model "
     "to 2 GB.",
+    via_file="onnxruntime/quantization/",
     when="the traceback passes through the quantizer and then onnx's `infer_shapes`",
 )
 # The same text at another place: a result over 2 GB needs external data, and always will.
@@ -47,6 +48,7 @@ TOO_BIG_TO_SAVE = Raises(
     via="save_model_to_file",
     means="The quantized model is over protobuf's limit of 2 GB, and is being saved without "
     "`use_external_data_format=True`.",
+    via_file="onnxruntime/quantization/",
     when="the traceback passes through `save_model_to_file`",
 )
 NO_RAW_DATA = Raises(

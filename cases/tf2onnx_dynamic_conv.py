@@ -81,6 +81,7 @@ INTEGER_PAD = Raises(
     given=("static", "quant_format=QOperator"),
     means="Neural Compressor takes a Pad's input for quantized when it is not, and looks for a "
     "zero point that is not there.",
+    in_file="operators/pad.py",
     when="the traceback ends in Neural Compressor's `operators/pad.py`",
 )
 INTEGER_SPLIT = Raises(
@@ -186,7 +187,8 @@ def save_split_shape(path: Path, batch: str) -> None:
         target = Concat<axis=0>(columns, rows)
         y = Reshape(product, target)
     }}"""
-    save_graph(path, graph, w=normal(4, 4))
+    # LPOT's weights are int8. With every other row zero, no CPU saturates a pair of products.
+    save_graph(path, graph, w=normal(4, 4) * np.array([[1], [0], [1], [0]], np.float32))
 
 
 @case.model()

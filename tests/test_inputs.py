@@ -167,9 +167,11 @@ def encoder(tmp_path):
     graph = """(int64[batch,s] input_ids, int64[batch,t] attention_mask,
         int64[batch,s] token_type_ids) => (float[batch,s,4] y) {
         ids = Identity(input_ids)
-        y = Gather(table, ids)
+        words = Gather(table, ids)
+        segments = Gather(kinds, token_type_ids)
+        y = Add(words, segments)
     }"""
-    save_graph(tmp_path / "e.onnx", graph, table=normal(50, 4))
+    save_graph(tmp_path / "e.onnx", graph, table=normal(50, 4), kinds=normal(2, 4))
     return onnx.load(tmp_path / "e.onnx")
 
 
@@ -178,7 +180,7 @@ def test_generated_tokens_and_masks_are_valid(encoder):
     ids = np.array([batch["input_ids"] for batch in batches])
     assert (ids.shape, ids.min(), ids.max()) == ((4, 2, 64), 0, 49)
     assert batches[0]["attention_mask"].tolist() == [[1] * 64, [1] * 48 + [0] * 16]
-    assert not batches[0]["token_type_ids"].any()
+    assert set(batches[0]["token_type_ids"].flat) == {0, 1}
     assert np.array_equal(generate_batches(encoder, 0, [])[0]["input_ids"], ids[0])
     assert not np.array_equal(generate_batches(encoder, 1, [])[0]["input_ids"], ids[0])
 

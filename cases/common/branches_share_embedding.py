@@ -20,6 +20,7 @@ NO_SCALE = Raises(
     inside="to_array",
     via="quantize_subgraph",
     given="dynamic",
+    via_file="onnxruntime/quantization/",
     when="the traceback passes through `quantize_subgraph`, as for `decoder_model_merged.onnx`",
 )
 

@@ -16,8 +16,11 @@ case = Case(
 WRONG_METHOD = Raises("ValueError", "Only Distribution calibration method is supported")
 FUSED = Raises(
     "InvalidGraph",
-    "Type 'tensor(float8e4m3fn)' of input parameter (...) of operator (QLinearMatMul)",
-    means="Graph optimization fuses a float8 MatMul into an operator that takes only integers.",
+    (
+        "Type 'tensor(float8e4m3fn)' of input parameter (...) of operator (QLinearMatMul)",
+        "Type 'tensor(float8e4m3fn)' of input parameter (...) of operator (QLinearAdd)",
+    ),
+    means="Graph optimization fuses a float8 node into an operator that takes only integers.",
     when="the model is in QDQ format",
 )
 NO_FLOAT8_TYPE = Raises(

@@ -15,6 +15,7 @@ NO_ONNX_IR = Raises(
     "ModuleNotFoundError",
     "No module named 'onnx_ir'",
     inside="<module>",
+    in_file="onnxruntime/quantization/",
     when="the traceback ends in `onnxruntime/quantization/matmul_nbits_quantizer.py`",
 )
 

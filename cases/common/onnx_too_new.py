@@ -20,6 +20,7 @@ NO_MAPPING = Raises(
         "quantize_weight_per_channel",
         "quantize_weight_per_channel_impl",
     ),
+    in_file="onnxruntime/quantization/",
     when="the traceback ends in a file of `onnxruntime/quantization`",
 )
 NO_4_BIT_TYPES = Raises(

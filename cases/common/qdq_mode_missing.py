@@ -24,6 +24,7 @@ NO_MODE_UNNAMED = Raises(
     "TypeError",
     "__init__() missing 1 required positional argument: 'mode'",
     inside="quantize",
+    in_file="optimum/onnxruntime/",
     when="it is raised in optimum's `ORTQuantizer.quantize`",
 )
 

@@ -27,6 +27,7 @@ NO_ARGUMENT_UNNAMED = Raises(
     "TypeError",
     "__init__() got an unexpected keyword argument 'static'",
     inside="quantize",
+    in_file="optimum/onnxruntime/",
     when="it is raised in optimum's `ORTQuantizer.quantize`",
 )
 

@@ -29,6 +29,13 @@ NOT_RESHAPED = Raises(
     means="The quantizer cannot derive a bias's scale from weights that are quantized in blocks.",
     when="you set `BlockSize` in `extra_options`",
 )
+FUSED = Raises(
+    "Fail",
+    "QGemm : zero point of input b must be a scalar or 1D tensor",
+    given="static",
+    means="Graph optimization fuses a Gemm with weights in blocks into a QGemm, which takes none.",
+    when="you set `BlockSize` in `extra_options`",
+)
 
 ROWS = normal(4, 32, seed=1)
 
@@ -48,12 +55,13 @@ def without_bias(path: Path) -> None:
     save_gemm(path, "x, w")
 
 
-@case.scenario(with_bias, symptom=NOT_BROADCAST | NOT_RESHAPED, control=without_bias)
-def minimal(trial: Trial) -> None:
-    """One Gemm with transposed weights, in blocks of 16. The control has no bias.
+def no_blocks(trial: Trial) -> None:
+    trial.assert_close(trial.quantize_static([ROWS], **QDQ_UINT8))
 
-    On 1.27.0 the control meets another bug: the optimizer makes a QGemm, which takes no blocks.
-    """
+
+@case.scenario(with_bias, symptom=NOT_BROADCAST | NOT_RESHAPED, control=no_blocks)
+def minimal(trial: Trial) -> None:
+    """One Gemm with transposed weights, in blocks of 16. The control has no blocks."""
     trial.assert_close(trial.quantize_static([ROWS], extra_options={"BlockSize": 16}, **QDQ_UINT8))
 
 
@@ -62,3 +70,9 @@ def workaround_float_bias(trial: Trial) -> None:
     """Add `"QuantizeBias": False` to the `extra_options` of `quantize_static`."""
     options = {"BlockSize": 16, "QuantizeBias": False}
     trial.assert_close(trial.quantize_static([ROWS], extra_options=options, **QDQ_UINT8))
+
+
+@case.scenario(without_bias, symptom=FUSED, control=no_blocks)
+def no_bias(trial: Trial) -> None:
+    """Without a bias the Gemm quantizes, and meets another bug when it runs."""
+    minimal.body(trial)

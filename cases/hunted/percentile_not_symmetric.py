@@ -11,7 +11,11 @@ from quantrepro import QDQ_UINT8, Case, IgnoresOption, Trial, normal, save_graph
 
 case = Case(url=None, reported_on=None)
 
-LOPSIDED = IgnoresOption("CalibTensorRangeSymmetric", "an activation's range is not symmetric")
+LOPSIDED = IgnoresOption(
+    "CalibTensorRangeSymmetric",
+    "an activation's range is not symmetric",
+    given="calibrate_method=Percentile",
+)
 
 ROWS = 1 + normal(16, 8, seed=1)
 

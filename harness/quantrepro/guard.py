@@ -122,6 +122,7 @@ class Release:
             given = read_input(
                 Path(model), recipe, files["--data"], files["--eval-data"], files["--reference"]
             )
+            given.check_names()
         except BadInput as error:
             _fail(str(error))
         words += [word for flag, path in files.items() if path for word in (flag, str(path))]

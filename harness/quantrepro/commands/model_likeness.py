@@ -37,8 +37,9 @@ class UsersModel:
         from quantrepro.likeness.usage import read_outline
 
         self._path, self._flags = path, flags
-        recipe = flags.saved_recipe(path) or flags.recipe()
-        self._outline = read_outline(path)
+        saved = flags.saved_recipe(path)
+        recipe = saved or flags.recipe()
+        self._outline = read_outline(path, None if saved else recipe)
         self._recipes = _recipes(path, self._outline, recipe)
         self._comparer = Comparer(self._outline, self._recipes, shown)
         self.likeness = self._comparer.best

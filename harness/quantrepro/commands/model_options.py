@@ -41,7 +41,9 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
         if saved := None if reference else self.saved_recipe(path):
             return read_input(path, saved, path.with_suffix(".npz"), evaluation)
         recipe = self.recipe()
-        return read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)
+        given = read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)
+        given.check_names()
+        return given
 
     def given(self) -> Iterator[tuple[str, object]]:
         """Yield each flag that was given, with its value."""

@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import inspect
 import re
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Mapping
@@ -20,6 +20,8 @@ NBITS_QUANTIZERS = (
     (f"{QUANTIZATION}.matmul_4bits_quantizer", "MatMul4BitsQuantizer"),
 )
 """The modules and names of the quantizer that writes MatMulNBits, the newest first."""
+NBITS_CONFIG = "DefaultWeightOnlyQuantConfig"
+"""The class of that quantizer's `algo_config`, which took `bits` before the quantizer did."""
 FLOAT16_CONVERTER = ("onnxruntime.transformers.float16", "convert_float_to_float16")
 
 ENUMS = {
@@ -40,7 +42,10 @@ WHEN_ABSENT = {
 """What a release does when it lacks an argument, so that asking for just that loses nothing."""
 DROPPED: set[str] = set()
 """The arguments that were left out of a call for that reason."""
-REFUSAL = re.compile(r"only support uint8 for activation|quantization doesn't support data format")
+REFUSAL = re.compile(
+    r"only support uint8 for activation|quantization doesn't support data format"
+    r"|^Only support [\d, or]+ bits"
+)
 
 
 def require(module: str, name: str) -> Any:
@@ -64,6 +69,21 @@ def nbits_quantizer() -> Any:
             return require(module, name)
     names = " or ".join(name for _, name in NBITS_QUANTIZERS)
     raise Unsupported(f"this release has no {names}")
+
+
+def nbits_arguments(
+    quantizer: Any, options: Mapping[str, Any], when_absent: Mapping[str, Any]
+) -> dict[str, Any]:
+    """As `accepted_options`, but with an `algo_config` if only that takes one of the options."""
+    config = getattr(inspect.getmodule(quantizer), NBITS_CONFIG, None)
+    inner = {k: v for k, v in options.items() if config and k in parameters_of(config)}
+    needed = (k for k in inner if k not in parameters_of(quantizer))
+    if not config or all(when_absent.get(key) == _as_lists(inner[key]) for key in needed):
+        return accepted_options(quantizer, options, when_absent)
+    outer = {key: value for key, value in options.items() if key not in inner}
+    with stage(Stage.QUANTIZE):
+        algorithm = config(**accepted_options(config, inner, when_absent))
+    return {**accepted_options(quantizer, outer, when_absent), "algo_config": algorithm}
 
 
 def float16_converter() -> Any:
@@ -108,10 +128,17 @@ def call_quantizer(function: Callable[..., Any], *arguments: Any, **options: Any
     """Call with enum members given by name. Raises `Unsupported` for what would be ignored."""
     passed = accepted_options(function, options, WHEN_ABSENT)
     _check_extra_options(passed.get("extra_options") or {})
+    with quantizing():
+        return function(*arguments, **passed)
+
+
+@contextmanager
+def quantizing() -> Iterator[None]:
+    """Enter the quantizer's stage, where its refusal of an option's value is `Unsupported`."""
     try:
         with stage(Stage.QUANTIZE):
-            return function(*arguments, **passed)
-    except ValueError as error:
+            yield
+    except (ValueError, AssertionError) as error:
         if REFUSAL.search(str(error)):
             raise Unsupported(f"this release says: {error}") from None
         raise

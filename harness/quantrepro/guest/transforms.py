@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Container, Iterable, Iterator, Mapping, Sequen
 from quantrepro.guest.call_source import call_source, quantization_import, value_source
 from quantrepro.guest.drift import (
     FLOAT16_CONVERTER,
+    NBITS_CONFIG,
     NBITS_QUANTIZERS,
     QUANTIZATION,
     WHEN_ABSENT,
@@ -21,8 +22,10 @@ from quantrepro.guest.drift import (
     calibration_reader,
     call_quantizer,
     float16_converter,
+    nbits_arguments,
     nbits_quantizer,
     parameters_of,
+    quantizing,
     require,
 )
 from quantrepro.guest.models import Summary, summarize
@@ -183,9 +186,9 @@ class NBits(Transform):
         import onnx
 
         wanted = {**self.defaults(), **_without_saving(options)}
-        passed = accepted_options(constructor, wanted, self.when_absent)
+        passed = nbits_arguments(constructor, wanted, self.when_absent)
         logging.getLogger(constructor.__module__).setLevel(logging.WARNING)  # or a line per node
-        with stage(Stage.QUANTIZE):
+        with quantizing():
             quantizer = constructor(onnx.load(str(model)), **passed)
             quantizer.process()
             external = options.get(_EXTERNAL, summarize(model).external_data)
@@ -219,18 +222,28 @@ class NBits(Transform):
         passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
         model, output = f"onnx.load({value_source(source)})", value_source(_PASTED_OUTPUT)
         saving = _options_among(options, _EXTERNAL)
-        lines = [
-            "import onnx",
-            *quantization_import(passed),
-            "",
-            "try:",
-            f"    from {module} import {name}",
-            "except ImportError:  # its name in older releases",
-            f"    from {old_module} import (",
-            f"        {old_name} as {name},",
-            "    )",
-            "",
-            call_source(f"quantizer = {name}", [model], passed),
+        lines = ["import onnx", *quantization_import(passed)]
+        if "bits" in passed:  # every release that has it takes it this way
+            nodes = _options_among(passed, *NODE_LISTS)
+            config = {key: value for key, value in passed.items() if key not in nodes}
+            lines += [f"from {module} import (", f"    {NBITS_CONFIG},", f"    {name},", ")", ""]
+            lines += [
+                call_source(f"config = {NBITS_CONFIG}", [], config),
+                call_source(f"quantizer = {name}", [model, "algo_config=config"], nodes),
+            ]
+        else:
+            lines += [
+                "",
+                "try:",
+                f"    from {module} import {name}",
+                "except ImportError:  # its name in older releases",
+                f"    from {old_module} import (",
+                f"        {old_name} as {name},",
+                "    )",
+                "",
+                call_source(f"quantizer = {name}", [model], passed),
+            ]
+        lines += [
             "quantizer.process()",
             call_source("quantizer.model.save_model_to_file", [output], saving),
         ]

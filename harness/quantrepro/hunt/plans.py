@@ -20,7 +20,7 @@ _NEEDED_FOR = {"EnableSubgraph": "subgraph", "blocks of Gather": "embedding"}
 """Settings without which a condition or a piece is left in float."""
 _MOST_IN_FOCUS = 3
 """Settings that a focus adds to a plan."""
-_FLOAT16_SINCE = 14
+FLOAT16_SINCE = 14
 """Before this opset, some operators do not take it."""
 
 
@@ -106,7 +106,7 @@ def _draw_layout(random: Random, offer: Offer, quantizer: str, count: int) -> La
         )
     shares = CONDITIONS | ({"long rows": 0.6} if chosen.mode == "nbits" else {})
     shares |= {} if chosen.mode == "static" else {"subgraph": 0.15}
-    shares |= {"float16": 0} if opset < _FLOAT16_SINCE else {}
+    shares |= {"float16": 0} if opset < FLOAT16_SINCE else {}
     return Layout(
         tuple(pieces),
         opset,

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from quantrepro.core.errors import BadInput
+from quantrepro.inputs.batching import in_smaller_batches
 from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.files import MIB, read_bytes
 
@@ -23,8 +24,27 @@ _NUMBERED = re.compile(r"(\d+)/(.*)", re.DOTALL)
 
 def load_batches(path: Path, model: onnx.ModelProto) -> list[Batch]:
     inputs = inputs_of(model)
-    groups = _test_data_sets(path) if path.is_dir() else _numpy_file(path, inputs)
-    return [batch for group in groups for batch in _split(path, _named(path, group, inputs))]
+    groups = _folder(path, inputs) if path.is_dir() else _numpy_file(path, inputs)
+    batches = [batch for group in groups for batch in _split(path, _named(path, group, inputs))]
+    return [part for batch in batches for part in in_smaller_batches(batch, model)]
+
+
+def _folder(path: Path, inputs: list[Input]) -> list[Batch]:
+    """It holds test_data_set folders, a file for each input, or a file for each batch."""
+    files = _by_number(path, "[!.]*.np[yz]")
+    if not files or any(path.glob("test_data_set_*")):
+        return _test_data_sets(path)
+    if sum(file.stat().st_size for file in files) > MOST_DATA:
+        raise BadInput(f"The data {path} is over the limit of {MOST_DATA // MIB:,} MiB.")
+    by_input = {each.name: path / f"{each.name}.npy" for each in inputs}
+    if set(by_input.values()) <= set(files):
+        return [{name: _numpy_file(file, inputs)[0]["arr_0"] for name, file in by_input.items()}]
+    if inputs[1:] and any(file.suffix == ".npy" for file in files):
+        raise BadInput(
+            f"{path} does not say which file is for which input. Name the files "
+            f"{', '.join(file.name for file in by_input.values())}, or save an .npz for each batch."
+        )
+    return [group for file in files for group in _numpy_file(file, inputs)]
 
 
 def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
@@ -52,6 +72,8 @@ def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
         raise BadInput(f"{path} is truncated or damaged: {error}") from error
     if not all(isinstance(value, np.ndarray) for value in arrays.values()):
         raise BadInput(f"{path} is an archive, but not of numpy arrays.")
+    if len(inputs) == 1 and arrays and list(arrays) == [f"arr_{n}" for n in range(len(arrays))]:
+        return [{"arr_0": value} for value in arrays.values()]  # numpy.savez(file, *batches)
     groups: dict[int, Batch] = {}
     for key, value in arrays.items():
         numbered = None if key in names else _NUMBERED.fullmatch(key)
@@ -64,7 +86,7 @@ def _test_data_sets(path: Path) -> list[Batch]:
     folders = _by_number(path, "test_data_set_*") or [path]
     groups = [_by_number(folder, "input_*.pb") for folder in folders]
     if not all(groups):
-        raise BadInput(f"{path} has no input_0.pb, and no test_data_set_0 folder that has one.")
+        raise BadInput(f"{path} has no .npy or .npz file, and no input_0.pb or test_data_set_0.")
     return [dict(_tensor(file, n) for n, file in enumerate(files)) for files in groups]
 
 
@@ -101,7 +123,9 @@ def _typed(path: Path, declared: Input, value: NDArray[Any]) -> NDArray[Any]:
     kinds = value.dtype.kind + declared.dtype.kind
     if kinds == "UU":
         return value
-    if kinds in ("ff", "bb", "cc") or set(kinds) <= set("iu"):
+    # A mask means the same as booleans, as integers or as floats.
+    is_mask = "b" in kinds or (kinds[0] == "f" and np.isin(value, (0, 1)).all())
+    if kinds in ("ff", "cc") or set(kinds) <= set("iu") or (is_mask and set(kinds) <= set("biuf")):
         with np.errstate(over="ignore"):
             converted = value.astype(declared.dtype)
         lost = np.isfinite(converted) != np.isfinite(value) if kinds == "ff" else converted != value
@@ -132,4 +156,6 @@ def _stack(path: Path, declared: Input, value: NDArray[Any]) -> NDArray[Any]:
         whole = isinstance(rows, int) and rows and len(value) % rows == 0
         if whole and declared.fits((int(rows), *value.shape[1:])):
             return value.reshape(len(value) // int(rows), int(rows), *value.shape[1:])
+    if declared.axes and declared.fits((1, *value.shape)):  # one sample, without its batch axis
+        return value[np.newaxis, np.newaxis]
     raise BadInput(f"{path} has the shape {list(value.shape)} for the input {declared}.")

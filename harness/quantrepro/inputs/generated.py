@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from quantrepro.core.errors import BadInput, unknown
 from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.files import MIB
+from quantrepro.inputs.roles import masks_among, switches_of, table_sizes
 
 BATCHES, ROWS = 4, 2
 SIZE = 64
 """For every other symbolic axis: exporters give different names to axes that must agree."""
 MOST_GENERATED = 256 * MIB
-_KEEPS_VALUES = ("Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Transpose")
 
 Shape = tuple[int, ...]
 
@@ -32,11 +32,17 @@ def generate_batches(model: onnx.ModelProto, seed: int, shapes: Iterable[str]) -
             f"The generated data would take {size // MIB:,} MiB, over the limit of "
             f"{MOST_GENERATED // MIB} MiB. Give smaller sizes with --shape, or give --data."
         )
-    random, tables = np.random.default_rng(seed), _table_sizes(model.graph)
-    return [
-        {i.name: _values(i, chosen[i], tables.get(i.name), number, random) for i in inputs}
-        for number in range(BATCHES)
-    ]
+    random, tables = np.random.default_rng(seed), table_sizes(model.graph)
+    masks, switches = masks_among(inputs, model.graph), switches_of(model.graph)
+
+    def values(declared: Input, number: int) -> NDArray[Any]:
+        if declared.name in masks:
+            return _mask(chosen[declared], number).astype(declared.dtype)
+        if declared.name in switches:  # such as whether to use a cache, of which there is none
+            return np.zeros(chosen[declared], declared.dtype)
+        return _random_values(declared, chosen[declared], tables.get(declared.name), random)
+
+    return [{each.name: values(each, number) for each in inputs} for number in range(BATCHES)]
 
 
 def _parse_shape(text: str) -> tuple[str, Shape]:
@@ -76,40 +82,13 @@ def _default_shape(declared: Input, sizes: Mapping[str, int]) -> Shape:
     )
 
 
-def _table_sizes(graph: onnx.GraphProto) -> dict[str, int]:
-    """For each tensor that indexes a weight, the number of rows in the smallest such weight."""
-    rows = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
-    for node in graph.node:
-        if node.op_type == "Constant" and node.attribute[0].t.dims:
-            rows[node.output[0]] = node.attribute[0].t.dims[0]
-        elif node.op_type == "DequantizeLinear" and node.input[0] in rows:
-            rows[node.output[0]] = rows[node.input[0]]
-    sizes: dict[str, int] = {}
-    for node in reversed(graph.node):
-        first_axis = not any(a.name == "axis" and a.i for a in node.attribute)
-        if node.op_type == "Gather" and first_axis and node.input[0] in rows:
-            index, size = node.input[1], rows[node.input[0]]
-        elif node.op_type in _KEEPS_VALUES and node.output[0] in sizes:
-            index, size = node.input[0], sizes[node.output[0]]
-        else:
-            continue
-        sizes[index] = min(size, sizes.get(index, size))
-    return sizes
-
-
-def _values(
-    declared: Input, shape: Shape, table: int | None, number: int, random: np.random.Generator
+def _random_values(
+    declared: Input, shape: Shape, table: int | None, random: np.random.Generator
 ) -> NDArray[Any]:
-    name, dtype = declared.name.lower(), declared.dtype
+    dtype = declared.dtype
     values: Any
-    if "mask" in name and shape and (dtype.kind in "biu" or len(shape) == 2):
-        values = _mask(shape, number)
-    elif dtype.kind in "fc" and not table:
+    if dtype.kind in "fc" and not table:
         values = random.standard_normal(shape, np.float32)
-    elif re.search("token_type|segment|use_cache", name):
-        values = np.zeros(shape, int)
-    elif "position" in name and shape:
-        values = np.broadcast_to(np.arange(shape[-1]) % (table or shape[-1] or 1), shape)
     elif table or dtype.kind in "bU":
         values = random.integers(table or 2, size=shape)
     elif dtype.itemsize == 1:

@@ -13,6 +13,7 @@ from pathlib import Path
 from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.files import MIB, read_bytes
+from quantrepro.inputs.formats import refuse_as_text
 
 MOST_LOG = 16 * MIB
 MOST_WRAPPED = 10
@@ -64,10 +65,15 @@ class Raised:
     """From the outermost to the innermost."""
     whole: bool
     """Whether the traceback is there from its start, with no frame left out."""
-    in_onnx: bool = False
-    """Whether the innermost frame's file belongs to ORT or to onnx."""
+    frames: list[str]
+    """The lines that name those functions, with their files."""
     more: str = ""
     """The lines after it, over which the message may have been wrapped."""
+
+    @property
+    def in_onnx(self) -> bool:
+        """Whether the innermost frame's file belongs to ORT or to onnx."""
+        return any(map(IN_ONNX.search, self.frames[-1:]))
 
     @property
     def message(self) -> str:
@@ -120,6 +126,7 @@ def squeezed(text: str) -> str:
 
 def read_text(path: Path) -> str:
     content = read_bytes(path, "log", MOST_LOG)
+    refuse_as_text(path, content)
     try:
         return decode(content, path, any_code_page=True)
     except BadInput:
@@ -131,21 +138,22 @@ def read_text(path: Path) -> str:
 
 def parse_log(text: str) -> Log:
     log, kept, functions, whole, wrapped = Log(), [], list[str](), False, 0
-    in_onnx = False
+    frames: list[str] = []
     for line in _lines(text):
         if TRACEBACK_START in line:
-            functions, whole, wrapped = [], True, 0
+            functions, frames, whole, wrapped = [], [], True, 0
         elif " in " in line and (frame := FRAME.search(line)):
             functions.append(frame[frame.lastgroup or 0])
             log.frames = [*log.frames, line][-FRAMES_KEPT:]
-            in_onnx, wrapped = IN_ONNX.search(line) is not None, 0
+            frames.append(line)
+            wrapped = 0
         elif not SOURCE.match(line):
             kept.append(line)
             whole = whole and not SHORTENED.search(line)
             if found := EXCEPTION.search(line):
                 name, message = found[found.lastgroup or 0], line[found.end() :]
-                log.exceptions.append(Raised(name, message, functions, whole, in_onnx))
-                functions, whole, wrapped = [], False, MOST_WRAPPED
+                log.exceptions.append(Raised(name, message, functions, whole, frames))
+                functions, frames, whole, wrapped = [], [], False, MOST_WRAPPED
             elif wrapped and line.strip():
                 log.exceptions[-1].more += f" {line}"
                 wrapped -= 1

@@ -14,6 +14,7 @@ from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.models import Summary, summarize
 from quantrepro.inputs.declared import inputs_of
 from quantrepro.inputs.files import link_or_copy, read_bytes
+from quantrepro.inputs.formats import refuse_as_model
 
 _LARGEST_PROTOBUF = 2**31
 
@@ -63,9 +64,12 @@ def read_model(path: Path) -> UserModel:
     try:
         proto = onnx.ModelProto.FromString(content)
     except DecodeError:
-        raise BadInput(f"{path} {_what_else(content)}") from None
+        proto = onnx.ModelProto()
     if not (proto.graph.output and (proto.opset_import or 0 < proto.ir_version < 3)):
-        raise BadInput(f"{path} is truncated, or is not an ONNX model: it has no graph or opset.")
+        refuse_as_model(path, content)
+        raise BadInput(
+            f"{path} is truncated, or is not an ONNX model. Download or export it again."
+        )
     ends: dict[str, int] = {}
     for tensor in tensors_in(proto):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
@@ -100,14 +104,6 @@ def read_reference(path: Path, quantized: UserModel) -> UserModel:
             f"{', '.join(theirs_out)}, and the model gives {', '.join(ours_out)}."
         )
     return reference
-
-
-def _what_else(content: bytes) -> str:
-    if content.lstrip().startswith(b"<"):
-        return "is a web page, not a model. Download the file itself, not the page that shows it."
-    if content.startswith((b"PK", b"\x1f\x8b")):
-        return "is an archive or a PyTorch checkpoint, not an ONNX model. Unpack or export it."
-    return "is truncated, or is not an ONNX model. Download or export it again."
 
 
 def tensors_in(message: Message) -> Iterator[onnx.TensorProto]:

@@ -62,7 +62,8 @@ class Raises(Symptom):
     """An exception: its class's name, a fragment of its message, and where it came from.
 
     `inside` is the innermost Python function, and `via` one anywhere in the traceback. `unless` is
-    a function or a part of the message that marks another cause. Each may be a tuple of spellings.
+    a function or a part of the message that marks another cause. `in_file` and `via_file` are the
+    same for a part of a file's path, which a report must have. Each may be a tuple of spellings.
     """
 
     kind = "exception"
@@ -74,6 +75,8 @@ class Raises(Symptom):
         *,
         inside: Spellings = (),
         via: Spellings = (),
+        in_file: Spellings = (),
+        via_file: Spellings = (),
         unless: Spellings = (),
         given: Spellings = (),
         means: str = "",
@@ -83,6 +86,7 @@ class Raises(Symptom):
         self.given, self.means, self.when = _spellings(given), means, when
         self.types, self.texts = _spellings(type), _spellings(text)
         self.inside, self.via = _spellings(inside), _spellings(via)
+        self.in_file, self.via_file = _spellings(in_file), _spellings(via_file)
         if not (any(self.texts) or self.inside):
             raise ValueError("Raises needs a text or `inside`: a class alone matches other bugs")
 
@@ -106,6 +110,20 @@ class Raises(Symptom):
         if self.via and not set(self.via) & set(functions):
             return False if whole and functions else None
         return None if self.inside and not functions else True
+
+    @property
+    def names_a_file(self) -> bool:
+        """If so, `when` only says which, for a reader whose log lacks the traceback."""
+        return bool(self.in_file or self.via_file)
+
+    def fits_files(self, frames: Sequence[str], *, whole: bool = True) -> bool | None:
+        """As `fits`, for the lines of a traceback that name its files."""
+        paths = [frame.replace("\\", "/") for frame in frames]
+        if self.in_file and paths and not any(part in paths[-1] for part in self.in_file):
+            return False
+        if self.via_file and not any(part in path for path in paths for part in self.via_file):
+            return False if whole and paths else None
+        return None if self.in_file and not paths else True
 
     def __str__(self) -> str:
         text = f": {' / '.join(self.texts)}" if any(self.texts) else ""
@@ -178,16 +196,21 @@ class Hangs(Symptom):
 
 
 class IgnoresOption(Symptom):
-    """`Trial.assert_honours` or `assert_matters` fails for an option, and says `text` first."""
+    """`Trial.assert_honours` or `assert_matters` fails for an option, and says `text` first.
+
+    `given` holds the `Observation.circumstances` under which that means this bug.
+    """
 
     kind = "option ignored"
 
-    def __init__(self, option: str, text: Spellings = "") -> None:
+    def __init__(self, option: str, text: Spellings = "", *, given: Spellings = ()) -> None:
+        self.given = _spellings(given)
         self.texts = tuple(f"{option} is ignored: {each}" for each in _spellings(text))
 
     def evidence(self, seen: Observation) -> str | None:
         failure = seen.failure
-        if failure and failure.type == OPTION_IGNORED:
+        met = not seen.circumstances or set(self.given) <= set(seen.circumstances)
+        if failure and failure.type == OPTION_IGNORED and met:
             return seen.ending if re.match(pattern_of(self.texts), failure.message) else None
         return None
 

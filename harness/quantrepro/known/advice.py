@@ -9,6 +9,7 @@ from quantrepro.cases.code import shown_code
 from quantrepro.core.columns import Column, held_on, in_order, is_release, spans
 from quantrepro.core.text import first_sentence
 from quantrepro.guest.case import Scenario
+from quantrepro.judge.symptoms import Raises
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import releases
@@ -48,7 +49,8 @@ def what_is_wrong(known: Known, *, sure: bool = True) -> str:
     kind = " bug" if known.module.case.bug else ", and no bug"
     if not (known.scenarios or known.symptom.means):  # the case's own story is about another bug
         return f"{label}, but not explained: this error was met on the way to another bug."
-    condition = f", if {known.symptom.when}" if known.symptom.when else ""
+    settled = sure and isinstance(known.symptom, Raises) and known.symptom.names_a_file
+    condition = f", if {known.symptom.when}" if known.symptom.when and not settled else ""
     return f"{label}{kind if known.scenarios else ''}{condition}: {cause_of(known)}"
 
 

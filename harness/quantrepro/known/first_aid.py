@@ -67,6 +67,29 @@ TOO_OLD = Step(
 )
 
 
+# "the int8 model is slower", "the file did not get smaller", "accuracy drops to 10%"
+SLOW = re.compile(r"(?i)\bslow|latency|speed-?up|\b(?:not|no|n't) (?:\w+ ){0,2}faster|takes longer")
+LARGE = re.compile(r"(?i)\b(?:larger|bigger|shrink|same size|(?:file|model) size|smaller)\b")
+INACCURATE = re.compile(
+    r"(?i)accura|garbage|gibberish|nonsense|perplexity|\bnan\b|all zero|quality|\bworse\b"
+    r"|\b(?:wrong|incorrect|different|bad|random) (?:\w+ )?(?:answer|output|result|prediction|text)"
+    r"|\b(?:answer|output|result|prediction)s? (?:\w+ ){0,2}(?:wrong|incorrect|differ|bad)"
+)
+_ON_BOTH = "quantrepro triage quantized.onnx --reference model.onnx --ort latest"
+TIME_IT = Step("To time it against the float model, and see why it is slow:", f"{_ON_BOTH} --speed")
+WEIGH_IT = Step("To see which weights stayed float, and what keeps the file large:", _ON_BOTH)
+JUDGE_IT = Step(
+    "To find the node at which its answers go wrong, on your own data:",
+    f"{_ON_BOTH} --data data.npz",
+)
+
+
+def measuring_step(log: Log) -> Step | None:
+    """Return the command that looks into a complaint, for a text that holds no error."""
+    steps = [(SLOW, TIME_IT), (INACCURATE, JUDGE_IT), (LARGE, WEIGH_IT)]
+    return None if log.failed else next((s for said, s in steps if said.search(log.text)), None)
+
+
 def first_aid(log: Log, text: str, setting: Setting, version: str | None) -> Step | None:
     """`text` is the whole report, and `version` the one of ORT that it gives."""
     frames = " ".join(log.frames)

@@ -14,7 +14,7 @@ from quantrepro.known.advice import (
     what_to_do,
     where_it_shows,
 )
-from quantrepro.known.first_aid import first_aid
+from quantrepro.known.first_aid import first_aid, measuring_step
 from quantrepro.known.log_symptoms import Likeness, Match
 from quantrepro.known.setting import Setting
 
@@ -27,6 +27,7 @@ RESEMBLES = "Not known, but it resembles `{case}`; {doubt}. That one's cause: {c
 HOLDS_A_SCRIPT = "Not known yet: this text holds a script, and text alone is never run."
 CUT_SHORT = "Not known: the traceback stops before its last line, which names the error."
 NOTHING_MATCHES = "Not known: nothing in this text matches an error or a warning on record."
+NO_ERROR = "Not known from words alone: this text holds no error, so the model must be measured."
 RUN_THE_SCRIPT = "Read the script, and then run it on every release with:"
 BRING_MORE = Step(
     "To learn the cause and the releases that it affects, run `quantrepro triage` on the "
@@ -105,4 +106,6 @@ def _not_known(report: TextReport) -> Opening:
     aid = None if only_a_script else first_aid(issue.log, issue.text, report.setting, issue.version)
     if issue.script and not aid:
         return Opening([said], Step(RUN_THE_SCRIPT, report.run_command), "sh")
+    if not aid and said == NOTHING_MATCHES and (step := measuring_step(issue.log)):
+        return Opening([NO_ERROR], step, "sh")
     return Opening([said], aid or BRING_MORE)

@@ -98,9 +98,10 @@ def _raised(one: Known, symptom: Raises, raised: Raised) -> Match:
     if (native or wrapped) and raised.type not in symptom.types:
         return Match(one, Likeness.MESSAGE, raised=raised)
     fits = symptom.fits(raised.type, raised.functions, whole=raised.whole)
-    if fits is False or (one.is_import and raised.functions and not raised.in_onnx):
+    filed = symptom.fits_files(raised.frames, whole=raised.whole)
+    if False in (fits, filed) or (one.is_import and raised.functions and not raised.in_onnx):
         return Match(one, Likeness.RESEMBLANCE, ELSEWHERE, raised)
-    return Match(one, Likeness.SYMPTOM if fits else Likeness.MESSAGE, raised=raised)
+    return Match(one, Likeness.SYMPTOM if fits and filed else Likeness.MESSAGE, raised=raised)
 
 
 def _in_part(one: Known, symptom: Raises | Warns, log: Log) -> Match | None:

@@ -20,6 +20,7 @@ NATIVE_CLASSES = frozenset(
     {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
 )
 """The classes under which Python raises the errors of ORT's native code."""
+_FRAME = re.compile(r'(?m)^ +File "(?!<frozen).*')
 OTHER_RELEASE = (
     "that case's models do not show it on {release}, so this is another form of it, or another bug"
 )
@@ -134,11 +135,13 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
             and symptom.is_called(flaws[0].summary, seen.circumstances)
         )
 
-    return [
-        k
-        for k in known
-        if quotes(k.symptom) or judged(k.symptom) or k.symptom.evidence(Observation(seen.failure))
-    ]
+    def shows(symptom: Symptom) -> bool:
+        frames = _FRAME.findall(seen.failure.traceback) if seen.failure else []
+        if isinstance(symptom, Raises) and symptom.fits_files(frames) is False:
+            return False
+        return bool(symptom.evidence(Observation(seen.failure, circumstances=seen.circumstances)))
+
+    return [k for k in known if quotes(k.symptom) or judged(k.symptom) or shows(k.symptom)]
 
 
 def outdoes(one: Known, other: Known, functions: Sequence[str]) -> bool:

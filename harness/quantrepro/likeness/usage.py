@@ -20,6 +20,7 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Dynamic, Float16, NBits, Static
 from quantrepro.inputs.files import read_bytes
 from quantrepro.inputs.model import read_model
+from quantrepro.inputs.names import check_names_in_options, check_option_names
 from quantrepro.likeness.traits import (
     ROUNDING,
     Scope,
@@ -45,8 +46,8 @@ class Outline:
     """What is wrong with its external data. Only `triage` needs that."""
 
 
-def read_outline(path: Path) -> Outline:
-    """Raises `BadInput` if the file is no model."""
+def read_outline(path: Path, typed: Recipe | None = None) -> Outline:
+    """Raises `BadInput` if the file is no model, or if a name in the `typed` recipe is misspelt."""
     try:
         proto, trouble = read_model(path).proto, ""
     except BadInput as error:
@@ -55,6 +56,9 @@ def read_outline(path: Path) -> Outline:
             proto = onnx.ModelProto.FromString(read_bytes(path, "model", 2**31))
         if not (proto.graph.output and proto.opset_import):
             raise error from None
+    if typed and typed.quantizes:
+        check_option_names(typed)
+        check_names_in_options(typed, proto)
     nodes = (node for body in bodies_of(proto) for node in nodes_of(body))
     return Outline(traits_of(proto), any(map(is_quantized, nodes)), trouble)
 

@@ -57,6 +57,7 @@ def _symptom(one: Known) -> dict[str, Any]:
     fields = {name: getattr(symptom, name) for name in ("kind", "texts", "unless", "given", "when")}
     if isinstance(symptom, Raises):
         fields |= {"types": symptom.types, "inside": symptom.inside, "via": symptom.via}
+        fields |= {"inFile": symptom.in_file, "viaFile": symptom.via_file}
     return fields | {
         "name": one.name,
         "case": one.module.name,
@@ -86,7 +87,8 @@ def _advice(one: Known, steps: dict[Step | None, int]) -> dict[str, Any]:
 
     return {
         "cause": advice.cause_of(one),
-        "wrong": advice.what_is_wrong(one).removeprefix(advice.SURE),
+        "wrong": (unsure := advice.what_is_wrong(one, sure=False).removeprefix(advice.UNSURE)),
+        "wrongIfSure": advice.what_is_wrong(one).removeprefix(advice.SURE).replace(unsure, ""),
         "where": advice.where_it_shows(one),
         "steps": {
             "noRelease": number(advice.what_to_do(one, None)),

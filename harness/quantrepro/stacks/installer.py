@@ -10,7 +10,7 @@ from uv import find_uv_bin
 from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel, Stopped
 from quantrepro.core.progress import Update
-from quantrepro.stacks.settings import redacted, uv_environment
+from quantrepro.stacks.settings import NO_INDEX, is_on, redacted, uv_environment
 from quantrepro.stacks.stack import Stack
 
 _DOWNLOAD = re.compile(r"Download(?:ing (\S+) \(([\d.]+)([KMG])iB\)|ed (\S+))")
@@ -36,6 +36,7 @@ class Uv:
         downloads = self._cache.entry("downloads", "uv", Path.mkdir)
         environment = {"UV_CACHE_DIR": str(downloads), **uv_environment(), **_no_config(folder)}
         command = [self._program, "--color=never", "--no-progress", *map(str, arguments)]
+        command += ["--no-index"] if arguments[0] == "pip" and is_on(NO_INDEX, environment) else []
         with subprocess.Popen(
             command,
             cwd=folder,

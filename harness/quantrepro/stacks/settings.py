@@ -3,12 +3,15 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from quantrepro.core.errors import NoAnswer
 
+NO_INDEX = "UV_NO_INDEX"
+"""uv has no such variable, so whoever runs it passes `--no-index` instead."""
 _FROM_FILES = {
     "index-url": "UV_INDEX_URL",
     "extra-index-url": "UV_EXTRA_INDEX_URL",
@@ -19,6 +22,7 @@ _FROM_FILES = {
     "native-tls": "UV_NATIVE_TLS",
     "system-certs": "UV_SYSTEM_CERTS",
     "offline": "UV_OFFLINE",
+    "no-index": NO_INDEX,
     "http-proxy": "HTTP_PROXY",
     "https-proxy": "HTTPS_PROXY",
     "no-proxy": "NO_PROXY",
@@ -49,6 +53,10 @@ def uv_environment() -> dict[str, str]:
     return {**configured, **kept}
 
 
+def is_on(name: str, environment: Mapping[str, str]) -> bool:
+    return environment.get(name, "").lower() in ("1", "true", "t", "yes", "y", "on")
+
+
 def redacted(text: str, environment: dict[str, str]) -> str:
     """Return the text without the credentials of any URL, or any password in the settings."""
     secrets = {value for name, value in environment.items() if re.match("UV_.*_PASSWORD", name)}
@@ -70,26 +78,36 @@ def _configured() -> dict[str, str]:
             own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise NoAnswer(f"uv's settings in {path} cannot be read: {error}") from error
-        table |= {
-            **own,
-            **own.get("pip", {}),
-            "index": own.get("index", []) + table.get("index", []),
-        }
+        own |= own.get("pip", {})
+        for index in own.setdefault("index", []):
+            index["url"] = _located(index.get("url", ""), path)
+        links = [_located(place, path) for place in own.get("find-links", [])]
+        table |= {**own, "index": own["index"] + table.get("index", [])}
+        table |= {"find-links": links} if links else {}
     found = {name: _spelt(name, table[key]) for key, name in _FROM_FILES.items() if key in table}
     for index in table.get("index", []):
         named = "=".join(filter(None, [index.get("name"), index.get("url")]))
-        if index.get("default"):
+        if index.get("format") == "flat":  # a folder or a page of wheels, as `find-links` takes
+            places = [found.get("UV_FIND_LINKS"), None if index.get("explicit") else index["url"]]
+            found["UV_FIND_LINKS"] = ",".join(filter(None, places))
+            found |= {NO_INDEX: "true"} if index.get("default") else {}
+        elif index.get("default"):
             found.setdefault("UV_DEFAULT_INDEX", named)
         elif not index.get("explicit"):
             found["UV_INDEX"] = f"{found.get('UV_INDEX', '')} {named}".strip()
-    return found
+    return {name: value for name, value in found.items() if value}
+
+
+def _located(place: str, settings: Path) -> str:
+    """A relative path starts at the file that holds it."""
+    return place if "://" in place else os.path.abspath(settings.parent / place)
 
 
 def _config_files() -> list[Path]:
     variables = os.environ
     if chosen := variables.get("UV_CONFIG_FILE"):
         return [Path(chosen)]
-    if variables.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
+    if is_on("UV_NO_CONFIG", variables):
         return []
     if os.name == "nt":
         folders = [variables.get("PROGRAMDATA", ""), variables.get("APPDATA", "")]

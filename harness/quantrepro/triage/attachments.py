@@ -16,6 +16,9 @@ from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import package_of
 from quantrepro.triage.dependencies import is_ort
 
+_MODELS = (".onnx", ".ort", ".pt", ".pth", ".tflite", ".gguf", ".safetensors", ".h5", ".engine")
+"""The others are too large to be read as a log, and are refused by name of their format."""
+
 
 @dataclass
 class Attachment:
@@ -55,7 +58,7 @@ def open_attachment(
         # A pin under `# /// script` is a dependency like any other, and says nothing of a report.
         pins = (line for line in script.requires if script.cells and is_ort(package_of(line)))
         version = version_in(" ".join(pins))
-    elif path.suffix.lower() == ".onnx" or is_model:
+    elif path.suffix.lower() in _MODELS or is_model:
         return Attachment(path, None, taken)
     else:
         issue = parse_issue(read_text(STANDARD_INPUT if str(path) == "-" else path))

@@ -40,6 +40,12 @@ class ModelInput:
     def has_float_model(self) -> bool:
         return self.recipe.quantizes or bool(self.reference)
 
+    def check_names(self) -> None:
+        """For options that a user typed. A reduced model's may name nodes that it has lost."""
+        from quantrepro.inputs.names import check_names_in_options  # it imports onnx
+
+        check_names_in_options(self.recipe, self.model.proto)
+
     def link_into(self, folder: Path) -> int:
         """Put the models and the data where a job copies them from, and return their size."""
         (self.reference or self.model).link_into(folder)

@@ -65,10 +65,10 @@ def portions(pairing: Pairing, batches: Feeds) -> Iterator[Feeds]:
     start, spent = 0, 0
     most = min(_MOST_WALKED, _MOST_WORK // max(1, len(pairing.steps)))
     for number, batch in enumerate(batches):
-        spent += _cost(batch)
+        spent += cost_of(batch)
         if number > start and (spent > most or number - start == _MOST_BATCHES):
             yield batches[start:number]
-            start, spent = number, _cost(batch)
+            start, spent = number, cost_of(batch)
     yield batches[start:]
 
 
@@ -81,12 +81,12 @@ def _fewer_rows(pairing: Pairing, batch: Mapping[str, Any]) -> Mapping[str, Any]
     declared = {value.name: value for value in pairing.original.proto.graph.input}
     axes = [declared[name].type.tensor_type.shape.dim for name in batch]
     rows = {value.shape[:1] for value in batch.values() if value.ndim > 1}
-    stride = -(-_cost(batch) // _MOST_WALKED)
+    stride = -(-cost_of(batch) // _MOST_WALKED)
     if stride < 2 or len(rows) != 1 or any(len(a) > 1 and a[0].dim_value > 0 for a in axes):
         return batch
     return {name: v[::stride] if v.shape[:1] in rows else v for name, v in batch.items()}
 
 
-def _cost(batch: Mapping[str, Any]) -> int:
+def cost_of(batch: Mapping[str, Any]) -> int:
     tokens = [v.size for v in batch.values() if v.dtype.kind in "iu" and v.itemsize > 1]
     return int(sum(v.size for v in batch.values()) + _NUMBERS_IN_A_TOKEN * max(tokens, default=0))

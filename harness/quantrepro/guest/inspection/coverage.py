@@ -14,6 +14,7 @@ from quantrepro.guest.inspection.sizes import all_weights
 from quantrepro.guest.inspection.weights import size_of_weight
 from quantrepro.guest.models import is_quantized
 from quantrepro.guest.options import flat_options
+from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.judge.observation import LeftFloat
 
 QUANTIZED_SHARE = "share of weights quantized"
@@ -95,12 +96,17 @@ class Coverage:
                 f"{count} weight{'s' * (count > 1)} of {left.operator} stayed float, {share} of "
                 f"all{since}: {_some(left.weights)}."
             )
+        names = {node.name for node in nodes_of(self._original.proto.graph)}
+        names |= {f"{name}_MatMul" for name in names}
+        for key in NODE_LISTS:  # the host cannot check these where pre-processing changes them
+            if gone := [name for name in self._options.get(key) or () if name not in names]:
+                yield f"`{key}` names no node of the model that was quantized: {_some(gone)}."
         asked: dict[str, list[str]] = {}
         for node in nodes_of(self._original.proto.graph):
             if self._was_asked_for(node) and self._stayed_float(node):
                 asked.setdefault(node.op_type, []).append(node.name or node.output[0])
-        for operator, names in asked.items():
-            yield f"Though it was asked for, {operator} stayed float in {_some(names)}."
+        for operator, nodes in asked.items():
+            yield f"Though it was asked for, {operator} stayed float in {_some(nodes)}."
 
     def _reason(self, use: Use) -> str:
         if not self._function:

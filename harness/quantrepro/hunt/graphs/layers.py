@@ -159,7 +159,9 @@ def embedding(b: Builder, x: Tensor) -> Tensor:
     """A table of weights is looked up. Only the tokens' shape comes from `x`."""
     tokens = tuple(2 if size == UNKNOWN else size for size in x.shape[:-1])
     rows, width = b.between(4, 12), b.one_of(5, 8, 16, 32, 48)
-    indices = b.whole_numbers(tokens, b.one_of(0, 0, -rows), rows, b.one_of("int64", "int32"))
+    from_the_end = b.one_of(False, False, True) and b.opset >= 11
+    low = -rows if from_the_end else 0
+    indices = b.whole_numbers(tokens, low, rows, b.one_of("int64", "int32"))
     if b.chance(0.15):
         return b.node("Gather", [b.weight((width, rows)), indices], (width, *tokens), axis=1)
     return b.node("Gather", [b.weight((rows, width)), indices], (*tokens, width), axis=b.maybe(0))

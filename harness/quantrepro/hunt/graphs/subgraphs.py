@@ -24,12 +24,24 @@ def in_subgraph(b: Builder, x: Tensor, build: Build) -> Tensor:
     if b.chance(0.6) or y.rank > 4:
         condition = b.whole_numbers((), 0, 2, "bool")
         return b.node("If", [condition], y.shape, then_branch=body, else_branch=_renamed(body))
+    return _loop(b, body, y)
+
+
+def _loop(b: Builder, body: onnx.GraphProto, y: Tensor) -> Tensor:
+    """Return the body's result `y` from each of two turns."""
     turn = Tensor(b.name("turn"), (), TensorProto.INT64)
     going, goes_on = (Tensor(b.name("go"), (), TensorProto.BOOL) for _ in range(2))
     body.input.extend(map(b.declared, (turn, going)))
     body.node.append(helper.make_node("Identity", [going.name], [goes_on.name]))
     body.output.insert(0, b.declared(goes_on))
-    return b.node("Loop", [b.ints(2), b.constant(True, "bool")], (UNKNOWN, *y.shape), body=body)
+    inputs, outputs = [b.ints(2), b.constant(True, "bool")], [Tensor("", (UNKNOWN, *y.shape))]
+    if b.opset < 11:  # a Loop must then carry a value from turn to turn
+        carried, handed_on = (Tensor(b.name("carried"), (), TensorProto.INT64) for _ in range(2))
+        body.input.append(b.declared(carried))
+        body.node.append(helper.make_node("Identity", [carried.name], [handed_on.name]))
+        body.output.insert(1, b.declared(handed_on))
+        inputs, outputs = [*inputs, b.ints(0)], [carried, *outputs]
+    return b.node_of_many("Loop", inputs, outputs, body=body)[-1]
 
 
 def _renamed(graph: onnx.GraphProto) -> onnx.GraphProto:

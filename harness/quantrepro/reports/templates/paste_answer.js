@@ -2,6 +2,7 @@
 // known/log_opening.py and known/advice.py.
 
 const MOST_SEARCH_WORDS = 5;
+const FEWEST_IN_A_COMPLAINT = 4;
 const LONGEST_PASTE = 4 * RULES.MIB;
 const LONGEST_SHOWN = 400;
 const TOO_LONG = `This page reads at most ${LONGEST_PASTE / RULES.MIB} MiB. Save the text in a file, and ask with:`;
@@ -31,7 +32,8 @@ function answerPaste(text, casesOption = "") {
 // "per channel", "1.18.1" or "IndexError", but not "KeyError: 7"
 function isSearch({ text, log }) {
   const isBrief = !text.trim().includes("\n") && wordsOf(text).length <= MOST_SEARCH_WORDS;
-  return isBrief && !(log.cutShort || log.exceptions.some((raised) => raised.message));
+  const isComplaint = wordsOf(text).length >= FEWEST_IN_A_COMPLAINT && measuringStep(log);
+  return isBrief && !isComplaint && !(log.cutShort || log.exceptions.some((raised) => raised.message));
 }
 
 function knownOpening(good, { release }) {
@@ -39,7 +41,7 @@ function knownOpening(good, { release }) {
   let { where } = one;
   if (count) where += count > 1 ? filled(RULES.MORE_CAUSES, { count }) : RULES.ONE_MORE_CAUSE;
   if (one.caseIsAWarning && !one.isBug) where += RULES.ONLY_A_NOTICE;
-  const wrong = (isSure(good[0], good) ? RULES.SURE : RULES.UNSURE) + one.wrong;
+  const wrong = isSure(good[0], good) ? RULES.SURE + (one.wrongIfSure ?? one.wrong) : RULES.UNSURE + one.wrong;
   return [[wrong, `${where}.`], whatToDo(one, release) ?? RULES.NO_WORKAROUND];
 }
 
@@ -52,6 +54,8 @@ function unknownOpening(matches, issue, commandWith) {
   else if (log.cutShort && !log.exceptions.length) said = RULES.CUT_SHORT;
   const aid = onlyAScript ? null : firstAid(issue);
   const run = [RULES.RUN_THE_SCRIPT, commandWith("FILE", release && `--reported ${release}`, "--run")];
+  const step = !aid && said === RULES.NOTHING_MATCHES && !hasScript && measuringStep(log);
+  if (step) return [[RULES.NO_ERROR], step];
   return [[said], aid ?? (hasScript ? run : RULES.BRING_MORE)];
 }
 

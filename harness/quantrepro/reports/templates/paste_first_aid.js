@@ -27,6 +27,11 @@ function firstAid({ log, text, setting, version }) {
   return version && isOlder(version, RULES.RELEASES[0]) ? stepWith(RULES.TOO_OLD, { version }) : null;
 }
 
+function measuringStep(log) {
+  const steps = [[RULES.SLOW, RULES.TIME_IT], [RULES.INACCURATE, RULES.JUDGE_IT], [RULES.LARGE, RULES.WEIGH_IT]];
+  return log.failed ? null : steps.find(([said]) => said.test(log.text))?.[1];
+}
+
 function isOlder(version, release) {
   const [[major, minor], [itsMajor, itsMinor]] = [version, release].map((each) => each.split(".").map(Number));
   return major < itsMajor || (major === itsMajor && minor < itsMinor);

@@ -4,21 +4,23 @@ const squeezed = (text) => wordsOf(text.toLowerCase()).join("").replace(/["`]/g,
 
 function parseLog(text) {
   const kept = [], exceptions = [];
-  let frames = [], functions = [], whole = false, wrapped = 0, inOnnx = false, found;
+  let frames = [], functions = [], own = [], whole = false, wrapped = 0, found;
   for (const line of linesOf(text)) {
     if (line.includes(RULES.TRACEBACK_START)) {
-      [functions, whole, wrapped] = [[], true, 0];
+      [functions, own, whole, wrapped] = [[], [], true, 0];
     } else if (line.includes(" in ") && (found = RULES.FRAME.exec(line))) {
       functions.push(captured(found));
       frames = [...frames, line].slice(-RULES.FRAMES_KEPT);
-      [inOnnx, wrapped] = [RULES.IN_ONNX.test(line), 0];
+      own.push(line);
+      wrapped = 0;
     } else if (!RULES.SOURCE.test(line)) {
       kept.push(line);
       whole &&= !RULES.SHORTENED.test(line);
       if ((found = RULES.EXCEPTION.exec(line))) {
         const firstLine = line.slice(found.index + found[0].length);
-        exceptions.push({ type: captured(found), firstLine, functions, whole, inOnnx, more: "" });
-        [functions, whole, wrapped] = [[], false, RULES.MOST_WRAPPED];
+        const inOnnx = RULES.IN_ONNX.test(own.at(-1) ?? "");
+        exceptions.push({ type: captured(found), firstLine, functions, whole, frames: own, inOnnx, more: "" });
+        [functions, own, whole, wrapped] = [[], [], false, RULES.MOST_WRAPPED];
       } else if (wrapped && wordsOf(line).length) {
         exceptions.at(-1).more += ` ${line}`;
         wrapped -= 1;

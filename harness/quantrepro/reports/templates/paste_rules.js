@@ -7,7 +7,7 @@ const RULES = Object.fromEntries(Object.entries(exportedRules).map(
 
 // A field that is empty or false was left out.
 const KNOWN = facts.known.map((one) => ({
-  texts: [], types: [], inside: [], via: [], unless: [], given: [], scenarios: [], when: "",
+  texts: [], types: [], inside: [], via: [], inFile: [], viaFile: [], unless: [], given: [], scenarios: [], when: "",
   shownOn: [], timesShown: 0, cleanOn: [], ...one,
   raises: one.kind === "exception",
   warns: one.kind === "warning",

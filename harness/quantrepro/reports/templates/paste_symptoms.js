@@ -68,11 +68,11 @@ function matchRaised(one, raised) {
   const native = one.types.some((each) => RULES.NATIVE_CLASSES.includes(each)) && !namesAPlace(one);
   const wrapped = type === "RuntimeError" && !functions.length && one.texts.some(Boolean);
   if ((native || wrapped) && !one.types.includes(type)) return matchOf(one, "message", { raised });
-  const fit = fits(one, raised);
-  if (fit === false || (one.isImport && functions.length && !raised.inOnnx)) {
+  const fit = fits(one, raised), filed = fitsFiles(one, raised);
+  if (fit === false || filed === false || (one.isImport && functions.length && !raised.inOnnx)) {
     return matchOf(one, "resemblance", { doubt: RULES.ELSEWHERE, raised });
   }
-  return matchOf(one, fit ? "symptom" : "message", { raised });
+  return matchOf(one, fit && filed ? "symptom" : "message", { raised });
 }
 
 // As `Raises.fits`: null if too little of the traceback is there.
@@ -81,6 +81,15 @@ function fits({ types, inside, via }, { type, functions, whole }) {
   if (inside.length && functions.length && !inside.includes(functions.at(-1))) return false;
   if (via.length && !via.some((name) => functions.includes(name))) return whole && functions.length ? false : null;
   return inside.length && !functions.length ? null : true;
+}
+
+// As `Raises.fits_files`.
+function fitsFiles({ inFile, viaFile }, { frames, whole }) {
+  const paths = frames.map((frame) => frame.replaceAll("\\", "/"));
+  const has = (parts) => (path) => parts.some((part) => path.includes(part));
+  if (inFile.length && paths.length && !has(inFile)(paths.at(-1))) return false;
+  if (viaFile.length && !paths.some(has(viaFile))) return whole && paths.length ? false : null;
+  return inFile.length && !paths.length ? null : true;
 }
 
 function matchPart(one, log) {
