@@ -184,6 +184,7 @@ def test_batches_of_uneven_scale_have_one_measure(agreed, tmp_path):
     batches = np.stack([normal(8, 8), normal(8, 8) / 1000])
     np.save(tmp_path / "x.npy", batches)
     options = ["--static", *UINT8, "--data=x.npy", "--tolerance=0.001", "--timeout=1e-9"]
+    options += ["--no-anonymize"]
     [(_, error)] = agreed("model.onnx", options, [LATEST])
     step = (batches.max() - batches.min()) / 255
     rounded = np.round(batches / step) * step

@@ -61,7 +61,9 @@ def test_a_stack_that_changes_under_a_trial_gives_no_verdict(quantrepro, tmp_pat
         import onnxruntime.quantization
     """
     script = write_script(tmp_path, text)
-    ran, said, lines = triage(quantrepro, script, "--ort", LATEST, **separate_cache(tmp_path))
+    ran, said, lines = triage(
+        quantrepro, script, "--ort", LATEST, "--no-sandbox", **separate_cache(tmp_path)
+    )
     assert (ran.status, verdicts(lines)) == (3, {LATEST: "error"})
     assert "were changed while it was in use" in said
 

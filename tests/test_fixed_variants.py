@@ -1,7 +1,9 @@
 """A bug is called fixed only if variants of its graph do not show it on the latest release."""
 
 from copy import deepcopy
+from itertools import product
 
+import numpy as np
 import onnx
 import pytest
 from casework import LATEST
@@ -25,23 +27,30 @@ def graphs_in(model):
 
 
 def variants_of(model, keeping_values):
-    """Yield the model with one elementwise node less, or one more after some node."""
+    """Yield the model with one more node after some node, or with an elementwise one replaced."""
+    inferred = graphs_in(onnx.shape_inference.infer_shapes(model))
+    types = {v.name: v.type.tensor_type for g in inferred for v in [*g.value_info, *g.output]}
     places = [(g, n) for g, graph in enumerate(graphs_in(model)) for n in range(len(graph.node))]
-    for graph_number, place in places[:12]:
-        for operator in ["Identity"] if keeping_values else ["Identity", "Tanh", None]:
-            graph = graphs_in(variant := deepcopy(model))[graph_number]
-            node = graph.node[place]
-            result = node.output[0]
-            if operator:
-                node.output[0] = f"{result}_before"
-                added = onnx.helper.make_node(operator, node.output[:1], [result], "added")
-                graph.node.insert(place + 1, added)
-                yield f"{operator} after {result}", variant
-            elif node.op_type in ELEMENTWISE:
-                for reader in nodes_of(graph):
-                    reader.input[:] = [node.input[0] if n == result else n for n in reader.input]
-                del graph.node[place]
-                yield f"without {result}", variant
+    operators = ["Identity"] if keeping_values else ["Identity", "Tanh", "MatMul"]
+    for (graph_number, place), operator in product(places[:12], operators):
+        variant = deepcopy(model)
+        graph = graphs_in(variant)[graph_number]
+        source, result = graph.node[place].op_type, graph.node[place].output[0]
+        weights = []
+        if operator == "MatMul":
+            axes = types[result].shape.dim if result in types else []
+            if not (axes and 0 < axes[-1].dim_value < 1024):
+                continue
+            weights = [onnx.numpy_helper.from_array(np.eye(axes[-1].dim_value, dtype="f"), "eye")]
+        variant.graph.initializer.extend(weights)
+        graph.node[place].output[0] = "before"
+        inputs = ["before", *(each.name for each in weights)]
+        graph.node.insert(place + 1, onnx.helper.make_node(operator, inputs, [result], "added"))
+        yield f"{operator} after {result}", variant
+        if source in ELEMENTWISE and not keeping_values:
+            graph.node[place + 1].input[0] = graph.node[place].input[0]
+            del graph.node[place]
+            yield f"{operator} for {result}", variant
 
 
 FIXED = {

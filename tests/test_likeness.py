@@ -91,7 +91,7 @@ def test_the_bug_that_triage_finds_comes_first(browse, model, flags, release, ca
 
 def test_the_printed_command_proves_it(browse, tmp_path):
     save_dag(model := tmp_path / "-my  $(model)'s.onnx")
-    flags = ["--static", "--option", "nodes_to_exclude=['a b', 'c']", "--seed", "3"]
+    flags = ["--static", "--option", "nodes_to_exclude=['Tanh_bent', 'Neg_y']", "--seed", "3"]
     printed = browse("list", "--ort", BROKEN, f"--model={model.name}", *flags)
     assert "This is a likeness, not a verdict" in printed
     assert names(printed)[0] == "resnet50_dag"
@@ -186,7 +186,7 @@ def test_diff_puts_them_first_in_each_section(browse, tmp_path):
     [
         (["--static"], "Give that with --model FILE.onnx"),
         (["--model=absent.onnx"], "absent.onnx cannot be read"),
-        (["--model=page.onnx"], "is a web page, not a model"),
+        (["--model=page.onnx"], "is a web page"),
         (["--model=cut.onnx"], "is truncated, or is not an ONNX model"),
         (["--model=m.onnx", "--static", "--dynamic"], "not both"),
         (["--model=m.onnx", "--option=per_channel=True"], "Say which call --option is for"),

@@ -33,7 +33,8 @@ traps = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs di
 @pytest.fixture
 def reduce(command):
     def run(*arguments, output="small.onnx", status=0):
-        return command("reduce", *arguments, "-o", output, status=status)
+        own = [] if "--anonymize" in arguments else ["--no-anonymize"]  # the tests go by its names
+        return command("reduce", *arguments, *own, "-o", output, status=status)
 
     return run
 

@@ -153,4 +153,4 @@ def test_a_file_in_place_of_the_folder_is_kept(report, tmp_path):
     (tmp_path / "out").write_text("mine")
     status, printed = report()
     assert (status, (tmp_path / "out").read_text()) == (2, "mine")
-    assert "out cannot be written" in printed
+    assert "cannot be written: Not a directory" in printed

@@ -115,7 +115,9 @@ def test_a_model_that_came_in_float16_is_a_float_model(observe, command, tmp_pat
     assert again.failure.type == "NothingQuantized"
     body = f"trial.quantize_static([{half}], **QDQ_UINT8)"
     assert observe(LATEST, body, dtype="float16", opset=19).trouble is None
-    assert "is not quantized yet" in command("triage", f"model/{MODEL_FILE}", status=2)
+    assert "cannot tell without" in " ".join(
+        command("triage", f"model/{MODEL_FILE}", "--ort=latest").split()
+    )
 
 
 @pytest.mark.parametrize(

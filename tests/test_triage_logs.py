@@ -107,7 +107,10 @@ def test_symptoms_that_share_a_message_are_all_listed_until_a_traceback_decides(
     infer, save = "t5_over_2gb.TOO_BIG_TO_INFER", "t5_over_2gb.TOO_BIG_TO_SAVE"
     newer = "model_over_2gb.NOT_WRITTEN"
     assert set(matches(message)) == {infer, save, newer}
-    frames = 'Traceback (most recent call last):\n  File "x.py", line 1, in infer_shapes\n'
+    frames = """Traceback (most recent call last):
+      File "onnxruntime/quantization/quantize.py", line 1, in quantize_dynamic
+      File "onnx/shape_inference.py", line 1, in infer_shapes
+    """
     assert matches(frames + message) == {
         infer: "symptom",
         save: "resemblance",

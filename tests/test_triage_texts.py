@@ -227,7 +227,7 @@ def test_an_issue_gives_its_release_its_log_and_its_script(read, command, tmp_pa
     [given] = [line for line in evidence.splitlines() if line.startswith("quantrepro triage")]
     printed = command(*shlex.split(given)[1:], f"--ort={FIXED}", "--spans-only", "--json=b.jsonl")
     assert Answer(printed, tmp_path / "b.jsonl").lines[FIXED]["known"] == [NO_KERNEL]
-    assert (tmp_path / "ran").exists()
+    assert not (tmp_path / "ran").exists()  # it ran in the sandbox
 
 
 def test_a_script_in_a_text_file_is_named_and_not_run(command, tmp_path):

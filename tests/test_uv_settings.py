@@ -5,6 +5,7 @@ import json
 import os
 import re
 import threading
+import zipfile
 from datetime import date
 
 import pytest
@@ -147,3 +148,65 @@ def test_uv_is_looked_for_before_any_thread_needs_it(monkeypatch, tmp_path):
         thread.join()
         assert engine.stacks.get(stack_named(BROKEN))
     assert askers == [threading.get_ident()]
+
+
+def write_settings(folder, text):
+    (folder / "uv").mkdir()
+    (folder / "uv/uv.toml").write_text(text)
+
+
+def test_a_busy_index_is_asked_again(settings):
+    replies = iter([(503, "text/plain", "busy"), (200, JSON, json.dumps(PAGE))])
+    with index(lambda path: next(replies)) as (address, requests):
+        settings(UV_DEFAULT_INDEX=f"http://{address}/simple")
+        assert (len(upload_days("a")), len(requests)) == (1, 2)
+
+
+def test_the_proxy_of_uv_toml_is_used(settings, tmp_path):
+    with index(lambda path: (200, JSON, json.dumps(PAGE))) as (proxy, through_it):
+        with index(lambda path: (404, "text/plain", "")) as (address, directly):
+            write_settings(tmp_path, f'http-proxy = "http://{proxy}"')
+            settings(UV_DEFAULT_INDEX=f"http://{address}/simple", NO_PROXY="", no_proxy="")
+            assert upload_days("a")
+    assert (through_it, directly) == ([(f"http://{address}/simple/a/", None)], [])
+
+
+@pytest.mark.parametrize(
+    "text", ["", "offline = true", "no-index = true", "[pip]\nno-index = true"]
+)
+def test_no_index_is_asked_when_offline(settings, tmp_path, text):
+    write_settings(tmp_path, text)
+    with index(lambda path: (200, JSON, json.dumps(PAGE))) as (address, requests):
+        settings(UV_DEFAULT_INDEX=f"http://{address}/simple", UV_OFFLINE="" if text else "1")
+        with pytest.raises(NoAnswer, match="was not asked"):
+            upload_days("a")
+    assert requests == []
+
+
+def test_the_certificates_that_uv_trusts_are_the_ones_used(settings, tmp_path):
+    with index(lambda path: (200, JSON, json.dumps(PAGE))) as (address, _):
+        missing = str(tmp_path / "company.pem")
+        settings(UV_DEFAULT_INDEX=f"https://{address}/simple", SSL_CERT_FILE=missing)
+        with pytest.raises(NoAnswer, match=r"company\.pem"):
+            upload_days("a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'no-index = true\nfind-links = ["../wheels"]',
+        '[[index]]\nurl = "../wheels"\nformat = "flat"\ndefault = true',
+    ],
+)
+def test_a_folder_of_wheels_stands_in_for_the_index(settings, engine, tmp_path, text):
+    write_settings(tmp_path, text)
+    (tmp_path / "wheels").mkdir()
+    with zipfile.ZipFile(tmp_path / "wheels/only_here-1.0-py3-none-any.whl", "w") as wheel:
+        metadata = "Metadata-Version: 2.1\nName: only-here\nVersion: 1.0\n"
+        wheel.writestr("only_here-1.0.dist-info/METADATA", metadata)
+    (work := tmp_path / "work/here").mkdir(parents=True)
+    (work / "in.txt").write_text("only-here")
+    with index(lambda path: (404, "text/plain", "")) as (address, requests):
+        settings(UV_DEFAULT_INDEX=f"http://{address}/simple")
+        assert "only-here==1.0" in engine.stacks.uv.run(["pip", "compile", "in.txt"], work)
+    assert requests == []

@@ -20,7 +20,7 @@ class Family(NamedTuple):
     wrapper: Callable[[np.random.Generator, onnx.ModelProto], onnx.ModelProto] | None = None
     """What both models are put inside, after the fault is planted."""
     most_error: float = inf
-    """Where rounding itself can ruin a model: one with a larger error is not counted as sound."""
+    """Where rounding itself can ruin a model: the share of its spread that a sound one errs by."""
     lacks: str = ""
     """A fault for which it has no place."""
 

@@ -83,7 +83,9 @@ def _attempt(
     if not all(runs := [outputs(each, measured) for each in models.values()]):
         return None
     expected, sound, wrong = map(graph.what_counts, runs)
-    if not relative_error(sound, expected) <= family.most_error:
+    centres = [each.mean() for each in expected]
+    centred = ([x - c for x, c in zip(side, centres, strict=True)] for side in (sound, expected))
+    if relative_error(*centred) > family.most_error:
         return None
     for name, each in models.items():
         onnx.save(each, folder / f"{name}.onnx")

@@ -24,7 +24,7 @@ NO_MODE_UNNAMED = Raises(
     "TypeError",
     "__init__() missing 1 required positional argument: 'mode'",
     inside="quantize",
-    in_file="optimum/onnxruntime/",
+    in_file=("optimum/onnxruntime/", "_qdq_quantizer.py"),  # or what stands in for it here
     when="it is raised in optimum's `ORTQuantizer.quantize`",
 )
 

@@ -27,7 +27,7 @@ NO_ARGUMENT_UNNAMED = Raises(
     "TypeError",
     "__init__() got an unexpected keyword argument 'static'",
     inside="quantize",
-    in_file="optimum/onnxruntime/",
+    in_file=("optimum/onnxruntime/", "_qdq_quantizer.py"),  # or what stands in for it here
     when="it is raised in optimum's `ORTQuantizer.quantize`",
 )
 

@@ -11,9 +11,7 @@ from quantrepro import QDQ_UINT8, Case, IgnoresOption, Trial, normal, save_graph
 case = Case(url=None, reported_on=None)
 
 LOPSIDED = IgnoresOption(
-    "CalibTensorRangeSymmetric",
-    "an activation's range is not symmetric",
-    given="calibrate_method=Entropy",
+    "CalibTensorRangeSymmetric", "an activation's range is not symmetric under Entropy"
 )
 
 ROWS = 1 + normal(16, 8, seed=1)

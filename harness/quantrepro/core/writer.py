@@ -78,7 +78,7 @@ class Writer:
     def appending(self, path: Path, kind: FileKind) -> Iterator[Callable[[bytes], None]]:
         """Give a function that adds a line to a new file, so that a killed run leaves its lines.
 
-        An earlier file stays until there is a first line to replace it with.
+        An earlier file stays until there is a first line, or until the work ends without one.
         """
         with ExitStack() as cleanup:
             file: BinaryIO | None = None
@@ -93,6 +93,8 @@ class Writer:
                     file.flush()
 
             yield append
+            if file is None:
+                self.write({path: b""}, kind)
 
     def _is_input(self, path: Path) -> bool:
         """A file in a folder of inputs is one too, and so is a file under another name."""

@@ -20,7 +20,7 @@ SEEN = Observation(stage=Stage.SET_UP)
 
 _LONGEST_TEXT = 20_000
 _STARTERS = ("quantrepro.guest.worker", "quantrepro.guest.jobs", "contextlib")
-_PROGRESS_FIELDS = ("stage", "in_reference", "reference_shapes", "reference_bytes")
+_PROGRESS_FIELDS = ("stage", "in_reference", "reference_shapes", "reference_bytes", "all_zero")
 _progress_of = attrgetter(*_PROGRESS_FIELDS)
 _progress_files: list[int] = []
 
@@ -87,10 +87,11 @@ def running_reference() -> Iterator[None]:
         _save_progress()
 
 
-def reference_passed(shapes: int) -> None:
+def reference_passed(shapes: int, all_zero: bool) -> None:
     """Note where the reference's part of file descriptor 2 ends."""
     sys.stderr.flush()
     SEEN.reference_shapes, SEEN.reference_bytes = shapes, os.fstat(2).st_size
+    SEEN.all_zero = all_zero
     _save_progress()
 
 
@@ -138,7 +139,7 @@ def _save_progress() -> None:
 @lru_cache(maxsize=64)
 def _progress_line(values: tuple[object, ...]) -> bytes:
     """A hunt changes its stage dozens of times for each graph."""
-    return json.dumps(dict(zip(_PROGRESS_FIELDS, values))).ljust(128).encode()
+    return json.dumps(dict(zip(_PROGRESS_FIELDS, values))).ljust(160).encode()
 
 
 def _shortened(text: str) -> str:

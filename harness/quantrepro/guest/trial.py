@@ -44,7 +44,7 @@ from quantrepro.guest.transforms import (
     Transform,
 )
 from quantrepro.judge.closeness import RELATIVE_ERROR
-from quantrepro.judge.comparison import Outputs, largest_difference, relative_error
+from quantrepro.judge.comparison import Outputs, as_array, largest_difference, relative_error
 from quantrepro.judge.observation import ONLY_ON, Stage
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
@@ -156,7 +156,7 @@ class Trial:
         summary = self.summary(model)
         halves = summary.float16_tensors
         halved = halves > 0 and halves > self.summary(self.model).float16_tensors
-        quantized = summary.quantized_nodes > 0 or halves > 0
+        quantized = summary.quantized_nodes > 0 or halved
         with stage(Stage.LOAD):
             options = ort.SessionOptions()
             options.intra_op_num_threads = 1  # the same sums on any number of cores
@@ -188,7 +188,10 @@ class Trial:
                     chosen = [*given, other]
                     break
             outputs = outputs or self._run_without_nan(given, optimize)
-        reference_passed(len(set(map(shapes_of, chosen))))
+        # A ready-made float16 model is compared with itself, as a quantized one is.
+        self.ran_quantized |= not optimize and self.summary(self.model).float16_tensors > 0
+        is_zero = all(not x.any() for x in map(as_array, chain(*outputs)) if x.dtype.kind in "iuf")
+        reference_passed(len(set(map(shapes_of, chosen))), is_zero)
         return Reference(chosen, outputs, len(given), optimize)
 
     def assert_sound(

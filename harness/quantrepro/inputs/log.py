@@ -65,7 +65,7 @@ class Raised:
     """From the outermost to the innermost."""
     whole: bool
     """Whether the traceback is there from its start, with no frame left out."""
-    frames: list[str]
+    frames: list[str] = field(compare=False)
     """The lines that name those functions, with their files."""
     more: str = ""
     """The lines after it, over which the message may have been wrapped."""

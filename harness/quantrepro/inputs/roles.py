@@ -1,8 +1,10 @@
 """What a model's inputs are for, read from the nodes that use them and never from their names."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import onnx
+from onnx.numpy_helper import to_array
 
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.inputs.declared import Input
@@ -44,18 +46,26 @@ def switches_of(graph: onnx.GraphProto) -> set[str]:
 
 def masks_among(inputs: Sequence[Input], graph: onnx.GraphProto) -> set[str]:
     """Return those with rows that index no table, and are booleans, counts, or used as flags."""
-    tables, found = table_sizes(graph), set()
+    tables, ones, found = table_sizes(graph), _ones_in(graph), set()
     for each in (each for each in inputs if each.name not in tables and (each.axes or ())[1:]):
         whole = each.dtype.kind == "b" or (each.dtype.kind in "iu" and each.dtype.itemsize > 1)
-        uses = [_reads_flags(*use) for use in _uses(graph, each.name) if use[0].op_type != "Shape"]
-        if whole or (len(each.axes or ()) == 2 and uses and all(uses)):
+        uses = [_reads_flags(*use, ones) for use in _uses(graph, each.name)]
+        if whole or (len(each.axes or ()) == 2 and any(uses)):
             found.add(each.name)
     return found
 
 
-def _reads_flags(node: onnx.NodeProto, place: int) -> bool:
-    """Whether a node asks which are set, or takes them from something, as in `1 - mask`."""
-    return node.op_type in _ASKS_IF_SET or (node.op_type, place) in (("Sub", 1), ("Where", 0))
+def _reads_flags(node: onnx.NodeProto, place: int, ones: set[str]) -> bool:
+    """Whether a node asks which are set, or turns them around, as `1 - mask` does."""
+    turns = node.op_type == "Sub" and node.input[1 - place] in ones
+    return turns or node.op_type in _ASKS_IF_SET or (node.op_type, place) == ("Where", 0)
+
+
+def _ones_in(graph: onnx.GraphProto) -> set[str]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {n.output[0]: n.attribute[0].t for n in nodes_of(graph) if n.op_type == "Constant"}
+    scalars = {name: t for name, t in constants.items() if t.data_type and math.prod(t.dims) == 1}
+    return {n for n, t in scalars.items() if not t.external_data and to_array(t).item() == 1}
 
 
 def _uses(graph: onnx.GraphProto, name: str) -> Iterator[tuple[onnx.NodeProto, int]]:

@@ -210,6 +210,8 @@ class Observation:
     """How much had been written to file descriptor 2 by then."""
     reference_stderr: str = ""
     """That part of `stderr`."""
+    all_zero: bool = False
+    """Whether every number that the reference gave is 0, so that no release could be `clean`."""
     imported: bool = False
     """Whether any process of the job imported the stack's ORT."""
     called: bool = False

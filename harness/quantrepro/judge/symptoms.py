@@ -196,21 +196,16 @@ class Hangs(Symptom):
 
 
 class IgnoresOption(Symptom):
-    """`Trial.assert_honours` or `assert_matters` fails for an option, and says `text` first.
-
-    `given` holds the `Observation.circumstances` under which that means this bug.
-    """
+    """`Trial.assert_honours` or `assert_matters` fails for an option, and says `text` first."""
 
     kind = "option ignored"
 
-    def __init__(self, option: str, text: Spellings = "", *, given: Spellings = ()) -> None:
-        self.given = _spellings(given)
+    def __init__(self, option: str, text: Spellings = "") -> None:
         self.texts = tuple(f"{option} is ignored: {each}" for each in _spellings(text))
 
     def evidence(self, seen: Observation) -> str | None:
         failure = seen.failure
-        met = not seen.circumstances or set(self.given) <= set(seen.circumstances)
-        if failure and failure.type == OPTION_IGNORED and met:
+        if failure and failure.type == OPTION_IGNORED:
             return seen.ending if re.match(pattern_of(self.texts), failure.message) else None
         return None
 

@@ -139,7 +139,7 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
         frames = _FRAME.findall(seen.failure.traceback) if seen.failure else []
         if isinstance(symptom, Raises) and symptom.fits_files(frames) is False:
             return False
-        return bool(symptom.evidence(Observation(seen.failure, circumstances=seen.circumstances)))
+        return bool(symptom.evidence(Observation(seen.failure)))
 
     return [k for k in known if quotes(k.symptom) or judged(k.symptom) or shows(k.symptom)]
 

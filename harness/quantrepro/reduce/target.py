@@ -29,6 +29,8 @@ class Target(Symptom):
         kind, allowed = self.fingerprint.kind, (None, failure_of(self.first))
         if kind == "warning" and failure_of(seen) not in allowed:
             return None
+        if seen.all_zero and not self.first.all_zero:
+            return None
         if kind == "wrong numbers" and not self._wrong_alike(seen):
             return None
         return symptoms_of(seen, self.match).get(self.fingerprint)

@@ -8,7 +8,7 @@ from quantrepro.guest.inspection.network import Feeds, Network, Node, attributes
 from quantrepro.guest.inspection.pairing import Pairing, Step
 
 _CONTROL_FLOW = ("If", "Loop", "Scan")
-_MOST_TRIPS, _MOST_BATCHES = 8, 32
+_MOST_TRIPS, _MOST_CALLS = 8, 32
 
 
 class Body(NamedTuple):
@@ -65,7 +65,7 @@ def bodies_of(pairing: Pairing, step: Step, feeds: Feeds, real_feeds: Feeds) -> 
                     if first.name in ours.producers and second.name in theirs.producers
                 ]
             if batches and ours.outputs:
-                stride = -(-len(batches) // _MOST_BATCHES)
+                stride = -(-len(batches) // _MOST_CALLS)
                 found.append(Body(attribute, Pairing(ours, theirs), batches[::stride]))
     return found
 

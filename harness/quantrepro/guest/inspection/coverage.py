@@ -200,7 +200,7 @@ def _uses(network: Network, floats: tuple[int, ...]) -> Iterator[Use]:
     for name, tensor in weights.items():
         kind, found = tensor.data_type, list(ends(name, [])) if tensor.dims[1:] else []
         if kind in floats:
-            plain = [end for end in found if not _is_rounded_by(*end)]
+            plain = [end for end in found if not _narrows(*end)]
             plain.sort(key=lambda end: not WEIGHTED.search(end[0].op_type))
             for node, through in (plain or found)[:1]:
                 yield Use(name, math.prod(tensor.dims), not plain, node, through)
@@ -209,7 +209,7 @@ def _uses(network: Network, floats: tuple[int, ...]) -> Iterator[Use]:
             yield Use(name, _numbers_in(network, tensor, node), True, node, through)
 
 
-def _is_rounded_by(node: Node, through: list[Node]) -> bool:
+def _narrows(node: Node, through: list[Node]) -> bool:
     casts = (attributes_of(each)["to"] for each in through if each.op_type == "Cast")
     return node.op_type in CONVERSIONS or FLOAT16 in casts
 

@@ -75,7 +75,10 @@ def _symmetric_activations(outcome: Outcome, on: bool) -> Broken:
         # A Relu's range replaces that of its input.
         readers = {node.op_type for node in outcome.original.consumers.get(each.tensor, ())}
         if not (each.is_centred() or readers & {"Relu", "Clip"}):
-            yield f"an activation's range is not symmetric. See `{each.tensor}`."
+            # Each method of calibration has code of its own for this.
+            method = outcome.options.get("calibrate_method", "MinMax")
+            under = "" if "ActivationSymmetric" in outcome.options else f" under {method}"
+            yield f"an activation's range is not symmetric{under}. See `{each.tensor}`."
 
 
 def _restricted_asymmetric(outcome: Outcome, on: bool) -> Broken:
