@@ -80,7 +80,7 @@ def test_a_branch_is_judged_node_by_node_or_named_as_never_run(ask, tmp_path):
 
 def test_a_scans_body_is_judged(ask, tmp_path):
     graph = """(float[4,32] h0, float[6,4,32] xs) => (float[4,32] h) {
-        h = Scan<num_scan_inputs = 1, body = step (float[4,32] s, float[4,32] x) => (float[4,32] t) {
+        h = Scan<num_scan_inputs = 1, body = g (float[4,32] s, float[4,32] x) => (float[4,32] t) {
             both = Add(s, x)
             p = MatMul(both, w)
             t = Tanh(p)

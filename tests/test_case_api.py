@@ -33,7 +33,8 @@ SIGNATURES = {
     "Crashes": "(signal='SIGSEGV')",
     "Hangs": "()",
     "IgnoresOption": "(option, text='')",
-    "Raises": "(type, text='', *, inside=(), via=(), in_file=(), via_file=(), unless=(), given=(), means='', when='')",
+    "Raises": "(type, text='', *, inside=(), via=(), in_file=(), via_file=(), "
+    "unless=(), given=(), means='', when='')",
     "Warns": "(text, *, unless=(), given=(), means='', when='')",
     "WrongNumbers": "(description, *, judged=(), given=())",
     "normal": "(*shape, seed=0, scale=1.0)",

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import onnx
 from casework import BROKEN
 
@@ -28,19 +29,21 @@ def test_a_killed_hunt_leaves_its_findings(command, tmp_path):
     killed_once(has_a_finding, tmp_path, "hunt", "--seconds=300", "--out=h", "--jobs=1")
     name = read_folder(tmp_path / "h").findings[0].name
     assert name in (tmp_path / "h/findings.md").read_text("utf-8")
-    assert name in command("hunt", "--merge", "h", "--out=merged")
+    assert name in command("hunt", "--merge", "h", "--out=merged", status=130)
 
 
 def test_a_killed_reduction_leaves_an_anonymous_model_that_fails(ask, tmp_path):
     chain = "".join(f"secret{n + 1} = Conv(secret{n}, w)\n" for n in range(150))
     graph = f"""(float[1,2,4,4] secret0) => (float[1,2,4,4] y) {{
         {chain}
-        joined = Concat<axis=1>(secret149, secret150)
+        a = Conv(secret150, w)
+        b = Conv(secret150, other)
+        joined = Concat<axis=1>(a, b)
         positive = Relu(joined)
         y = Conv(positive, head)
     }}"""
-    weights = {"w": normal(2, 2, 1, 1, scale=0.7), "head": normal(2, 4, 1, 1)}
-    save_graph(tmp_path / "m.onnx", graph, weights)
+    weights = {"w": np.eye(2, dtype="f").reshape(2, 2, 1, 1), "head": normal(2, 4, 1, 1)}
+    save_graph(tmp_path / "m.onnx", graph, weights, other=normal(2, 2, 1, 1))
     arguments = "reduce", "m.onnx", "--static", f"--ort={BROKEN}", "-o", "small.onnx"
     killed_once((tmp_path / "small.json").exists, tmp_path, *arguments)
     assert "secret" not in str(onnx.load(tmp_path / "small.onnx"))

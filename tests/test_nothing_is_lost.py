@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from casework import BROKEN, LATEST, write_dag
-from huntwork import plan
+from huntwork import plan, steer_to
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numberwork import DYNAMIC, save_mlp
@@ -19,7 +19,6 @@ from triagework import write_script
 
 from quantrepro import normal, save_graph
 from quantrepro.commands import run_command
-from quantrepro.hunt.steering import Steering
 
 
 class Output(NamedTuple):
@@ -31,7 +30,7 @@ class Output(NamedTuple):
 
 MODEL = f"triage m.onnx {' '.join(DYNAMIC)} --data=x.npy --ort={LATEST} --spans-only"
 SCRIPT = f"triage script.py --ort={LATEST} --spans-only"
-RUN, HUNT = f"run dag.py --ort={BROKEN}", "hunt --graphs=1"
+RUN, HUNT = f"run dag.py --ort={BROKEN}", "hunt --graphs=2"
 OF_THE_MODEL = ("m.onnx", "m.onnx.data", "x.npy")
 OUTPUTS = {
     "triage model --json": Output(f"{MODEL} --json={{}}", "a.jsonl", OF_THE_MODEL),
@@ -52,7 +51,7 @@ OUTPUTS = {
     "hunt --json": Output(f"{HUNT} --out=other --json={{}}", "a.jsonl", ("m.onnx",)),
     "hunt --merge --out": Output("hunt --merge found --out={}", "hunt", ("found/hunt.json",)),
 }
-FINDS_A_BUG = plan("Gemm", settings=("uint8 weights",), opset=10)
+PASSES, FAILS = plan("dense layer"), plan("Gemm", settings=("uint8 weights",), opset=10)
 
 
 def contents(folder):
@@ -61,9 +60,8 @@ def contents(folder):
 
 @pytest.fixture
 def run(command, monkeypatch, capsys):
-    monkeypatch.setattr(Steering, "next_plan", lambda self: FINDS_A_BUG)
-
     def status_of(line, place=""):
+        steer_to(monkeypatch, PASSES, FAILS)
         status = run_command(line.format(place).split())
         capsys.readouterr()
         return status
@@ -104,8 +102,9 @@ def tampering(draw):
     )
 
 
+@pytest.mark.parametrize("examples", [6, pytest.param(40, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("name", OUTPUTS)
-def test_no_output_loses_an_input_a_strangers_file_or_an_edit(run, tmp_path, name):
+def test_no_output_loses_an_input_a_strangers_file_or_an_edit(run, tmp_path, name, examples):
     output = OUTPUTS[name]
     write_inputs(tmp_path, run, output)
     inputs = contents(tmp_path)
@@ -120,13 +119,14 @@ def test_no_output_loses_an_input_a_strangers_file_or_an_edit(run, tmp_path, nam
     place = Path("out", output.name)
     assert run(output.command, place) == 0
     ours = contents(tmp_path / "out")
+    assert "--graphs" not in output.command or any(map(Path.exists, tmp_path.rglob("small.onnx")))
     if name not in ("export --out", "new --cases"):  # what these write is the user's to edit
         assert run(output.command, place) == 0
         assert contents(tmp_path / "out").keys() == ours.keys()
         ours = contents(tmp_path / "out")
 
     @settings(
-        max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=examples, deadline=None, database=None, suppress_health_check=list(HealthCheck)
     )
     @given(st.sampled_from(sorted(ours)), tampering())
     def nothing_is_lost(file, tamper):

@@ -22,10 +22,11 @@ ASK = """
 import inspect, json, re, pathlib, onnxruntime.quantization as q
 from onnxruntime.capi import _pybind_state as state
 schemas = sorted(getattr(state, "get_all_operator_schema", list)(), key=lambda s: s.since_version)
+kernels = getattr(state, "get_all_opkernel_def", list)()
 source = "".join(path.read_text() for path in pathlib.Path(q.__file__).parent.rglob("*.py"))
 print(json.dumps({
     "inputs": {s.name: [i.name for i in s.inputs] for s in schemas if "nhwc" not in s.domain},
-    "cpu": [k.op_name for k in getattr(state, "get_all_opkernel_def", list)() if "CPU" in k.provider],
+    "cpu": [kernel.op_name for kernel in kernels if "CPU" in kernel.provider],
     "static": list(inspect.signature(q.quantize_static).parameters)[3:],
     "dynamic": list(inspect.signature(q.quantize_dynamic).parameters)[2:],
     "extra": re.findall(r'extra_options(?:\\.get\\(|\\[)"([A-Z]\\w+)"', source),

@@ -163,11 +163,13 @@ def test_a_busy_index_is_asked_again(settings):
 
 
 def test_the_proxy_of_uv_toml_is_used(settings, tmp_path):
-    with index(lambda path: (200, JSON, json.dumps(PAGE))) as (proxy, through_it):
-        with index(lambda path: (404, "text/plain", "")) as (address, directly):
-            write_settings(tmp_path, f'http-proxy = "http://{proxy}"')
-            settings(UV_DEFAULT_INDEX=f"http://{address}/simple", NO_PROXY="", no_proxy="")
-            assert upload_days("a")
+    with (
+        index(lambda path: (200, JSON, json.dumps(PAGE))) as (proxy, through_it),
+        index(lambda path: (404, "text/plain", "")) as (address, directly),
+    ):
+        write_settings(tmp_path, f'http-proxy = "http://{proxy}"')
+        settings(UV_DEFAULT_INDEX=f"http://{address}/simple", NO_PROXY="", no_proxy="")
+        assert upload_days("a")
     assert (through_it, directly) == ([(f"http://{address}/simple/a/", None)], [])
 
 

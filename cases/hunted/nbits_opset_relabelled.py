@@ -5,6 +5,8 @@ the number in the model and logs a warning. An operator that has changed since t
 is then invalid: the `axes` of ReduceMean, for one, became an input in opset 18. No report found.
 """
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,7 @@ OLD_ATTRIBUTE = Raises(
 )
 
 IDS = np.array([1, 5, 9])
-WITH_GATHER = {
+WITH_GATHER: dict[str, Any] = {
     "op_types_to_quantize": ("MatMul", "Gather"),
     "quant_axes": (("MatMul", 0), ("Gather", 1)),
 }

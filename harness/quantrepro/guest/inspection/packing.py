@@ -18,7 +18,7 @@ _SMALL_FLOATS: dict[int, tuple[int, int, int, tuple[int, ...]]] = {
     20: (5, 2, 16, (128,)),
     23: (2, 1, 1, ()),
 }
-_POWER_OF_TWO = 24
+_WITH_INFINITIES, _POWER_OF_TWO = 19, 24
 NOT_IN_NUMPY = {BFLOAT16, _POWER_OF_TWO, *_PACKED_INTEGERS, *_SMALL_FLOATS}
 
 
@@ -62,4 +62,6 @@ def _numbers_of_codes(kind: int) -> Array:
     sizes = ((exponent > 0) + fraction / 2**fraction_bits) * 2.0 ** (exponent.clip(1) - bias)
     numbers = np.concatenate([sizes, -sizes]).astype(np.float32)
     numbers[list(no_numbers)] = np.nan
+    if kind == _WITH_INFINITIES:
+        numbers[[124, 252]] = np.inf, -np.inf
     return numbers
