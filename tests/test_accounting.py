@@ -125,6 +125,14 @@ def test_every_answer_says_what_stayed_float(ask, tmp_path):
     assert "`nodes_to_exclude` leaves" in excluded["left_float"][0]["reason"]
 
 
+def test_the_bias_of_a_quantized_operator_is_no_weight_that_stayed_float(ask, tmp_path):
+    graph = "(float[5,2,16] x) => (float[5,1,2,8] y) { y = LSTM<hidden_size=8>(x, w, r, b) }"
+    weights = {"w": normal(1, 32, 16), "r": normal(1, 32, 8), "b": normal(1, 64)}
+    save_graph(tmp_path / "m.onnx", graph, **weights)
+    answer = ask("m.onnx", "--dynamic", "--option=reduce_range=True")
+    assert (answer["measured"][QUANTIZED_SHARE], answer["left_float"]) == (1, [])
+
+
 def test_a_node_that_was_asked_for_and_stayed_float_is_named(ask, tmp_path):
     save_mlp(tmp_path / "m.onnx")
     answer = ask("m.onnx", *DYNAMIC, "--option=nodes_to_quantize=MatMul_y,LeakyRelu_bent")

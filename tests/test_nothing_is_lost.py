@@ -30,7 +30,7 @@ class Output(NamedTuple):
 
 MODEL = f"triage m.onnx {' '.join(DYNAMIC)} --data=x.npy --ort={LATEST} --spans-only"
 SCRIPT = f"triage script.py --ort={LATEST} --spans-only"
-RUN, HUNT = f"run dag.py --ort={BROKEN}", "hunt --graphs=2"
+RUN, HUNT = f"run dag.py --ort={BROKEN}", f"hunt --graphs=2 --ort={BROKEN}"
 OF_THE_MODEL = ("m.onnx", "m.onnx.data", "x.npy")
 OUTPUTS = {
     "triage model --json": Output(f"{MODEL} --json={{}}", "a.jsonl", OF_THE_MODEL),
@@ -51,7 +51,8 @@ OUTPUTS = {
     "hunt --json": Output(f"{HUNT} --out=other --json={{}}", "a.jsonl", ("m.onnx",)),
     "hunt --merge --out": Output("hunt --merge found --out={}", "hunt", ("found/hunt.json",)),
 }
-PASSES, FAILS = plan("dense layer"), plan("Gemm", settings=("uint8 weights",), opset=10)
+PASSES = plan("dense layer")
+FAILS = plan("Conv", "Concat", "Relu", "Conv", quantizer="QDQ", settings=("uint8",), opset=11)
 
 
 def contents(folder):

@@ -59,10 +59,12 @@ def dynamic(
     per_channel: list[bool], rng: np.random.Generator, source: Path, target: Path, data: list[Batch]
 ) -> Options:
     weight = pick(rng, ["QUInt8", "QInt8"])
+    # An LSTM's weights become int8 even when uint8 is asked for.
+    has_lstm = any(node.op_type == "LSTM" for node in onnx.load(source).graph.node)
     options = {
         "weight_type": QuantType[weight],
         "per_channel": pick(rng, per_channel),
-        "reduce_range": weight == "QInt8",
+        "reduce_range": weight == "QInt8" or has_lstm,
     }
     quantize_dynamic(source, target, **options)
     return options

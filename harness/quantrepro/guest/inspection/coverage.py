@@ -190,8 +190,8 @@ def _uses(network: Network, floats: tuple[int, ...]) -> Iterator[Use]:
 
     def ends(name: str, through: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
         for node in readers.get(name, []):
-            if node.op_type in SIGNATURES and name not in [each.values for each in operands(node)]:
-                continue  # it is a scale or a zero point
+            if node.op_type in SIGNATURES and name not in _factors(node):
+                continue
             if node.output[0] in constant and node.op_type not in CONVERSIONS and not through[8:]:
                 yield from ends(node.output[0], [*through, node])
             else:
@@ -207,6 +207,12 @@ def _uses(network: Network, floats: tuple[int, ...]) -> Iterator[Use]:
         elif found and (kind in INTEGER_TYPES or kind in FLOAT_TYPES):
             node, through = found[0]
             yield Use(name, _numbers_in(network, tensor, node), True, node, through)
+
+
+def _factors(node: Node) -> list[str]:
+    """Return a quantized operator's inputs, but for its scales, zero points, biases and states."""
+    first, *others = operands(node)
+    return [first.values, *(each.values for each in others if each.quantized)]
 
 
 def _narrows(node: Node, through: list[Node]) -> bool:

@@ -126,7 +126,7 @@ def _flaws_in_the_steps(
 ) -> list[Flaw]:
     """Return them in the order in which they should be mended."""
     order = {name: number for number, name in enumerate(pairing.twins)}
-    faults = [*range_flaws(pairing, walk, runs, calibration), *_harmful(pairing, walk, runs)]
+    faults = [*range_flaws(pairing, walk, runs, calibration), *_harmful(pairing, walk, runs, real)]
     faults.sort(key=lambda flaw: (flaw.kind == COLLAPSE, order[flaw.tensor]))
     # A wrong graph can look like a collapse. A kernel cannot, as suspects are tried in float.
     written = [flaw for flaw in faults if flaw.kind not in (OPTIMIZER, KERNEL)]
@@ -134,7 +134,7 @@ def _flaws_in_the_steps(
     return [*filter(None, [collapse]), *written, *(flaw for flaw in faults if flaw not in written)]
 
 
-def _harmful(pairing: Pairing, walk: Walk, runs: Runs) -> list[Flaw]:
+def _harmful(pairing: Pairing, walk: Walk, runs: Runs, overall: Closeness) -> list[Flaw]:
     """Return the steps' faults, unless mending them would leave the outputs as they are."""
     real = runs.closeness(runs.actual).severity
     if pairing.alone or walk.outputs is None or not walk.faults:
@@ -147,7 +147,9 @@ def _harmful(pairing: Pairing, walk: Walk, runs: Runs) -> list[Flaw]:
     if runs.closeness(walk.outputs, mended).severity <= ordinary / 2 and real <= _WORSE * ordinary:
         return []
     # On such a CPU nearly every model has some sums cut, and most are none the worse for it.
-    return [f for f in walk.faults if f.cause != SATURATION or real > LEAST_FAULT * ordinary]
+    # That is weighed on all the data, since `runs` may be just the batch that went worst.
+    matters = min(real, overall.severity) > LEAST_FAULT * ordinary
+    return [flaw for flaw in walk.faults if matters or flaw.cause != SATURATION]
 
 
 def _unexplained_loss(pairing: Pairing, walk: Walk, real: Closeness) -> Flaw:
