@@ -109,6 +109,12 @@ def test_an_invalid_file_is_blamed_on_its_exporter(command, name):
     assert "invalid on any release, so the exporter" in said
 
 
+def test_an_invalid_float_model_is_blamed_on_its_exporter_too(ask):
+    said = ask(INPUTS / "dangling_input.onnx", "--dynamic", status=2).said
+    assert "the float model fails" in said
+    assert "invalid on any release, so the exporter" in said
+
+
 def test_a_log_of_an_onnx_that_is_too_old_is_known(command):
     said = " ".join(command("triage", INPUTS / "logs/old_onnx.txt").split())
     assert said.startswith("Known bug: The installed onnx is too old")

@@ -186,6 +186,16 @@ def test_cells_run_as_in_a_notebook(ask, downloads, cells):
     assert ask(notebook)["verdict"] == "clean"
 
 
+@pytest.mark.parametrize(
+    ("rest", "verdict", "status"),
+    [("", "clean", 0), ("def load(): onnxruntime.InferenceSession('m')", "unexplained", 3)],
+)
+def test_what_a_helper_imports_counts_as_the_scripts(ask, downloads, rest, verdict, status):
+    (downloads / "helper.py").write_text(f"import onnxruntime\n{rest}")
+    notebook = write_notebook(downloads / "n.ipynb", "%run helper.py")
+    assert ask(notebook, status=status)["verdict"] == verdict
+
+
 def test_an_archive_made_on_linux_keeps_its_names(ask, tmp_path):
     class Unflagged(zipfile.ZipInfo):
         def _encodeFilenameFlags(self):

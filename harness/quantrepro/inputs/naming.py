@@ -26,6 +26,8 @@ class Named:
     files: dict[Path, None] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
     """Those that a path leads through. One may be empty, and be where the script writes."""
+    modules: list[ast.Module] = field(default_factory=list)
+    """The script, and the Python files among those."""
     unmet: list[str] = field(default_factory=list)
     """Patterns such as `*.npy` that match only files which the script does not name."""
 
@@ -41,6 +43,7 @@ def named_by(script: Script) -> Named:
     pending = [(parse(script.source), root, [*implied, *script.arguments])]
     while pending:
         tree, folder, more = pending.pop()
+        named.modules.append(tree)
         paths = {*_paths_in(_strings(tree)), *_paths_in(more), *_imports(tree)}
         constants = (str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
         patterns |= {found[1] for found in map(_BY_SUFFIX.fullmatch, constants) if found}

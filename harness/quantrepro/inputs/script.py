@@ -7,7 +7,7 @@ import re
 import tokenize
 import tomllib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -71,22 +71,22 @@ class Script:
         runs_them = "__name__" in used and "__main__" in self.source
         return bool(tests - used) and not (runs_them or self.cells or ".main(" in self.source)
 
-    @cached_property
-    def only_imports(self) -> bool:
-        """Whether importing ORT is all that it asks of it, as in a report of a failing import."""
-        nodes = list(ast.walk(parse(self.source)))
-        imported = {
-            (alias.asname or alias.name).partition(".")[0]
-            for node in nodes
-            if isinstance(node, ast.Import | ast.ImportFrom)
-            for alias in node.names
-            if re.match("onnxruntime|optimum", getattr(node, "module", None) or alias.name)
-        }
-        calls = (ast.unparse(n.func).split(".") for n in nodes if isinstance(n, ast.Call))
-        return bool(imported) and not any(
-            (names[0] in imported or "*" in imported) and not _NO_WORK.fullmatch(names[-1])
-            for names in calls
-        )
+
+def only_imports(modules: Iterable[ast.Module]) -> bool:
+    """Whether importing ORT is all that they ask of it, as in a report of a failing import."""
+    nodes = [node for module in modules for node in ast.walk(module)]
+    imported = {
+        (alias.asname or alias.name).partition(".")[0]
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+        if re.match("onnxruntime|optimum", getattr(node, "module", None) or alias.name)
+    }
+    calls = (ast.unparse(n.func).split(".") for n in nodes if isinstance(n, ast.Call))
+    return bool(imported) and not any(
+        (names[0] in imported or "*" in imported) and not _NO_WORK.fullmatch(names[-1])
+        for names in calls
+    )
 
 
 def read_script(path: Path) -> Script:

@@ -19,6 +19,7 @@ from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.advice import what_is_wrong
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack, package_of
 from quantrepro.triage.api_changes import ApiChange, changed_statements, find_change, rewritten
@@ -263,7 +264,8 @@ def _refuse_if_unfit(request: Request, trials: list[TriageTrial], adds_packages:
         if last.seen.in_reference and last.seen.stage == Stage.RUN:
             flags = "and --eval-data" if request.shipping.options.eval_data else "or --shape"
             why += f". Give data that suits it with --data {flags}"
-        raise BadInput(f"On {last.column}, {why}.")
+        causes = [what_is_wrong(known) for known in last.known if last.seen.in_reference]
+        raise BadInput(" ".join([f"On {last.column}, {why}.", *causes[:1]]))
     if adds_packages and all(trial.seen.limit and not trial.packages for trial in trials):
         raise NoAnswer(trials[-1].detail)
 

@@ -10,8 +10,9 @@ from quantrepro.guest.drift import REFUSAL
 from quantrepro.guest.origins import not_given
 from quantrepro.guest.scripts import run_script
 from quantrepro.inputs.log import parse_log
+from quantrepro.inputs.naming import named_by
 from quantrepro.inputs.neighbours import Staged
-from quantrepro.inputs.script import Script
+from quantrepro.inputs.script import Script, only_imports
 from quantrepro.judge.observation import Failure, Observation, Origin, Stage
 from quantrepro.trials.recipes import sized_job
 
@@ -57,7 +58,7 @@ def as_script(seen: Observation, script: Script, *, explained: bool) -> Observat
         lacking = Failure("FileNotFoundError", absent[0], origin=Origin(needs=said))
         return replace(seen, failure=lacking, exit_status=None, stage=Stage.SCENARIO)
     if not seen.no_answer and (not seen.ending or seen.exit_status == 0):
-        reached = seen.called or (seen.imported and script.only_imports)
+        reached = seen.called or (seen.imported and only_imports(named_by(script).modules))
         return replace(seen, exit_status=None, compared=reached)
     if not (failure := seen.failure):
         return seen
