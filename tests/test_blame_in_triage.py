@@ -128,7 +128,7 @@ def test_a_script_that_imports_some_other_ort_gets_no_verdict(quantrepro, tmp_pa
     assert f"in place of ORT {LATEST}" in said
 
 
-@pytest.mark.parametrize("more", [[], pytest.param(["--sandbox"], marks=needs("bwrap"))])
+@pytest.mark.parametrize("more", [[], ["--no-sandbox"]])
 def test_a_script_that_starts_python_gets_the_stacks(quantrepro, matmul, more):
     text = """
         import subprocess, sys
