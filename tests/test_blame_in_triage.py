@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from casework import BROKEN, LATEST, needs
+from casework import BROKEN, LATEST
 from reducework import UINT8
 from triagework import triage, verdicts, write_script
 

@@ -51,7 +51,7 @@ def targets_met(found: Sequence[Outcome]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmark.planted", description=__doc__)
-    parser.add_argument("--first", type=int, default=800_000, metavar="SEED")
+    parser.add_argument("--first", type=int, default=900_000, metavar="SEED")
     parser.add_argument("--count", type=int, default=1960, metavar="N")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the models in this folder")
     given = parser.parse_args()

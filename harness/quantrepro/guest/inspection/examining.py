@@ -143,8 +143,11 @@ def _harmful(pairing: Pairing, walk: Walk, runs: Runs, overall: Closeness) -> li
         mended = healed(pairing, runs.batches, walk.allowed)
     except Exception:  # a step of the wrong shape or type cannot be stood in for
         return walk.faults
-    ordinary = min(runs.closeness(mended).severity, RUINED)
-    if runs.closeness(walk.outputs, mended).severity <= ordinary / 2 and real <= _WORSE * ordinary:
+    without = runs.closeness(mended)
+    ordinary = min(without.severity, RUINED)
+    changes_little = runs.closeness(walk.outputs, mended).severity <= ordinary / 2
+    # A column that the mended model loses says nothing of how large its ordinary error is.
+    if changes_little and real <= _WORSE * ordinary and not without.lost:
         return []
     # On such a CPU nearly every model has some sums cut, and most are none the worse for it.
     # That is weighed on all the data, since `runs` may be just the batch that went worst.
