@@ -165,3 +165,18 @@ def test_reduce_replaces_a_stored_result_with_the_same_files_and_fields(command,
     assert new["files"].keys() == old["files"].keys()
     for key in ("format", "ort", "mode", "pre_process", "tolerance", "symptom"):
         assert new[key] == old[key]
+
+
+def test_a_stored_hunt_opens_whole_and_can_be_merged_over(command, stored):
+    old = json.loads((stored / "hunt/hunt.json").read_text())
+    shutil.copytree(stored / "hunt", stored / "copy")
+    command("hunt", "--merge", "copy", "--out", "hunt")
+    new = json.loads((stored / "hunt/hunt.json").read_text())
+    assert new["searches"] == old["searches"]
+    for before, after in zip(old["findings"], new["findings"], strict=True):
+        assert {**before, "model": after["model"]}.items() <= after.items()
+
+
+def test_a_stored_finding_still_reproduces(ask, stored):
+    models = stored.glob("hunt/*/small.onnx")
+    assert {ask(model, "--ort=1.32.0")["verdict"] for model in models} == {"reproduced"}
