@@ -121,6 +121,7 @@ def test_what_fits_runs_and_the_rest_is_named(command, tmp_path, monkeypatch, op
 
 def test_a_run_says_what_it_needs_before_it_starts(command, tmp_path, monkeypatch):
     monkeypatch.setenv("QUANTREPRO_CACHE", str(tmp_path / "empty"))
+    monkeypatch.delenv("UV_CACHE_DIR", raising=False)
     monkeypatch.setenv("UV_OFFLINE", "1")
     printed = command("run", write_dag(tmp_path), f"--ort={LATEST}", status=3)
     outlook = re.search(r"download about (\S+) MB for 1 stack, and need about (\S+) MB", printed)
