@@ -80,6 +80,6 @@ def test_a_fetched_python_has_its_certificates_and_is_mended(engine, quantrepro,
     """
     script, cache = write_script(tmp_path, text), separate_cache(tmp_path)
     for _ in range(2):
-        _, _, lines = triage(quantrepro, script, "--ort", BROKEN, **cache)
+        _, _, lines = triage(quantrepro, script, "--ort", BROKEN, "--no-sandbox", **cache)
         assert verdicts(lines) == {BROKEN: "clean"}
         Path(tmp_path, "cache/pythons/3.8/lib/python3.8/ssl.py").unlink()
