@@ -195,3 +195,13 @@ def test_without_the_float_model_the_verdict_is_the_same_or_cannot_be_told(ask, 
     alone = ask("q.onnx", "--data=x.npy", status=status)
     assert "cannot tell without the float model" in alone.said or alone["verdict"] == verdict
     assert "worked" not in alone.said
+
+
+def test_the_figures_of_a_file_alone_say_what_they_are_measured_against(ask):
+    file, reference = INPUTS / "pair_int4_dtype.onnx", INPUTS / "matmul.onnx"
+    alone, both = ask(file), ask(file, "--reference", reference)
+    assert alone["verdict"] == both["verdict"] == "clean"
+    error = alone["measured"]["relative error"]
+    assert f"error of {error:.2g} against itself with the optimizer off" in alone.said
+    assert "Figures against itself" in alone.said
+    assert "against itself" not in both.said

@@ -34,7 +34,6 @@ from quantrepro.triage.printed import printed_lines, script_output
 from quantrepro.triage.recognition import known_cases, telling_apart
 from quantrepro.triage.running import Triage
 from quantrepro.triage.trial import TriageTrial
-from quantrepro.trials.recipes import ModelInput
 
 _EFFECTS = {
     Effect.STAYS: "is unchanged",
@@ -60,7 +59,7 @@ def _evidence(found: Triage, command: str) -> Iterator[Part]:
     yield Table(["Releases", "Verdict", "Detail"], list(_spans(verdicts)))
     for failure in verdicts.failures:
         yield from _failure(verdicts, failure)
-    yield from figures_and_remarks(verdicts)
+    yield from figures_and_remarks(found, verdicts)
     yield from script_output(found)
     if printed := printed_lines(found):
         yield Heading("Also printed")
@@ -86,7 +85,7 @@ def _summary(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         assert column
         role = [roles.get(column), "latest" if column == releases()[-1] else None]
         named = f" ({', '.join(filter(None, role))})" if any(role) else ""
-        yield f"{column}{named}: {on_release(verdicts, column)}"
+        yield f"{column}{named}: {on_release(found, verdicts, column)}"
     yield from status(found, verdicts)
     yield from headlines(found, verdicts)
 
@@ -196,8 +195,7 @@ def _swap(blame: Blame, swap: Swap) -> str:
 
 
 def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
-    given = found.request.given
-    if isinstance(given, ModelInput) and not given.has_float_model:
+    if found.lacks_float_model:
         shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
         if columns := [o.column for o in shown if _needs_optimizer(o)]:
             yield Heading("Remedies")

@@ -23,13 +23,21 @@ from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.running import Triage
 from quantrepro.trials.recipes import ModelInput
 
+_ITSELF = "itself with the optimizer off"
+
 
 def where(verdicts: Verdicts, columns: Collection[Column]) -> str:
     marks = {column: "x" if column in columns else "" for column in verdicts.trials}
     return ", ".join(span for mark, span in spans(marks, releases()) if mark)
 
 
-def on_release(verdicts: Verdicts, column: Column) -> str:
+def against_itself(found: Triage) -> str:
+    """Return what to add to the figures of a file alone, so that none is taken for its quality."""
+    alone = found.lacks_float_model and not found.request.shipping.baseline
+    return f" against {_ITSELF}" if alone else ""
+
+
+def on_release(found: Triage, verdicts: Verdicts, column: Column) -> str:
     trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     if failure:
         named = trial.wrong_numbers and trial.seen.failure and trial.seen.failure.wrong_numbers
@@ -39,7 +47,8 @@ def on_release(verdicts: Verdicts, column: Column) -> str:
         )
     if trial.passed:
         error, size = trial.error, trial.seen.measured.get(SIZE_RATIO)
-        said = "clean" if error is None else f"clean, with a relative error of {error:.2g}"
+        against = against_itself(found)
+        said = "clean" if error is None else f"clean, with a relative error of {error:.2g}{against}"
         return said if size is None else f"{said}, at {size:.2g} times the float model's size"
     return f"{verdicts.on(column)}: {trial.seen.inconclusive or code(trial.gist, 300)}"
 
@@ -122,7 +131,7 @@ def _method(found: Triage, given: ModelInput) -> Iterator[str]:
     shipping, tolerance = found.request.shipping, given.recipe.tolerance
     if shipping.quantize_on and not found.unprepared:
         yield f"Each release ran the one file that {shipping.quantize_on.column} quantized."
-    control = "the float model" if given.has_float_model else "itself with the optimizer off"
+    control = "the float model" if given.has_float_model else _ITSELF
     shapes = max((trial.seen.reference_shapes for trial in found.trials), default=0)
     control += f", at {shapes or 1} input shape{'s' * (shapes > 1)}"
     rules = [f"your check {code(str(shipping.check))} fails"] if shipping.check else []

@@ -15,7 +15,7 @@ from quantrepro.guest.timing import HIGH_TIME_RATIO, LOW_TIME_RATIO, TIME_RATIO
 from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.observation import Flaw
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
-from quantrepro.triage.conclusions import where
+from quantrepro.triage.conclusions import against_itself, where
 from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.remedies import SLOWER, Remedies
 from quantrepro.triage.running import Triage
@@ -102,7 +102,7 @@ def flaws_of(trial: TriageTrial) -> Iterator[Part]:
         yield Paragraph("Calibrate on more data, and on data like that which the model will meet.")
 
 
-def figures_and_remarks(verdicts: Verdicts) -> Iterator[Part]:
+def figures_and_remarks(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
     trials = list(verdicts.trials.values())
     alone = sum(DIFFERENCE in trial.seen.measured for trial in trials) == 1  # the baseline itself
     hidden = (
@@ -120,7 +120,7 @@ def figures_and_remarks(verdicts: Verdicts) -> Iterator[Part]:
         if any(cells := tuple(_figure(trial.seen.measured, name) for name in names)):
             rows.setdefault(cells, []).append(trial.column)
     if rows:
-        yield Heading("Figures")
+        yield Heading(f"Figures{against_itself(found)}")
         heading = ["Releases", *(code(name, 60) for name in names)]
         yield Table(heading, [[where(verdicts, columns), *row] for row, columns in rows.items()])
     remarks: dict[str, list[Column]] = {}
