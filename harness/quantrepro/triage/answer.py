@@ -195,7 +195,7 @@ def _swap(blame: Blame, swap: Swap) -> str:
 
 
 def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
-    if found.lacks_float_model:
+    if found.request.lacks_float_model:
         shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
         if columns := [o.column for o in shown if _needs_optimizer(o)]:
             yield Heading("Remedies")

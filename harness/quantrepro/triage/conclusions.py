@@ -33,7 +33,7 @@ def where(verdicts: Verdicts, columns: Collection[Column]) -> str:
 
 def against_itself(found: Triage) -> str:
     """Return what to add to the figures of a file alone, so that none is taken for its quality."""
-    alone = found.lacks_float_model and not found.request.shipping.baseline
+    alone = found.request.lacks_float_model and not found.request.shipping.baseline
     return f" against {_ITSELF}" if alone else ""
 
 

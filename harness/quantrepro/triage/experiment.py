@@ -55,7 +55,6 @@ class Experiment:
         self.allow_saturation = False
         """Set once it is known that the symptom is not wrong numbers."""
         self._baseline: TriageTrial | None = None
-        self._alone = not (isinstance(request.given, Script) or request.given.has_float_model)
         script = request.given if isinstance(request.given, Script) else None
         declared = [*script.requires, *["pytest"] * script.is_tests] if script else []
         self.extra = extra_requirements(request.options.with_, declared)
@@ -187,12 +186,13 @@ class Experiment:
         (known, resembles), matched = self._recognized(column, seen), None
         named = [request.match, *(one.symptom for one in known)]
         seen = with_allocation_named(seen, lambda: [("", symptom) for symptom in named if symptom])
+        unfit = (seen.ending or "").startswith(UnfitReference.__name__)
         if isinstance(request.given, Script):
             seen = as_script(seen, request.given, explained=self._explains(known, stack, seen))
             if self.staged and self.staged.unmet:
                 seen = without_its_files(seen, self.staged.unmet[0])
             known = [] if seen.failure and seen.failure.origin.needs else known
-        elif self._alone and not (seen.ending or "").startswith(UnfitReference.__name__):
+        elif request.lacks_float_model and not unfit:
             seen.in_reference = False  # that a quantized model does not load is a report in itself
         if match := request.match:
             verdict, line, *_ = judge([("match", match)], seen)

@@ -131,7 +131,7 @@ def _passes(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     given = found.request.given
     passed = [trial for trial in verdicts.trials.values() if trial.passed]
     on = _spans(verdicts, [trial.column for trial in passed])
-    if found.lacks_float_model:
+    if found.request.lacks_float_model:
         yield (
             f"The model loads and runs on {on}, with graph optimization on or off, but we cannot "
             "tell without the float model (`--reference`) what quantizing cost it."

@@ -86,6 +86,11 @@ class Request:
         """What `--ort` selects and the reported release and the baseline, oldest first."""
 
     @property
+    def lacks_float_model(self) -> bool:
+        """Whether a quantized file came alone, so that it can only be compared with itself."""
+        return isinstance(self.given, ModelInput) and not self.given.has_float_model
+
+    @property
     def files(self) -> list[Path]:
         """The user's own files that its trials read, but for the data."""
         if isinstance(self.given, Script):

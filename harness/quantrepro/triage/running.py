@@ -31,7 +31,6 @@ from quantrepro.triage.pins import WithoutPins, try_without_pins
 from quantrepro.triage.remedies import SLOWER, Remedies, try_improvements, try_remedies
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
-from quantrepro.trials.recipes import ModelInput
 
 MOST_BOUNDARIES = 8
 _MOST_SUPPLIED = 8
@@ -64,12 +63,6 @@ class Triage:
     unprepared: bool = False
     """Whether the one trial is that of `--quantize-on` or `--baseline`, which failed."""
     interrupted: bool = False
-
-    @property
-    def lacks_float_model(self) -> bool:
-        """Whether a quantized file came alone, so that its figures do not say how good it is."""
-        given = self.request.given
-        return isinstance(given, ModelInput) and not given.has_float_model
 
     @property
     def verdicts(self) -> Verdicts:
