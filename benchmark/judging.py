@@ -91,7 +91,7 @@ def depth(folder: Path) -> None:
 
 
 def vocoder(folder: Path) -> None:
-    model = REPOSITORY / "tests/inputs/vocoder.onnx"
+    model = REPOSITORY / "tests/samples/vocoder.onnx"
     for release in ("1.12.0", ORT):
         line = triage(folder, model, "--dynamic", UINT8[0], "--speed", f"--ort={release}")
         static = [f"{cure['measured']['time ratio']:.2g}" for cure in line["cures"] or ()]

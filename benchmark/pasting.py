@@ -1,6 +1,6 @@
 """Set the page's answer to a pasted text beside triage's.
 
-Run with result files as its arguments, this adds their outputs to those that `tests/test_paste.py`
+Run with result files as its arguments, this adds their outputs to those that `tests/reports/test_paste.py`
 pastes.
 """
 
@@ -28,7 +28,7 @@ from quantrepro.triage.attachments import Attachment
 from quantrepro.trials.result import Result, read_results
 
 _TESTS = Path(__file__).parents[1] / "tests"
-STORED = _TESTS / "inputs/recorded_outputs.jsonl.xz"
+STORED = _TESTS / "samples/recorded_outputs.jsonl.xz"
 
 _NEUTRAL = {
     # /home/me/.cache/quantrepro/stacks/ort-1.11.0-1a2b/lib/python3.8/site-packages/
@@ -111,8 +111,7 @@ FORMS: dict[str, Callable[[Output], str]] = {
 @contextmanager
 def chromium() -> Iterator[Browser]:
     """Start Chromium as the tests do."""
-    sys.path.append(str(_TESTS))
-    with import_module("browser").chromium() as browser:
+    with import_module("tests.support.browser").chromium() as browser:
         yield browser
 
 

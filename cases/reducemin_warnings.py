@@ -17,8 +17,9 @@ import numpy as np
 
 from quantrepro import Case, Claim, Raises, Trial, Warns, WrongNumbers, normal, save_graph
 
-from . import _attention, _distilbert, _optimum
-from ._attention import NAN_ZERO_POINT, WHERE_BATCH, masked_with
+from . import _distilbert, _optimum
+from .attention import _masks
+from .attention._masks import NAN_ZERO_POINT, WHERE_BATCH, masked_with
 
 case = Case(
     url="https://github.com/huggingface/optimum/issues/85",
@@ -200,7 +201,7 @@ MASKED = masked_with(-10000)
 
 @case.model()
 def added_mask(path: Path) -> None:
-    _attention.save_added_mask(path)
+    _masks.save_added_mask(path)
 
 
 def nothing_masked(trial: Trial) -> None:
@@ -229,7 +230,7 @@ def workaround_dynamic(trial: Trial) -> None:
 
 @case.model()
 def infinite_mask(path: Path) -> None:
-    _attention.save_where_mask(path)
+    _masks.save_where_mask(path)
 
 
 @case.scenario(infinite_mask, symptom=SCORES_LOST | NAN_ZERO_POINT)

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from casework import BROKEN, FIXED, LATEST
-from numberwork import Answer
 
 from quantrepro.commands import run_command
 from quantrepro.engine.engine import Engine
@@ -18,6 +16,8 @@ from quantrepro.engine.job import emulator
 from quantrepro.reduce import first_runs
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import HOST
+from tests.support.small_cases import BROKEN, FIXED, LATEST
+from tests.support.small_models import Answer
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("QUANTREPRO_CASES", None)

@@ -7,10 +7,10 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from casework import BROKEN, FIXED, LATEST
-from reducework import UINT8, run_script, save_dag
 
 from quantrepro import normal, save_graph
+from tests.support.buggy_models import UINT8, run_script, save_dag
+from tests.support.small_cases import BROKEN, FIXED, LATEST
 
 FIGURE = "relative error"
 THOROUGH = pytest.mark.thorough

@@ -7,12 +7,13 @@ import sys
 import tomllib
 
 import pytest
-from casework import BROKEN, LATEST, REPOSITORY, needs, write_case, write_dag
 from packaging.version import Version
-from reducework import save_dag
 from uv import find_uv_bin
 
 from quantrepro.stacks.declared import releases
+from tests.support.buggy_models import save_dag
+from tests.support.places import REPOSITORY
+from tests.support.small_cases import BROKEN, LATEST, needs, write_case, write_dag
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,11 @@ import shlex
 import shutil
 
 import pytest
-from casework import FIXED, LATEST
-from numberwork import INPUTS, save_mlp
-from triagework import write_script
+
+from tests.support.places import SAMPLES
+from tests.support.small_cases import FIXED, LATEST
+from tests.support.small_models import save_mlp
+from tests.support.small_scripts import write_script
 
 TESTS = """
 import enum
@@ -45,7 +47,7 @@ def test_slip(ort_release):
 def project(command, tmp_path):
     write_script(tmp_path, 'pytest_plugins = ["quantrepro.pytest_plugin"]', "conftest.py")
     write_script(tmp_path, TESTS, "test_mine.py")
-    shutil.copy(INPUTS / "detector.onnx", tmp_path / "the detector.onnx")
+    shutil.copy(SAMPLES / "detector.onnx", tmp_path / "the detector.onnx")
     save_mlp(tmp_path / "m.onnx")
     save_mlp(tmp_path / "new.onnx", opset=21)
     recipe = ["--dynamic", "--option=weight_type=QUInt8"]

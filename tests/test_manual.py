@@ -5,11 +5,11 @@ import shlex
 import subprocess
 import sys
 
-from casework import BROKEN, FIXED, LATEST, REPOSITORY
-from reducework import operators
-from triagework import write_script
-
 from quantrepro.cases.module import load_case
+from tests.support.buggy_models import operators
+from tests.support.places import REPOSITORY
+from tests.support.small_cases import BROKEN, FIXED, LATEST
+from tests.support.small_scripts import write_script
 
 PAGES = ["your-error.md", "guard-your-model.md", "maintaining.md"]
 

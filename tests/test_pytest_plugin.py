@@ -8,10 +8,10 @@ import xml.etree.ElementTree as ET
 from contextlib import ExitStack
 
 import pytest
-from casework import BROKEN, FIXED, LATEST, write_case, write_dag
 
 from quantrepro.cache import cache_root
 from quantrepro.stacks.declared import releases, stack_named
+from tests.support.small_cases import BROKEN, FIXED, LATEST, write_case, write_dag
 
 
 @pytest.fixture

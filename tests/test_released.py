@@ -6,16 +6,15 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
-from casework import BROKEN, FIXED, LATEST, write_case, write_dag
-from reducework import UINT8, run_script, save_dag
-from triagework import write_script
 
 import quantrepro as api
+from tests.support.buggy_models import UINT8, run_script, save_dag
+from tests.support.places import STORED
+from tests.support.small_cases import BROKEN, FIXED, LATEST, write_case, write_dag
+from tests.support.small_scripts import write_script
 
-STORED = Path(__file__).with_name("stored")
 MODEL = "--static --dynamic --option --pre-process --data --shape --seed --tolerance"
 RUNNING = "--ort --quick --opt-in --cases --jobs --no-fork --repeat"
 FLAGS = {

@@ -13,8 +13,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from casework import BROKEN, FIXED, LATEST
-from reducework import run_script, save_dag
 
 import quantrepro
 from quantrepro import Raises, normal, save_graph
@@ -37,6 +35,8 @@ from quantrepro.stacks.stack import HOST
 from quantrepro.triage.request import Options, Request
 from quantrepro.triage.running import triage
 from quantrepro.trials.recipes import ModelInput, recipe_job
+from tests.support.buggy_models import run_script, save_dag
+from tests.support.small_cases import BROKEN, FIXED, LATEST
 
 MATMUL = "(float[N,8] x) => (float[N,4] y) { p = MatMul(x, w) y = Neg(p) }"
 

@@ -79,12 +79,12 @@ jobs:
       - name: Triage a model
         if: ${{ !cancelled() }}
         run: |
-          python bootstrap.py quantrepro triage tests/inputs/detector.onnx --static --ort latest --spans-only --json model.jsonl
+          python bootstrap.py quantrepro triage tests/samples/detector.onnx --static --ort latest --spans-only --json model.jsonl
           grep -q detector_scores_zero model.jsonl
       - name: Triage a log
         if: ${{ !cancelled() }}
         run: |
-          python bootstrap.py quantrepro triage - --json log.jsonl < tests/inputs/logs/utf16_russian.txt
+          python bootstrap.py quantrepro triage - --json log.jsonl < tests/samples/logs/utf16_russian.txt
           grep -q convinteger_not_implemented log.jsonl
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v6

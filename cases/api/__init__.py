@@ -1,0 +1,1 @@
+"""Names and arguments that ORT added, renamed or removed, and calls that misuse them."""

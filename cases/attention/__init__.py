@@ -1,0 +1,1 @@
+"""The masks of a transformer's attention, which quantization must leave alone."""

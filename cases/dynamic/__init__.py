@@ -1,0 +1,1 @@
+"""The dynamic quantizer: the graphs and the types that it mishandles."""

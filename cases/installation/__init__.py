@@ -1,0 +1,1 @@
+"""Packages beside ORT that are missing, too old or too new."""

@@ -1,0 +1,1 @@
+"""Quantized operators that the CPU provider lacks, refuses or computes wrongly."""

@@ -1,0 +1,1 @@
+"""Model files that are damaged or invalid, over 2 GB, or apart from their weights."""

@@ -1,0 +1,1 @@
+"""Opsets and IR versions that are too old, too new or wrongly declared."""

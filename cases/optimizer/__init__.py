@@ -1,0 +1,1 @@
+"""The graph optimizations that ORT applies to a quantized model as it loads it."""

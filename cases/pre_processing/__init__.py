@@ -1,0 +1,1 @@
+"""`quant_pre_process` and its symbolic shape inference."""

@@ -1,0 +1,1 @@
+"""The static quantizer: the operators, the graphs and the options that it mishandles."""

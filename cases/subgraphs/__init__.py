@@ -1,0 +1,1 @@
+"""Models with an If, a Loop or a Scan."""

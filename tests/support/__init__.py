@@ -1,0 +1,1 @@
+"""What several tests share: small cases, models and scripts, and a browser."""
