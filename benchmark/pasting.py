@@ -1,7 +1,7 @@
 """Set the page's answer to a pasted text beside triage's.
 
-Run with result files as its arguments, this adds their outputs to those that `tests/reports/test_paste.py`
-pastes.
+Run with result files as its arguments, this adds their outputs to those that
+`tests/reports/test_paste.py` pastes.
 """
 
 import json

@@ -19,10 +19,10 @@ from quantrepro.hunt.batches import PRELOADED, job_fields
 from quantrepro.hunt.offer import offer_of
 from quantrepro.hunt.plans import Plan
 from quantrepro.hunt.recipes import OPTIMIZE
-from quantrepro.hunt.search import Haul, search
+from quantrepro.hunt.search import SearchResults, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import Attempted, attempt_alone, try_alone
-from quantrepro.hunt.writing import quantizing_script
+from quantrepro.hunt.upstream_report import quantizing_script
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.derived import derive
 
@@ -34,7 +34,7 @@ _CONTESTANTS = ("The search", "A plain loop with the same calls", "Without the j
 
 def _searched(engine: Engine, graphs: int, jobs: int) -> tuple[list[Plan], float]:
     """Return the plans that a search tries, but for those that crash, and its seconds."""
-    haul, plans = Haul(), list[Plan]()
+    so_far, plans = SearchResults(), list[Plan]()
 
     def noting(batch: Sequence[Plan], until: float | None) -> list[Attempted]:
         results = try_alone(engine, STACK, batch, until)
@@ -43,8 +43,16 @@ def _searched(engine: Engine, graphs: int, jobs: int) -> tuple[list[Plan], float
         return results
 
     steering = Steering(0, offer_of(engine, STACK))
-    search(haul, steering, noting, seconds=None, graphs=graphs, jobs=jobs, update=lambda *_: None)
-    return plans, haul.seconds
+    search(
+        so_far,
+        steering,
+        noting,
+        seconds=None,
+        graphs=graphs,
+        jobs=jobs,
+        update=lambda *_: None,
+    )
+    return plans, so_far.seconds
 
 
 def _write(plans: Sequence[Plan], folder: Path) -> float:

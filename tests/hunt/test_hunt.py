@@ -13,9 +13,9 @@ from quantrepro.engine.engine import Engine
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.hunt.batches import PRELOADED
 from quantrepro.hunt.findings import KINDS
+from quantrepro.hunt.graph_outcomes import GraphOutcome
 from quantrepro.hunt.offer import offer_of
-from quantrepro.hunt.search import Haul, search
-from quantrepro.hunt.sorting import Fate
+from quantrepro.hunt.search import SearchResults, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import Attempted, try_alone
 from quantrepro.stacks.declared import stack_named
@@ -67,12 +67,13 @@ def test_duplicates_merge_and_a_known_bug_is_named(command, monkeypatch, tmp_pat
 def test_refusals_saturation_and_idle_graphs_are_no_findings():
     static = partial(plan, quantizer="QOperator")
     fates = {
-        plan("Tanh"): Fate.IDLE,
+        plan("Tanh"): GraphOutcome.IDLE,
         plan("embedding", quantizer="nbits", settings=("blocks of Gather", "QDQ blocks")): (
-            Fate.REFUSED
+            GraphOutcome.REFUSED
         ),
         **{
-            static("dense layer", settings=("uint8 and int8",), seed=n): Fate.PASSED for n in (1, 2)
+            static("dense layer", settings=("uint8 and int8",), seed=n): GraphOutcome.PASSED
+            for n in (1, 2)
         },
     }
     with Engine(preload=PRELOADED) as engine:
@@ -90,12 +91,15 @@ def test_the_number_of_jobs_does_not_change_the_sequence(engine):
     offer = offer_of(engine, stack_named(LATEST))
 
     def by_seed(plans, until):
-        return [Attempted(each, Fate.PASSED if each.seed % 3 else Fate.IDLE) for each in plans]
+        return [
+            Attempted(each, GraphOutcome.PASSED if each.seed % 3 else GraphOutcome.IDLE)
+            for each in plans
+        ]
 
     def sequence(seed, jobs):
         limits = {"seconds": None, "graphs": 500, "jobs": jobs, "update": lambda *_: None}
-        search(haul := Haul(), Steering(seed, offer), by_seed, **limits)
-        return haul.sequence
+        search(so_far := SearchResults(), Steering(seed, offer), by_seed, **limits)
+        return so_far.sequence
 
     assert sequence(1, jobs=1) == sequence(1, jobs=7) != sequence(2, jobs=1)
 

@@ -14,8 +14,8 @@ from quantrepro.hunt import accepting
 from quantrepro.hunt.batches import PRELOADED
 from quantrepro.hunt.findings import Hunted
 from quantrepro.hunt.folder import PAGE, HuntFolder, merge_folders
+from quantrepro.hunt.hunting import Options, hunt
 from quantrepro.hunt.page import summary
-from quantrepro.hunt.running import Options, hunt
 from quantrepro.inputs.arguments import check_limits
 from quantrepro.known.symptoms import load_known
 from quantrepro.reports import document

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from quantrepro.commands import options, record, running
+from quantrepro.commands import options, plan_display, record
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line
@@ -50,7 +50,7 @@ def command(
     comment = partial(_comment, others, setting_in(written[0].read_text(encoding="utf-8")))
     # A history holds releases, and a wheel is held to the newest of them.
     releases = "latest" if stacks[0].wheel else ort
-    return record.record_cases([str(written[0])], releases, running.Choice(jobs=jobs), comment)
+    return record.record_cases([str(written[0])], releases, plan_display.Choice(jobs=jobs), comment)
 
 
 def _comment(known: Sequence[Known], setting: Setting, results: Sequence[Result]) -> None:
@@ -69,4 +69,4 @@ def _comment(known: Sequence[Known], setting: Setting, results: Sequence[Result]
     for *earlier, last in others.values():
         more = f" and {len(earlier)} more" if earlier else ""
         say(f"\nIt fails in another way on {last.column}{more}: {one_line(last.detail)}", "yellow")
-    running.show_accounts([result for result in results if result.verdict == Verdict.ERROR])
+    plan_display.show_accounts([result for result in results if result.verdict == Verdict.ERROR])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from quantrepro.cases.module import CaseModule, history_path
-from quantrepro.commands import options, running
+from quantrepro.commands import options, plan_display
 from quantrepro.commands.display import progress_bars, say
 from quantrepro.core.authorship import kept_in_full
 from quantrepro.core.errors import BadInput
@@ -18,7 +18,7 @@ from quantrepro.trials.runner import Runner
 def command(
     *targets: options.Target,
     ort: options.Ort = "all",
-    chosen: running.Choice = running.Choice(),  # noqa: B008 (it is frozen)
+    chosen: plan_display.Choice = plan_display.Choice(),  # noqa: B008 (it is frozen)
 ) -> int:
     return record_cases(targets, ort, chosen, _show_failures)
 
@@ -26,22 +26,22 @@ def command(
 def record_cases(
     targets: Sequence[str],
     ort: str,
-    chosen: running.Choice,
+    chosen: plan_display.Choice,
     comment: Callable[[Sequence[Result]], None],
 ) -> int:
     """`comment` prints what is to be said of the results, under their picture."""
     selection = chosen.select(targets)
-    trials = running.planned(selection, ort)
+    trials = plan_display.planned(selection, ort)
     if trials[0].base.wheel:
         raise BadInput("A history holds releases. To gate a wheel: quantrepro run --ort WHEEL")
     histories = {history_path(module.path) for module in selection.cases}
     Writer().claim(histories, kept_in_full, "folder of cases")
-    done, interrupted = running.perform(trials + documented_but_unrecorded(trials), chosen)
+    done, interrupted = plan_display.perform(trials + documented_but_unrecorded(trials), chosen)
     results = list(done.values())
-    running.show_picture(results)
+    plan_display.show_picture(results)
     comment(results)
-    running.show_remarks(results)
-    say(f"\n{running.tally(results)}")
+    plan_display.show_remarks(results)
+    say(f"\n{plan_display.tally(results)}")
     with progress_bars() as progress, Engine(fork=not chosen.no_fork, progress=progress) as engine:
         modules = dict.fromkeys(trial.module for trial in done)
         recordings = {module: record(Runner(engine), module, done) for module in modules}
@@ -56,7 +56,9 @@ def record_cases(
 
 
 def _show_failures(results: Sequence[Result]) -> None:
-    running.show_accounts([r for r in results if r.verdict in (Verdict.UNEXPLAINED, Verdict.ERROR)])
+    plan_display.show_accounts(
+        [r for r in results if r.verdict in (Verdict.UNEXPLAINED, Verdict.ERROR)]
+    )
 
 
 def _tell(module: CaseModule, recording: Recording) -> None:

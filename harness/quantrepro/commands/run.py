@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from msgspec.structs import replace
 from rich.text import Text
 
-from quantrepro.commands import options, running
+from quantrepro.commands import options, plan_display
 from quantrepro.commands.display import say, warn
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line
@@ -35,14 +35,14 @@ def command(
             show_default=False,
         ),
     ] = False,
-    chosen: running.Choice = running.Choice(),  # noqa: B008 (it is frozen)
+    chosen: plan_display.Choice = plan_display.Choice(),  # noqa: B008 (it is frozen)
     shard: Annotated[str | None, Parameter(help="I/N: the Ith of N parts, split by stack.")] = None,
     json: options.JsonFile = None,
     out: options.Out = options.DEFAULT_OUT,
 ) -> int:
     began = monotonic()
     selection = chosen.select(targets)
-    whole = running.planned(selection, ort, briefly=brief)
+    whole = plan_display.planned(selection, ort, briefly=brief)
     trials, part = plan.shard(whole, *_parse_shard(shard or "1/1"))
     writer, files = Writer(notify=warn), {out / "results.jsonl": "--out"}
     if json and json.resolve() != (out / "results.jsonl").resolve():
@@ -59,15 +59,16 @@ def command(
                 append(result.line())
             return result
 
-        done, interrupted = running.perform(trials, chosen, keep)
+        done, interrupted = plan_display.perform(trials, chosen, keep)
     results = list(done.values())
     report = measured(selection.cases, results)
     written = write_pages(out, report, writer)
-    running.show_picture(results)
+    plan_display.show_picture(results)
     wrong = [result for result in results if result.status in ("differs", "no answer")]
-    running.show_accounts(wrong)
-    running.show_remarks(results)
-    say(f"\n{running.tally(results)} {_standing(wrong, results)}, in {monotonic() - began:.1f} s.")
+    plan_display.show_accounts(wrong)
+    plan_display.show_remarks(results)
+    counted = plan_display.tally(results)
+    say(f"\n{counted} {_standing(wrong, results)}, in {monotonic() - began:.1f} s.")
     if brief or len(report.sections) <= _MOST_LINES:
         for line in summary.lines(report):
             say(Text.assemble("\n", (one_line(line.section.name), "bold"), f": {line.text}"))

@@ -24,7 +24,10 @@ def steps_source(recipe: Recipe, fingerprint: Fingerprint) -> str:
         if recipe.pre_process is not None:
             arguments.append(f"trial.pre_process({', '.join(keywords(recipe.pre_process))})")
         lines += [f"quantized = trial.{method}({', '.join(arguments + keywords(recipe.options))})"]
-        checks = {"assert_honours": recipe.honours, "assert_matters": recipe.matters}
+        checks = {
+            "assert_honours": recipe.option_to_verify,
+            "assert_matters": recipe.option_that_must_change_output,
+        }
         lines += [f"trial.{name}(quantized, {literal(o)})" for name, o in checks.items() if o]
     if recipe.tolerance is None:
         allow = "" if fingerprint.kind == "wrong numbers" else ", allow_saturation=True"

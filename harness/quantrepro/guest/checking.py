@@ -60,10 +60,10 @@ def check_model(recipe: dict[str, Any], asked: dict[str, Any]) -> None:
         DROPPED.clear()
         quantized, source = apply_recipe(trial, chosen, calibration)
         SEEN.remarks += [_LEFT_OUT.format(name) for name in chosen.options if name in DROPPED]
-        if chosen.honours and not ready:
-            trial.assert_honours(quantized, chosen.honours)
-        if chosen.matters and not ready:
-            trial.assert_matters(quantized, chosen.matters)
+        if chosen.option_to_verify and not ready:
+            trial.assert_honours(quantized, chosen.option_to_verify)
+        if chosen.option_that_must_change_output and not ready:
+            trial.assert_matters(quantized, chosen.option_that_must_change_output)
         if quantized != model:
             _note_size(trial, quantized, ask.hand_back_model)
         if not (ask.judges or ask.hand_back_outputs):

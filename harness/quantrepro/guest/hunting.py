@@ -37,7 +37,7 @@ from quantrepro.judge.comparison import relative_error
 from quantrepro.judge.observation import Observation, Stage
 
 TRIED_FILE, _GRAPHS_FILE = "tried.jsonl", "graphs.pickle"
-HARDLY_WRONG = 1e30
+NO_ERROR_LIMIT = 1e30
 """A tolerance that only outputs of another shape, or that are not finite, can exceed."""
 _UNSATURATED = {"session.x64quantprecision": "1"}
 """On a CPU whose int8 sums saturate, this makes ORT hold the weights as uint8."""
@@ -142,7 +142,7 @@ def _is_plainly_right(trial: Trial, recipe: Recipe, quantized: Path, reference: 
             return False
     # In the QDQ format, the optimizer's kernels can hide a graph that is wrong as it is written.
     fused = recipe.options.get("quant_format") == "QDQ"
-    return tolerance == HARDLY_WRONG or not fused or is_close(optimize=False)
+    return tolerance == NO_ERROR_LIMIT or not fused or is_close(optimize=False)
 
 
 def survey(asked: list[tuple[str, dict[str, Any]]]) -> dict[str, Any]:

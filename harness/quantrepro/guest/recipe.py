@@ -19,9 +19,9 @@ class Recipe:
     """The options of `quant_pre_process`, if it is to be called."""
     tolerance: float | None = None
     """The relative error above which the numbers are wrong. Without one, the judge decides."""
-    honours: str | None = None
+    option_to_verify: str | None = None
     """An option that must do what its documentation promises."""
-    matters: str | None = None
+    option_that_must_change_output: str | None = None
     """An option without which the quantized model must be another."""
     seconds: float | None = None
     """The time after which it counts as a hang."""

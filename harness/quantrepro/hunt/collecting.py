@@ -17,7 +17,7 @@ _WIDESPREAD = 3
 
 
 @dataclass
-class Catch:
+class ConfirmedFinding:
     confirmed: Confirmed
     identity: Identity
     graphs: int = 0
@@ -27,7 +27,7 @@ class Collector:
     """Leads are taken in order, so the number of jobs changes nothing. A run can be resumed."""
 
     def __init__(self, confirmer: Confirmer, leads: Leads) -> None:
-        self.catches: list[Catch] = []
+        self.findings: list[ConfirmedFinding] = []
         self.unconfirmed = 0
         """The failures that did not show again. Growths that were luck are not among them."""
         self._confirmer, self._counts, self._total = confirmer, leads.counts, len(leads)
@@ -61,8 +61,8 @@ class Collector:
         spent = lead.growth is not None and self._false_growths >= _MOST_FALSE_GROWTHS
         return not (spent or self._covering(lead.identity))
 
-    def _covering(self, identity: Identity) -> Catch | None:
-        return next((each for each in list(self.catches) if each.identity.covers(identity)), None)
+    def _covering(self, identity: Identity) -> ConfirmedFinding | None:
+        return next((each for each in list(self.findings) if each.identity.covers(identity)), None)
 
     def _follow(self, leads: list[Lead]) -> Confirmed | None:
         for lead in leads[: None if leads[0].growth is None else 1]:
@@ -71,27 +71,27 @@ class Collector:
         return None
 
     def _take(self, lead: Lead, future: Future[Confirmed | None] | None) -> None:
-        catch = self._covering(lead.identity)
+        found = self._covering(lead.identity)
         if future and self._is_open(lead):
             if confirmed := future.result():
-                catch = self._covering(confirmed.identity) or self._add(confirmed)
+                found = self._covering(confirmed.identity) or self._add(confirmed)
             elif lead.growth is None:
                 self.unconfirmed += 1
             else:
                 self._false_growths += 1
-        if catch:
-            catch.graphs += self._counts[lead.identity]
+        if found:
+            found.graphs += self._counts[lead.identity]
 
-    def _add(self, confirmed: Confirmed) -> Catch:
+    def _add(self, confirmed: Confirmed) -> ConfirmedFinding:
         """A finding takes the place of those that need all that it needs, and more."""
-        catch = Catch(confirmed, confirmed.identity)
-        alike = [each for each in self.catches if each.identity[:3] == catch.identity[:3]]
-        if catch.identity.kind == GREW and len(alike) + 1 >= _WIDESPREAD:
-            catch = Catch(alike[0].confirmed, catch.identity._replace(needs=frozenset()))
-        covered = [each for each in alike if catch.identity.covers(each.identity)]
-        catch.graphs = sum(each.graphs for each in covered)
-        self.catches = [
-            *(each for each in self.catches if not any(each is c for c in covered)),
-            catch,
+        found = ConfirmedFinding(confirmed, confirmed.identity)
+        alike = [each for each in self.findings if each.identity[:3] == found.identity[:3]]
+        if found.identity.kind == GREW and len(alike) + 1 >= _WIDESPREAD:
+            found = ConfirmedFinding(alike[0].confirmed, found.identity._replace(needs=frozenset()))
+        covered = [each for each in alike if found.identity.covers(each.identity)]
+        found.graphs = sum(each.graphs for each in covered)
+        self.findings = [
+            *(each for each in self.findings if not any(each is c for c in covered)),
+            found,
         ]
-        return catch
+        return found

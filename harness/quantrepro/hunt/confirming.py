@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import slowdown
-from quantrepro.guest.hunting import HARDLY_WRONG, Attempt
+from quantrepro.guest.hunting import NO_ERROR_LIMIT, Attempt
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.batches import HANG_SECONDS, batch_of
+from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, grows_steadily, growth_of
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.leads import Lead, trouble_of
-from quantrepro.hunt.sorting import Fate, fate_of
 from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
 from quantrepro.judge.observation import Observation, Stage
@@ -76,7 +76,7 @@ class Confirmer:
         steady = grows_steadily(self.engine, self.stack, self.baseline, lead.plan)
         if steady or lead.growth >= _SURE_GROWTH:
             seen = Observer(self.engine, self.stack, None).candidate(start)
-            fault = failure_of(seen) if fate_of(seen) == Fate.FAILED else None
+            fault = failure_of(seen) if graph_outcome(seen) == GraphOutcome.FAILED else None
             if fault and (confirmed := self._failure(start, fault, seen.stage)):
                 return confirmed
         return self._growth(start, lead) if steady else None
@@ -91,8 +91,8 @@ class Confirmer:
         target = Target(fingerprint, first, None, None)
 
         def shows(seen: Observation) -> bool:
-            if fate_of(first) == Fate.FAILED or not old:
-                return target.shows(seen) and fate_of(seen) != Fate.DOUBTFUL
+            if graph_outcome(first) == GraphOutcome.FAILED or not old:
+                return target.shows(seen) and graph_outcome(seen) != GraphOutcome.DOUBTFUL
             return trouble_of(seen) == fingerprint  # a refusal, say, where the baseline has none
 
         def holds(candidate: Reproducer, fresh: bool = False) -> bool:
@@ -125,7 +125,7 @@ class Confirmer:
         def holds(candidate: Reproducer) -> bool:
             return (growth_of(new.candidate(candidate), old.candidate(candidate)) or 0) >= least
 
-        start = replace(start, recipe=replace(start.recipe, tolerance=HARDLY_WRONG))
+        start = replace(start, recipe=replace(start.recipe, tolerance=NO_ERROR_LIMIT))
         if not holds(start):
             return None
         best = self._reduced(start, holds, new, keep_sizes=True)
@@ -188,7 +188,7 @@ def holds_for_other_numbers(engine: Engine, stack: Stack, lead: Lead) -> bool:
         tried = batch.run(stack, {place: Attempt(s.recipe) for place, s in enumerate(specimens)})
     return (
         sum(
-            fate_of(each.seen) == Fate.FAILED and bool(each.seen.diagnosis.flaws)
+            graph_outcome(each.seen) == GraphOutcome.FAILED and bool(each.seen.diagnosis.flaws)
             for each in tried.values()
         )
         >= 2
@@ -199,8 +199,8 @@ def _checking(recipe: Recipe, fingerprint: Fingerprint) -> Recipe:
     """Return the recipe with the check that shows this failure."""
     if fingerprint.kind == "hang":
         return replace(recipe, seconds=HANG_SECONDS / 2 * slowdown())
-    if fingerprint.kind == "option ignored" and not recipe.matters:
-        return replace(recipe, honours=fingerprint.type)
+    if fingerprint.kind == "option ignored" and not recipe.option_that_must_change_output:
+        return replace(recipe, option_to_verify=fingerprint.type)
     return recipe
 
 

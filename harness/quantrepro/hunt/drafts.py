@@ -7,7 +7,7 @@ from tempfile import mkdtemp
 from msgspec.structs import replace
 
 from quantrepro.engine.engine import Engine
-from quantrepro.hunt.collecting import Catch
+from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import Confirmed, Confirmer
 from quantrepro.hunt.findings import Finding
 from quantrepro.hunt.identity import Identity
@@ -33,22 +33,24 @@ class Drafts:
         self._confirmed: dict[Identity, tuple[Confirmed, Finding]] = {}
         self._leads: dict[Identity, Finding] = {}
 
-    def of_catch(self, catch: Catch) -> Finding:
-        confirmed, finding = self._confirmed.get(catch.identity, (None, None))
-        if not finding or confirmed is not catch.confirmed:
-            finding = self._written(catch, self._baseline)
-            self._confirmed[catch.identity] = catch.confirmed, finding
-        return replace(finding, graphs=catch.graphs)
+    def of_confirmed(self, found: ConfirmedFinding) -> Finding:
+        confirmed, finding = self._confirmed.get(found.identity, (None, None))
+        if not finding or confirmed is not found.confirmed:
+            finding = self._written(found, self._baseline)
+            self._confirmed[found.identity] = found.confirmed, finding
+        return replace(finding, graphs=found.graphs)
 
     def of_lead(self, lead: Lead, graphs: int) -> Finding:
         """It has not been tried again, so even in a gate it is not called new."""
         if lead.identity not in self._leads:
             as_it_is = Confirmer(self._engine, self._stack, None, hurried=True).confirm(lead)
             assert as_it_is
-            self._leads[lead.identity] = self._written(Catch(as_it_is, lead.identity), None)
+            self._leads[lead.identity] = self._written(
+                ConfirmedFinding(as_it_is, lead.identity), None
+            )
         return replace(self._leads[lead.identity], graphs=graphs)
 
-    def _written(self, catch: Catch, baseline: Stack | None) -> Finding:
+    def _written(self, found: ConfirmedFinding, baseline: Stack | None) -> Finding:
         folder = Path(mkdtemp(dir=self._engine.cache.scratch))
         environment = self._engine.stacks.get(self._stack)
-        return write_finding(catch, folder, environment, baseline, self._known, self._optimizes)
+        return write_finding(found, folder, environment, baseline, self._known, self._optimizes)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from quantrepro.hunt.sorting import Fate
+from quantrepro.hunt.graph_outcomes import GraphOutcome
 
 KINDS = ("wrong numbers", "option ignored", "crash", "hang", "exception")
 """In the order of the page: what is silent comes first."""
@@ -40,7 +40,7 @@ class Searched(msgspec.Struct, kw_only=True):
     cpu: str
     seconds: float
     fates: dict[str, int]
-    """How many graphs had each `Fate`, by its name in small letters."""
+    """How many graphs had each `GraphOutcome`, by its name in small letters."""
     differing: int
     unconfirmed: int
     lacking: list[str]
@@ -50,7 +50,7 @@ class Searched(msgspec.Struct, kw_only=True):
     @property
     def judged(self) -> int:
         """The graphs that were quantized, run and compared to the end."""
-        ended = (Fate.PASSED, Fate.COLLAPSED, Fate.DOUBTFUL)
+        ended = (GraphOutcome.PASSED, GraphOutcome.COLLAPSED, GraphOutcome.DOUBTFUL)
         return sum(self.fates.get(fate.name.lower(), 0) for fate in ended)
 
 

@@ -13,7 +13,8 @@ from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Content, Writer, is_stream
 from quantrepro.hunt.findings import KINDS, Finding, Hunted, joined
 from quantrepro.hunt.page import page
-from quantrepro.hunt.writing import MODEL, REPORT, REPORT_TEXT
+from quantrepro.hunt.upstream_report import MODEL
+from quantrepro.hunt.writing import REPORT, REPORT_TEXT
 from quantrepro.inputs.files import MIB, read_bytes
 from quantrepro.reduce import outputs
 from quantrepro.reports.document import markdown

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import geometric_mean
 
 from quantrepro.engine.engine import Engine
-from quantrepro.guest.hunting import HARDLY_WRONG, Attempt
+from quantrepro.guest.hunting import NO_ERROR_LIMIT, Attempt
 from quantrepro.hunt.batches import batch_of
 from quantrepro.hunt.plans import Plan
 from quantrepro.judge.closeness import RELATIVE_ERROR, RUINED
@@ -35,7 +35,7 @@ def grows_steadily(engine: Engine, stack: Stack, baseline: Stack, plan: Plan) ->
         start = 1 + sum(_ROUNDS[:number])
         specimens = [plan.build(draw) for draw in range(start, start + count)]
         attempts = {
-            p: Attempt(replace(s.recipe, tolerance=HARDLY_WRONG)) for p, s in enumerate(specimens)
+            p: Attempt(replace(s.recipe, tolerance=NO_ERROR_LIMIT)) for p, s in enumerate(specimens)
         }
         with batch_of(engine, [graph for graph, _ in specimens]) as batch:
             new, old = batch.run(stack, attempts), batch.run(baseline, attempts)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.recipe import Recipe
+from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.hunt.sorting import Fate, fate_of
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import AGAINST_FLOAT
@@ -58,7 +58,7 @@ def lead_from_failure(plan: Plan, specimen: Specimen, seen: Observation, *, gate
         identity = identity_of(
             fingerprint, seen.diagnosis.flaws, operators, recipe, plan.layout.opset
         )
-    rank = (fate_of(seen) != Fate.FAILED, *plan.size)
+    rank = (graph_outcome(seen) != GraphOutcome.FAILED, *plan.size)
     return Lead(plan, recipe, fingerprint, identity, seen, rank)
 
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from quantrepro.core.text import counted, one_line
 from quantrepro.hunt.findings import Finding, Hunted, Searched
-from quantrepro.hunt.sorting import Fate
+from quantrepro.hunt.graph_outcomes import GraphOutcome
 from quantrepro.reports.document import (
     Bullets,
     Heading,
@@ -78,14 +78,14 @@ def conclusion(hunted: Hunted) -> str:
 
 
 def account(searched: Searched) -> str:
-    counts = {fate: searched.fates.get(fate.name.lower()) for fate in Fate}
+    counts = {fate: searched.fates.get(fate.name.lower()) for fate in GraphOutcome}
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
     total = counted(sum(searched.fates.values()), "graph")
     said = f"{searched.ort}, seed {searched.seed}: {total} in {searched.seconds:.0f} s"
     said += f", of which {fates}." if fates else "."
     if searched.baseline:
         said += f" {searched.baseline} quantized {searched.differing:,} of them otherwise."
-        said += " What fails there too is not listed." if counts[Fate.FAILED] else ""
+        said += " What fails there too is not listed." if counts[GraphOutcome.FAILED] else ""
     if searched.unconfirmed:
         said += f" {counted(searched.unconfirmed, 'failure')} did not hold up when tried again."
     if searched.lacking:

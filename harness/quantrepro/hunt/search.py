@@ -8,9 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from quantrepro.core.progress import Update
+from quantrepro.hunt.graph_outcomes import GraphOutcome
 from quantrepro.hunt.leads import Leads
 from quantrepro.hunt.plans import Plan
-from quantrepro.hunt.sorting import Fate
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import Attempted
 
@@ -22,10 +22,10 @@ _LEAST_LAG, _MOST_LAG = 4, 128
 
 
 @dataclass
-class Haul:
+class SearchResults:
     """What a search has come to so far."""
 
-    fates: Counter[Fate] = field(default_factory=Counter)
+    fates: Counter[GraphOutcome] = field(default_factory=Counter)
     differing: int = 0
     """The graphs that the baseline quantized otherwise."""
     leads: Leads = field(default_factory=Leads)
@@ -43,7 +43,7 @@ class Haul:
 
 
 def search(
-    haul: Haul,
+    so_far: SearchResults,
     steering: Steering,
     try_plans: TryPlans,
     *,
@@ -52,7 +52,7 @@ def search(
     jobs: int,
     update: Update,
 ) -> None:
-    """Fill `haul` until one of the limits is reached, so that Ctrl-C leaves it whole.
+    """Fill `so_far` until one of the limits is reached, so that Ctrl-C leaves it whole.
 
     A batch is planned from the outcomes of all batches that lie a fixed way before it, and of no
     others. So neither the number of jobs nor their timing changes the sequence.
@@ -63,11 +63,11 @@ def search(
     unlearnt: deque[list[tuple[Plan, bool]]] = deque()
 
     def read() -> None:
-        haul.add(results := running[0].result())
+        so_far.add(results := running[0].result())
         running.popleft()
-        unlearnt.append([(r.plan, r.fate != Fate.PASSED or bool(r.lead)) for r in results])
-        haul.seconds = time.time() - began
-        update(*((haul.fates.total(), graphs) if graphs else (min(haul.seconds, limit), limit)))
+        unlearnt.append([(r.plan, r.fate != GraphOutcome.PASSED or bool(r.lead)) for r in results])
+        so_far.seconds = time.time() - began
+        update(*((so_far.fates.total(), graphs) if graphs else (min(so_far.seconds, limit), limit)))
 
     pool = ThreadPoolExecutor(jobs)
     try:

@@ -7,16 +7,16 @@ from itertools import chain
 from typing import NamedTuple
 
 from quantrepro.engine.engine import Engine
-from quantrepro.guest.hunting import HARDLY_WRONG, Attempt, Tried
+from quantrepro.guest.hunting import NO_ERROR_LIMIT, Attempt, Tried
 from quantrepro.guest.inspection.promises import SAME_WITHOUT
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.hunt.batches import Batch, batch_of
+from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, growth_of
 from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.hunt.sorting import Fate, fate_of
 from quantrepro.judge.observation import OPTION_IGNORED, Failure, Observation, Stage
 from quantrepro.stacks.stack import Stack
 
@@ -31,7 +31,7 @@ _NEED_NOT_MATTER = (
 
 class Attempted(NamedTuple):
     plan: Plan
-    fate: Fate
+    fate: GraphOutcome
     lead: Lead | None = None
     differs: bool = False
     """Whether the baseline wrote another quantized model."""
@@ -46,8 +46,8 @@ def try_alone(
         tried = batch.run(stack, attempts, until)
     results = []
     for place, each in tried.items():
-        plan, fate = plans[place], fate_of(each.seen)
-        failed = fate == Fate.FAILED
+        plan, fate = plans[place], graph_outcome(each.seen)
+        failed = fate == GraphOutcome.FAILED
         lead = lead_from_failure(plan, specimens[place], each.seen, gate=False) if failed else None
         results.append(Attempted(plan, fate, lead))
     return results
@@ -63,7 +63,7 @@ def try_against(
     """The baseline's error is the yardstick here, so the judge of numbers waits for the leads."""
     specimens = [plan.build() for plan in plans]
     attempts = {
-        p: Attempt(replace(s.recipe, tolerance=HARDLY_WRONG), digested=True)
+        p: Attempt(replace(s.recipe, tolerance=NO_ERROR_LIMIT), digested=True)
         for p, s in enumerate(specimens)
     }
     with batch_of(engine, [graph for graph, _ in specimens]) as batch:
@@ -71,12 +71,17 @@ def try_against(
         old = batch.run(baseline, {place: attempts[place] for place in new})
         results = [_compared(plans[p], specimens[p], new[p], old[p]) for p in new]
         other = [
-            p for p, r in enumerate(results) if r.differs and r.fate == Fate.PASSED and not r.lead
+            p
+            for p, r in enumerate(results)
+            if r.differs and r.fate == GraphOutcome.PASSED and not r.lead
         ]
         most = math.ceil(_SECOND_LOOKS * len(plans))
         looks = {p: _options_to_check(plans[p], specimens[p]) for p in other[:most]}
         for place, recipe in _newly_idle(batch, stack, baseline, looks).items():
-            said = Failure(OPTION_IGNORED, f"{recipe.matters} is ignored: {SAME_WITHOUT}.")
+            said = Failure(
+                OPTION_IGNORED,
+                f"{recipe.option_that_must_change_output} is ignored: {SAME_WITHOUT}.",
+            )
             specimen, seen = (
                 specimens[place]._replace(recipe=recipe),
                 Observation(said, Stage.COMPARE),
@@ -93,13 +98,13 @@ def _compared(plan: Plan, specimen: Specimen, new: Tried, old: Tried) -> Attempt
     elif growth and growth >= LEAST_GROWTH:
         lead = lead_from_growth(plan, specimen, new.seen, growth)
     # Where the baseline gave no answer, nothing can be said of the candidate.
-    fate = Fate.UNANSWERED if old.seen.no_answer else fate_of(new.seen)
+    fate = GraphOutcome.UNANSWERED if old.seen.no_answer else graph_outcome(new.seen)
     return Attempted(plan, fate, lead, bool(new.digest and old.digest and new.digest != old.digest))
 
 
 def _options_to_check(plan: Plan, specimen: Specimen) -> Attempt:
     """Ask for the recipe's own options or, by turns, whether one node is still quantized."""
-    recipe = replace(specimen.recipe, tolerance=HARDLY_WRONG)
+    recipe = replace(specimen.recipe, tolerance=NO_ERROR_LIMIT)
     own = [option for option in flat_options(recipe.options) if option not in _NEED_NOT_MATTER]
     names = [node.name for node in specimen.graph.model.graph.node if node.name]
     if names and not {*NODE_LISTS} & {*own} and (plan.seed % 2 or not own):
@@ -115,7 +120,7 @@ def _newly_idle(
     new = batch.run(stack, looks)
     idle = {p: replace(looks[p], optional=each.idle) for p, each in new.items() if each.idle}
     return {
-        place: replace(idle[place].recipe, tolerance=None, matters=option)
+        place: replace(idle[place].recipe, tolerance=None, option_that_must_change_output=option)
         for place, old in batch.run(baseline, idle).items()
         for option in idle[place].optional
         if option not in old.idle and not old.seen.trouble
@@ -134,7 +139,7 @@ def _surely_ordinary(plan: Plan, recipe: Recipe) -> float:
         or (clips and "Constant nodes" in layout.conditions)  # they are calibrated like activations
         or any("rmax" in each for each in overrides)
     ):
-        return HARDLY_WRONG  # the plan may ask for ruin, and the judge cannot know that
+        return NO_ERROR_LIMIT  # the plan may ask for ruin, and the judge cannot know that
     if recipe.mode == "nbits":
         return 0.01 if recipe.options.get("bits") == 8 else 0.15
     if clips:

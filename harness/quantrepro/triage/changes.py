@@ -32,7 +32,7 @@ class Change(NamedTuple):
 
 def usual_changes(recipe: Recipe, operators: frozenset[str]) -> Iterator[Change]:
     """Leaving out an option that is ignored is no cure for that."""
-    option = recipe.honours or recipe.matters or ""
+    option = recipe.option_to_verify or recipe.option_that_must_change_output or ""
     asked = flat_options(recipe.options).get(option)
     for change in _usual_changes(recipe, operators):
         if flat_options(change.recipe.options).get(option) == asked:

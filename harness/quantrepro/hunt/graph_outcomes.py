@@ -20,7 +20,7 @@ _SURE_FAULT = 6
 _NOTHING_TO_CALIBRATE = ("No data is collected", "Histogram has not been collected")
 
 
-class Fate(StrEnum):
+class GraphOutcome(StrEnum):
     """Each value follows a count of graphs."""
 
     PASSED = "passed"
@@ -33,28 +33,28 @@ class Fate(StrEnum):
     UNANSWERED = "gave no answer"
 
 
-def fate_of(seen: Observation) -> Fate:
+def graph_outcome(seen: Observation) -> GraphOutcome:
     failure, flaws = seen.failure, seen.diagnosis.flaws
     if seen.in_reference:
-        return Fate.MISSED
+        return GraphOutcome.MISSED
     if seen.no_answer:
-        return Fate.UNANSWERED
+        return GraphOutcome.UNANSWERED
     if seen.unsupported:
-        return Fate.REFUSED
+        return GraphOutcome.REFUSED
     if not seen.ending:
-        return Fate.IDLE if seen.inconclusive or not seen.compared else Fate.PASSED
+        return GraphOutcome.IDLE if seen.inconclusive or not seen.compared else GraphOutcome.PASSED
     if failure and seen.stage == Stage.QUANTIZE:
         if failure.type == NothingQuantized.__name__ or failure.message.startswith(
             _NOTHING_TO_CALIBRATE
         ):
-            return Fate.IDLE
+            return GraphOutcome.IDLE
         if failure.type in _DELIBERATE and _REFUSAL.search(failure.message):
-            return Fate.REFUSED
+            return GraphOutcome.REFUSED
     if failure and failure.wrong_numbers and flaws:
         # Where every step is right and no range is to blame, rounding has merely added up.
         blameless = flaws[0].kind == UNKNOWN and flaws[0].operator == OUTPUTS
         if blameless or flaws[0].kind == COLLAPSE or flaws[0].cause == ADDS_UP:
-            return Fate.COLLAPSED
+            return GraphOutcome.COLLAPSED
         if not flaws[0].cause and times_honest(flaws[0]) < _SURE_FAULT:
-            return Fate.DOUBTFUL
-    return Fate.FAILED
+            return GraphOutcome.DOUBTFUL
+    return GraphOutcome.FAILED

@@ -18,7 +18,7 @@ from quantrepro.hunt.drafts import Drafts
 from quantrepro.hunt.findings import Finding, Hunted, Searched, joined
 from quantrepro.hunt.focus import foci_between
 from quantrepro.hunt.offer import Offer, offer_of
-from quantrepro.hunt.search import Haul, TryPlans, search
+from quantrepro.hunt.search import SearchResults, TryPlans, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import try_against, try_alone
 from quantrepro.known.symptoms import Known
@@ -81,7 +81,11 @@ def _hunt_on(
     known: Sequence[Known],
     keep: Callable[[Hunted], None] | None,
 ) -> Hunted:
-    jobs, haul, offer = options.jobs or default_jobs(), Haul(), _offer(engine, stack, baseline)
+    jobs, so_far, offer = (
+        options.jobs or default_jobs(),
+        SearchResults(),
+        _offer(engine, stack, baseline),
+    )
     confirmer, checkpoints = Confirmer(engine, stack, baseline), Checkpoints()
     drafts = Drafts(engine, stack, baseline, known, offer.optimizes)
     collector: Collector | None = None
@@ -92,12 +96,12 @@ def _hunt_on(
             baseline=baseline.column if baseline else None,
             seed=options.seed,
             cpu=str(native_cpu()),
-            seconds=round(haul.seconds, 1),
-            fates={fate.name.lower(): count for fate, count in haul.fates.items()},
-            differing=haul.differing,
+            seconds=round(so_far.seconds, 1),
+            fates={fate.name.lower(): count for fate, count in so_far.fates.items()},
+            differing=so_far.differing,
             unconfirmed=unconfirmed,
             lacking=offer.lacking,
-            sequence=haul.sequence,
+            sequence=so_far.sequence,
             interrupted=interrupted,
         )
         return Hunted(searches=[searched], findings=findings)
@@ -105,9 +109,9 @@ def _hunt_on(
     def checkpoint() -> None:
         if keep and checkpoints.due and not confirmer.hurried:
             with checkpoints.taking():
-                now = collector or Collector(confirmer, haul.leads)
+                now = collector or Collector(confirmer, so_far.leads)
                 leads = starmap(drafts.of_lead, now.open_leads())
-                findings = [*map(drafts.of_catch, now.catches), *leads]
+                findings = [*map(drafts.of_confirmed, now.findings), *leads]
                 keep(hunted(findings, now.unconfirmed, interrupted=True))
 
     progress = _calling(checkpoint, engine.progress)
@@ -117,7 +121,7 @@ def _hunt_on(
     try:
         with progress(f"Searching {stack.column}") as update:
             search(
-                haul,
+                so_far,
                 Steering(options.seed, offer),
                 try_plans,
                 seconds=None if options.graphs else options.seconds or DEFAULT_SECONDS,
@@ -127,10 +131,10 @@ def _hunt_on(
             )
     except KeyboardInterrupt:
         confirmer.hurried = True
-    collector = Collector(confirmer, haul.leads)
-    _collect(progress, collector, confirmer, jobs, len(haul.leads))
+    collector = Collector(confirmer, so_far.leads)
+    _collect(progress, collector, confirmer, jobs, len(so_far.leads))
     with ThreadPoolExecutor(jobs) as pool:
-        futures = [pool.submit(drafts.of_catch, catch) for catch in collector.catches]
+        futures = [pool.submit(drafts.of_confirmed, found) for found in collector.findings]
         try:
             findings = [future.result() for future in futures]
         except KeyboardInterrupt:  # this takes a moment, and is what Ctrl-C is to keep
