@@ -1,4 +1,4 @@
-"""A case's recorded verdicts, and the file that holds them as spans."""
+"""A case's recorded verdicts and facts, and the file that holds them."""
 
 import json
 import re
@@ -14,6 +14,7 @@ import msgspec
 from packaging.version import Version
 
 from quantrepro.cases.comments import with_comments
+from quantrepro.cases.facts import Facts
 from quantrepro.core.authorship import kept_in_full
 from quantrepro.core.columns import Column, grouped, in_order, is_release
 from quantrepro.core.decoding import decode
@@ -34,6 +35,8 @@ class Entry(NamedTuple):
 class History:
     scenarios: dict[str, dict[Column, Entry]] = field(default_factory=dict)
     """What was measured: by scenario, and then by release or tool stack."""
+    facts: dict[str, Facts] = field(default_factory=dict)
+    """What each scenario that shows the bug does. Older histories have none."""
 
     def spans(self, scenario: str) -> list[tuple[Entry, list[Column]]]:
         return grouped(self.scenarios.get(scenario, {}))
@@ -70,6 +73,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     format: int
     scenarios: dict[str, list[_StoredSpan]]
     releases: str = ""
+    facts: dict[str, Facts] = {}
 
 
 def read_history(path: Path) -> History:
@@ -81,7 +85,8 @@ def read_history(path: Path) -> History:
             raise ValueError(f"it has format {table['format']}; upgrade quantrepro to read it")
         stored = msgspec.convert(table, _Stored)
         known = _listed(stored.releases)
-        return History({name: _entries(spans, known) for name, spans in stored.scenarios.items()})
+        entries = {name: _entries(spans, known) for name, spans in stored.scenarios.items()}
+        return History(entries, stored.facts)
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"The history {path} cannot be read: {error}") from error
 
@@ -97,11 +102,17 @@ def write_history(path: Path, history: History, releases: Iterable[Column]) -> N
         "\n[scenarios]",
     ]
     for name in history.scenarios:
-        key = name if name.isascii() else json.dumps(name, ensure_ascii=False)
-        lines += [f"{key} = [", *(_span_line(*span, known) for span in history.spans(name)), "]"]
+        spans = (_span_line(*span, known) for span in history.spans(name))
+        lines += [f"{_key(name)} = [", *spans, "]"]
+    for name, facts in history.facts.items():
+        lines += [f"\n[facts.{_key(name)}]", *facts.toml_lines()]
     old = decode(path.read_bytes(), path) if path.exists() else ""
     text = with_comments("\n".join(lines), old)
     Writer().write({path: text.encode()}, kept_in_full)
+
+
+def _key(scenario: str) -> str:
+    return scenario if scenario.isascii() else json.dumps(scenario, ensure_ascii=False)
 
 
 def _span_line(entry: Entry, measured: list[Column], known: list[Column]) -> str:

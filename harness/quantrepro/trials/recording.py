@@ -52,11 +52,14 @@ def record(runner: Runner, module: CaseModule, done: Mapping[Planned, Result]) -
     path = history_path(module.path)
     # Another run may be recording the same case, and neither may lose the other's entries.
     with runner.engine.cache.locked(f"history-{hashlib.sha256(bytes(path)).hexdigest()[:16]}"):
-        old = read_history(path).scenarios
+        stored = read_history(path)
+        old = stored.scenarios
         entries = {name: dict(old.get(name, {})) for name in [*module.case.scenarios, *old]}
         for result in results:
             entries[result.scenario][result.column] = Entry(result.verdict, result.symptom)
-        history = History({name: columns for name, columns in entries.items() if columns})
+        history = History(
+            {name: columns for name, columns in entries.items() if columns}, stored.facts
+        )
         found.objections += objections(module, history)
         found.changed = not found.objections and history.scenarios != old
         if found.changed:

@@ -1,0 +1,46 @@
+"""What a scenario did on a real release, as `record` saw it and as its history stores it."""
+
+import json
+from typing import Literal
+
+import msgspec
+
+Method = Literal["static", "dynamic", "nbits", "float16"]
+Step = Literal[Method, "pre-process", "load", "run"]
+
+
+class Facts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    on: str
+    """The release, or the tool's stack, on which it was watched while it showed its bug."""
+    steps: tuple[Step, ...] = ()
+    """What it asked of ORT. There are none if it failed before that, as in an import."""
+    also: tuple[Method, ...] = ()
+    """The other methods that showed the same symptom, when each was put in place of its own."""
+    invalid_model: bool = False
+    """Whether ORT cannot load the model that was given to the quantizer."""
+    operators: tuple[str, ...] = ()
+    """Those of the first model that it gave to ORT."""
+    quantized: tuple[str, ...] = ()
+    """The further operators of the models that it loaded after quantizing."""
+    options: tuple[str, ...] = ()
+    """As `KEY=VALUE`, or as `KEY` alone for a list or a table."""
+    features: tuple[str, ...] = ()
+    """More about that first model, in the notation of `guest/features.py`."""
+    triggers: tuple[str, ...] = ()
+    """Those of its operators, options and features that its control does without."""
+
+    def toml_lines(self) -> list[str]:
+        return [_assignment(key, value) for key, value in msgspec.to_builtins(self).items()]
+
+
+def _assignment(key: str, value: object) -> str:
+    """A list that is too long for a line goes on as few lines as will hold it."""
+    line = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    if len(line) <= 100 or not isinstance(value, tuple | list):
+        return line
+    rows = [" "]
+    for item in (f" {json.dumps(each, ensure_ascii=False)}," for each in value):
+        if len(rows[-1] + item) > 100:
+            rows.append(" ")
+        rows[-1] += item
+    return "\n".join([f"{key} = [", *filter(str.strip, rows), "]"])
