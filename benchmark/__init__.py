@@ -1,1 +1,1 @@
-"""quantrepro beside its peers. docs/performance.md has the method and the figures."""
+"""quantrepro beside its peers. README.md in this folder has the method and the figures."""

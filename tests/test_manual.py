@@ -1,9 +1,11 @@
-"""The commands of the three pages to which the README sends its readers, as they stand there."""
+"""The manual: the commands of its three task pages, as they stand there, and its links."""
 
 import re
 import shlex
 import subprocess
 import sys
+
+import pytest
 
 from quantrepro.cases.module import load_case
 from tests.support.buggy_models import operators
@@ -12,6 +14,11 @@ from tests.support.small_cases import BROKEN, FIXED, LATEST
 from tests.support.small_scripts import write_script
 
 PAGES = ["your-error.md", "guard-your-model.md", "maintaining.md"]
+MARKDOWN = sorted(
+    path.relative_to(REPOSITORY).as_posix()
+    for folder in (".", "docs", "benchmark")
+    for path in (REPOSITORY / folder).glob("*.md")
+)
 
 
 def follow(page, command, python, folder):
@@ -75,15 +82,25 @@ def test_the_pages_can_be_followed_in_one_folder():
     assert len(set(folders)) == len(folders) >= len(PAGES)
 
 
-def test_the_readme_leads_to_every_page_and_every_link_leads_somewhere():
-    pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-    texts = {page: re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8")) for page in pages}
-    assert all(f"(docs/{page.name}" in texts[pages[0]] for page in pages[1:])
-    for page, text in texts.items():
-        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
-            target = (page.parent / file).resolve() if file else page
-            assert target.exists(), (page.name, file)
-            if anchor:
-                headings = re.findall(r"(?m)^#+ (.*)", texts[target])
-                known = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-                assert anchor in known, (page.name, file, anchor)
+def prose_of(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = prose_of(REPOSITORY / "README.md")
+    pages = [name for name in MARKDOWN if name.startswith("docs/")] + ["benchmark/README.md"]
+    assert [name for name in pages if f"({name}" not in readme] == []
+
+
+@pytest.mark.parametrize("name", MARKDOWN)
+def test_every_relative_link_and_anchor_resolves(name):
+    page = REPOSITORY / name
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors_of(target), (file, anchor)

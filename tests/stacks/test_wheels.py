@@ -90,7 +90,7 @@ def test_uv_agrees_on_both_sides_of_each_edge(engine, tmp_path, name, last_witho
 
 
 def test_the_manual_has_each_platform_as_the_locks_have_it():
-    manual = (REPOSITORY / "docs/stacks.md").read_text(encoding="utf-8")
+    manual = (REPOSITORY / "docs/environments.md").read_text(encoding="utf-8")
     for name, each in USUAL.items():
         missing = without_wheels(each)
         releases = in_words(stack for stack in missing if stack.release) or "None"

@@ -1,4 +1,4 @@
-"""A hunt's results as data. `docs/hunt.md` explains the fields."""
+"""A hunt's results as data. `docs/formats.md` explains the fields."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Literal

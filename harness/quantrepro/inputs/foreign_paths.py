@@ -1,7 +1,8 @@
 """Paths from a reporter's machine, led to the files of the same names beside the script.
 
 Each such path is moved under one folder of the trial, where it keeps its own folders. So an input
-and an output that share a name stay two files.
+and an output that share a name stay two files. Only the script is rewritten, so a path that a
+module beside it spells stays as it is.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The answer as JSON Lines. `docs/triage.md` explains the fields."""
+"""The answer as JSON Lines. `docs/formats.md` explains the fields."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
 """The judge of numbers: it runs a quantized model node by node, beside its float model.
 
-`examining.examine` is the way in. `docs/numbers.md` gives the method and its limits.
+`examining.examine` is the way in. `docs/triage.md` gives the method and its limits.
 """
