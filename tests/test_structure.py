@@ -21,7 +21,6 @@ from quantrepro.engine.job import Job
 from quantrepro.engine.sweep import sweep
 from quantrepro.generate.bundle import merged_modules
 from quantrepro.generate.standalone_script import support_module
-from quantrepro.guest.asked import Asked
 from quantrepro.guest.checking import trace
 from quantrepro.guest.files import read_batches
 from quantrepro.guest.recipe import Recipe
@@ -33,8 +32,9 @@ from quantrepro.reduce import reduction
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import HOST
 from quantrepro.triage.request import Options, Request
-from quantrepro.triage.running import triage
-from quantrepro.trials.recipes import ModelInput, recipe_job
+from quantrepro.triage.triaging import triage
+from quantrepro.trials.model_input import ModelInput
+from quantrepro.trials.recipes import StagedModel, try_recipe
 from tests.support.buggy_models import run_script, save_dag
 from tests.support.small_cases import BROKEN, FIXED, LATEST
 
@@ -93,10 +93,8 @@ def test_an_observation_names_the_stage_that_failed(
 ):
     graph = f"(float[1,2,4,4] x) => (float[1,2,4,4] y) {{ y = {graph} }}"
     save_graph(tmp_path / "m.onnx", graph, w=normal(2, 2, 1, 1))
-    (files := tmp_path / "files").mkdir()
-    size = model_input(tmp_path / "m.onnx", recipe).link_into(files)
-    job = recipe_job(recipe, files, size, Asked())
-    seen = engine.observe(stack_named(FIXED), job)
+    staged = StagedModel.of(model_input(tmp_path / "m.onnx", recipe), tmp_path / "files")
+    seen = try_recipe(engine, stack_named(FIXED), recipe, staged).seen
     assert (seen.stage, judge((), seen).verdict) == (stage, verdict)
 
 

@@ -37,6 +37,7 @@ class Noted:
 def record() -> None:
     sys.path.insert(0, sys.argv[1])
     from quantrepro.guest.hunting import try_graphs
+    from quantrepro.guest.observing import new_record
     from quantrepro.guest.trial import Trial
 
     judge = Trial.assert_sound
@@ -49,7 +50,7 @@ def record() -> None:
             ort.InferenceSession = _SESSION
 
     Trial.assert_sound = judge_noted  # type: ignore[method-assign]
-    try_graphs(json.load(sys.stdin), None)
+    try_graphs(new_record(), json.load(sys.stdin), None)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from quantrepro.engine.engine import Engine
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.stacks.declared import stack_named
-from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.model_experiment import ModelExperiment
 from quantrepro.triage.request import Options, Request
-from quantrepro.trials.recipes import read_input
+from quantrepro.trials.model_input import read_input
 
 RELEASE = "1.32.0"
 STRONG = 4  # a fault is strong if it multiplies the sound model's error by this much
@@ -89,5 +89,5 @@ def verdict(engine: Engine, folder: Path, model_name: str) -> tuple[str, str]:
     given = read_input(folder / model_name, Recipe(AlreadyQuantized.name), *files)
     request = Request(given, Options(ort=RELEASE, spans_only=True))
     stack = stack_named(RELEASE)
-    trial = Experiment(engine, request).trial(stack.column, stack)
+    trial = ModelExperiment.of(engine, request, given).trial(stack.column, stack)
     return Verdicts([trial], None, None).on(stack.column), trial.detail

@@ -1,4 +1,4 @@
-"""A healthy model as a regression test: what the pytest plugin's `ort` fixture gives a test.
+"""A healthy model as a regression test: what the `ort_release` fixture gives a test.
 
 The model is quantized and run in the release's own stack. The assertions run in pytest.
 """
@@ -6,27 +6,28 @@ The model is quantized and run in the release's own stack. The assertions run in
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
+from quantrepro.core.errors import BadInput
 from quantrepro.core.shell import command_line
 from quantrepro.core.text import plain
 from quantrepro.engine.engine import Engine
-from quantrepro.guest.asked import Asked
+from quantrepro.guest.check_options import CheckOptions
 from quantrepro.guest.files import EXPECTED_FILE, OUTPUTS_FILE, read_batches, save_batches
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.inputs.arguments import parse_options
-from quantrepro.judge.observation import Observation
-from quantrepro.judge.verdict import Verdict, judge
+from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.recipes import FLAGGED, ModelInput, read_input, recipe_job
+from quantrepro.trials.model_input import FLAGGED, ModelInput, read_input
+from quantrepro.trials.outcome import JobSettings, Outcome
+from quantrepro.trials.recipes import StagedModel, try_recipe
 
 if TYPE_CHECKING:
     from quantrepro.inputs.declared import Batch
@@ -126,42 +127,39 @@ class Release:
         except BadInput as error:
             _fail(str(error))
         words += [word for flag, path in files.items() if path for word in (flag, str(path))]
-        release = str(self._stack.wheel or self._stack.column)
-        words += ["--ort", release]
+        words += ["--ort", self._stack.as_typed]
         self.commands.append(command_line(["quantrepro", "triage", os.fspath(model), *words]))
+        return self._run(given)
+
+    def _run(self, given: ModelInput) -> CheckedModel:
+        __tracebackhide__ = True
+        options = CheckOptions(must_load=not given.recipe.quantizes, hand_back_outputs=True)
         with self._engine.cache.folder() as folder:
-            seen = self._observe(given, folder)
-            verdict, detail, *_ = judge((), seen)
-            if verdict == Verdict.UNSUPPORTED:
-                pytest.skip(f"ORT {self.version}: {detail}")
-            self.ran = True
-            ran = (folder / "outbox" / EXPECTED_FILE).exists()
-            if seen.trouble and (verdict == Verdict.ERROR or seen.signal or not ran):
-                if seen.too_new:  # which triage would otherwise call unsupported
-                    self.commands[-1] += f" --baseline {command_line([release])}"
-                said = f"the {seen.stage.value} stage fails"
-                said = "there is no answer" if verdict == Verdict.ERROR else said
-                _fail(f"On ORT {self.version} {said}: {detail}\n{seen.too_new or ''}".strip())
+            staged, outbox = StagedModel.of(given, folder / "files"), folder / "outbox"
+            settings = JobSettings(outbox=outbox)
+            outcome = try_recipe(self._engine, self._stack, given.recipe, staged, options, settings)
+            self._stop_unless_it_ran(outcome, (outbox / EXPECTED_FILE).exists())
             actual, expected = (
-                [list(batch.values()) for batch in read_batches(folder / "outbox" / name)]
+                [list(batch.values()) for batch in read_batches(outbox / name)]
                 for name in (OUTPUTS_FILE, EXPECTED_FILE)
             )
-        problem = None if verdict == Verdict.CLEAN else plain(f"On ORT {self.version}, {detail}")
-        return CheckedModel(
-            actual, expected, given.evaluation or given.batches, seen.measured, problem
-        )
+        clean = outcome.verdict == Verdict.CLEAN
+        problem = None if clean else plain(f"On ORT {self.version}, {outcome.detail}")
+        batches = given.evaluation or given.batches
+        return CheckedModel(actual, expected, batches, outcome.figures, problem)
 
-    def _observe(self, given: ModelInput, folder: Path) -> Observation:
-        asked = Asked(
-            generated=given.generated, must_load=not given.recipe.quantizes, hand_back_outputs=True
-        )
-        job = recipe_job(given.recipe, folder / "files", given.link_into(folder / "files"), asked)
-        try:
-            seen = self._engine.observe(self._stack, replace(job, outbox=folder / "outbox"))
-        except (NoAnswer, NotInstallable) as error:  # no skip: the release was asked for
-            return Observation(limit=str(error))
-        seen.in_reference &= given.has_float_model
-        return seen
+    def _stop_unless_it_ran(self, outcome: Outcome, has_outputs: bool) -> None:
+        """A release that cannot be installed is no skip, since it was asked for."""
+        __tracebackhide__ = True
+        seen, no_answer = outcome.seen, outcome.verdict == Verdict.ERROR or not outcome.packages
+        if outcome.verdict == Verdict.UNSUPPORTED and not no_answer:
+            pytest.skip(f"ORT {self.version}: {outcome.detail}")
+        self.ran = True
+        if seen.trouble and (no_answer or seen.signal or not has_outputs):
+            if seen.too_new:  # which triage would otherwise call unsupported
+                self.commands[-1] += f" --baseline {command_line([self._stack.as_typed])}"
+            said = "there is no answer" if no_answer else f"the {seen.stage.value} stage fails"
+            _fail(f"On ORT {self.version} {said}: {outcome.detail}\n{seen.too_new or ''}".strip())
 
     def _file_of(self, data: Data | None, name: str) -> Path | None:
         """Batches are saved in the test's own folder, where the `triage` command finds them."""

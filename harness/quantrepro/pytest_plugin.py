@@ -189,7 +189,7 @@ class _Gate:
 
     def __init__(self, config: pytest.Config) -> None:
         spec, option = config.stash[_SPEC], config.option
-        self._wanted = any(stack.wheel for stack in spec.stacks) and not option.collectonly
+        self._wanted = any(stack.is_candidate for stack in spec.stacks) and not option.collectonly
         self._ran = False
         self._remarks: dict[str, str] = {}
 

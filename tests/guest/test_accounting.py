@@ -7,7 +7,7 @@ import pytest
 from quantrepro import normal, save_graph
 from quantrepro.commands import run_command
 from quantrepro.guest.graphs import initializers_within
-from quantrepro.guest.inspection.coverage import QUANTIZED_SHARE
+from quantrepro.judge.figures import QUANTIZED_SHARE
 from tests.support.places import SAMPLES
 from tests.support.small_cases import LATEST
 from tests.support.small_models import DYNAMIC, STATIC, edit, save_mlp

@@ -2,30 +2,34 @@
 
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.findings import Finding, merged
-from quantrepro.hunt.identity import identity_of, trigger_of
+from quantrepro.hunt.identity import identity_of
+from quantrepro.hunt.special_cases import TRIGGERS, FailedGraph, key_in
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
-from quantrepro.judge.observation import (
-    OPTIMIZER,
-    QUANTIZER,
-    UNKNOWN,
-    Diagnosis,
-    Failure,
+from quantrepro.judge.flaws import (
+    Cause,
     Flaw,
-    Observation,
-    Stage,
+    FlawKind,
 )
+from quantrepro.judge.observation import Diagnosis, Failure, Observation, Stage
 
 NO_LOAD = "[ONNXRuntimeError] : 1 : FAIL : Load model from quantized-1.onnx failed:"
 
 
 def of_message(message):
     seen = Observation(failure=Failure("Fail", NO_LOAD + message, ("load",)))
-    return identity_of(failure_of(seen), [], ["MatMul"], Recipe("dynamic"), 13)
+    return identity_of(FailedGraph(failure_of(seen), seen, ["MatMul"], Recipe("dynamic"), 13))
 
 
-def of_fault(kind, operator, cause=""):
-    flaws = [Flaw(kind, operator, cause, "y", "")]
-    return identity_of(Fingerprint("wrong numbers"), flaws, [operator], Recipe("static"), 13)
+def of_fault(kind, operator, lost=""):
+    flaw = Flaw(kind, operator, Cause.PART_LOST if lost else None, "y", "", part=lost)
+    seen = Observation(diagnosis=Diagnosis(flaws=[flaw]))
+    return identity_of(
+        FailedGraph(Fingerprint("wrong numbers"), seen, [operator], Recipe("static"), 13)
+    )
+
+
+def trigger_of(kind, seen, operators, recipe, opset):
+    return key_in(TRIGGERS, FailedGraph(Fingerprint(kind), seen, operators, recipe, opset))
 
 
 def test_an_error_in_a_subgraph_is_the_one_of_the_main_graph():
@@ -39,12 +43,12 @@ def test_an_error_in_a_subgraph_is_the_one_of_the_main_graph():
 
 
 def test_a_fault_with_a_cause_stands_for_vaguer_ones_of_its_operator():
-    beta = of_fault(QUANTIZER, "Gemm", "its beta is lost")
-    assert beta.covers(of_fault(QUANTIZER, "Gemm"))
-    assert beta.covers(of_fault(UNKNOWN, "Gemm"))
-    assert not beta.covers(of_fault(OPTIMIZER, "Gemm"))
-    assert not beta.covers(of_fault(QUANTIZER, "Conv"))
-    assert not beta.covers(of_fault(QUANTIZER, "Gemm", "its alpha is lost"))
+    beta = of_fault(FlawKind.QUANTIZER, "Gemm", "beta")
+    assert beta.covers(of_fault(FlawKind.QUANTIZER, "Gemm"))
+    assert beta.covers(of_fault(FlawKind.UNKNOWN, "Gemm"))
+    assert not beta.covers(of_fault(FlawKind.OPTIMIZER, "Gemm"))
+    assert not beta.covers(of_fault(FlawKind.QUANTIZER, "Conv"))
+    assert not beta.covers(of_fault(FlawKind.QUANTIZER, "Gemm", "alpha"))
 
 
 def trigger_of_weight_only(message, operators, opset=13):
@@ -63,22 +67,24 @@ def test_operators_that_a_raised_opset_breaks_share_a_trigger():
 
 
 def trigger_of_fault(kind, *operators):
-    seen = Observation(diagnosis=Diagnosis(flaws=[Flaw(kind, operators[-1], "", "y", "")]))
+    seen = Observation(diagnosis=Diagnosis(flaws=[Flaw(kind, operators[-1], None, "y", "")]))
     return trigger_of("wrong numbers", seen, operators, Recipe("static"), 13)
 
 
 def test_the_optimizers_faults_after_one_product_share_a_trigger():
-    trigger = trigger_of_fault(OPTIMIZER, "Conv")
+    trigger = trigger_of_fault(FlawKind.OPTIMIZER, "Conv")
     assert trigger
-    assert trigger_of_fault(OPTIMIZER, "MatMul", "ConvTranspose", "Mul") == trigger
-    assert trigger_of_fault(OPTIMIZER, "Gemm", "Mul") != trigger
-    assert trigger_of_fault(OPTIMIZER, "Pad", "MaxPool") is None
-    assert trigger_of_fault(QUANTIZER, "Conv") is None
+    assert trigger_of_fault(FlawKind.OPTIMIZER, "MatMul", "ConvTranspose", "Mul") == trigger
+    assert trigger_of_fault(FlawKind.OPTIMIZER, "Gemm", "Mul") != trigger
+    assert trigger_of_fault(FlawKind.OPTIMIZER, "Pad", "MaxPool") is None
+    assert trigger_of_fault(FlawKind.QUANTIZER, "Conv") is None
 
 
 def test_wrong_numbers_from_a_raised_opset_share_the_trigger_of_its_exceptions():
     def trigger(operator):
-        seen = Observation(diagnosis=Diagnosis(flaws=[Flaw(QUANTIZER, operator, "", "y", "")]))
+        seen = Observation(
+            diagnosis=Diagnosis(flaws=[Flaw(FlawKind.QUANTIZER, operator, None, "y", "")])
+        )
         return trigger_of("wrong numbers", seen, ["MatMul", "LogSoftmax"], Recipe("nbits"), 12)
 
     assert trigger("LogSoftmax") == trigger_of_weight_only("operator Pad", ["Pad", "MatMul"])

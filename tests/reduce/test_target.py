@@ -3,8 +3,11 @@
 import pytest
 
 from quantrepro.core.errors import NoAnswer
+from quantrepro.judge.flaws import (
+    AGAINST_FLOAT,
+)
 from quantrepro.judge.observation import Diagnosis, Failure, Observation
-from quantrepro.judge.symptoms import AGAINST_FLOAT, Matches
+from quantrepro.judge.symptoms import Matches
 from quantrepro.reduce.first_runs import steady_target
 
 RANK = "[W:onnxruntime:, execution_frame.cc:1 V] Expected shape from model of {} for output 9_Min"

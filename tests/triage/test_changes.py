@@ -119,7 +119,7 @@ def failing(folder, message, called, defined, type="TypeError"):
     (file := folder / "onnxruntime/quantization/a.py").parent.mkdir(parents=True)
     file.write_text("".join(f"def {name}(): pass\n" for name in defined.split()))
     seen = Observation(Failure(type, message, tuple(called.split())))
-    return TriageTrial(LATEST, stack_named(LATEST), seen, site=folder)
+    return TriageTrial(stack_named(LATEST), seen, column=LATEST, site=folder)
 
 
 VAGUE, TELLING = "object of type 'NoneType' has no len()", "The weight has no known type"

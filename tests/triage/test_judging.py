@@ -62,7 +62,7 @@ def verdicts_of(marks, reported=None):
     for minor, mark in enumerate(marks, 25):
         failed = Observation(Failure(mark, "it fails", origin=Origin(accident=mark == "s")))
         trials.append(
-            TriageTrial(f"1.{minor}.0", stack_named(f"1.{minor}.0"), usual.get(mark, failed))
+            TriageTrial(stack_named(f"1.{minor}.0"), usual.get(mark, failed), column=f"1.{minor}.0")
         )
     return Verdicts(trials, reported, match=None)
 

@@ -8,8 +8,8 @@ import pytest
 from quantrepro.cases.catalog import select
 from quantrepro.inputs.script import read_script
 from quantrepro.stacks.declared import stack_named
-from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.request import Options, Request
+from quantrepro.triage.script_experiment import ScriptExperiment
 from tests.support.small_cases import BROKEN, FIXED, LATEST
 from tests.support.small_scripts import DAG_SCRIPT, triage, verdicts, write_dag_model, write_script
 
@@ -24,7 +24,9 @@ def run(engine, tmp_path):
         (tmp_path / "report").mkdir(exist_ok=True)
         script = read_script(write_script(tmp_path / "report", text))
         request = Request(script, Options(no_sandbox=not sandboxed))
-        return Experiment(engine, request).trial(release, stack_named(release))
+        return ScriptExperiment.of(engine, request, request.given).trial(
+            release, stack_named(release)
+        )
 
     return trial
 

@@ -16,7 +16,7 @@ from quantrepro.core.shell import command_line
 from quantrepro.core.text import plain
 from quantrepro.guest.recipe import Recipe
 from quantrepro.likeness.resemblance import Resemblance, Shown, is_put_first
-from quantrepro.trials.recipes import FLAGGED
+from quantrepro.trials.model_input import FLAGGED
 
 if TYPE_CHECKING:
     from quantrepro.likeness.usage import Outline

@@ -12,7 +12,7 @@ from quantrepro.core.errors import BadInput
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.inputs.arguments import parse_options
-from quantrepro.trials.recipes import FLAGGED, ModelInput, read_input
+from quantrepro.trials.model_input import FLAGGED, ModelInput, read_input
 
 _FLAGS = [(t.name, Annotated[bool, Parameter(help=f"Call {t.function}.")], False) for t in FLAGGED]
 _TransformFlags: Any = make_dataclass("_TransformFlags", _FLAGS, frozen=True)

@@ -33,7 +33,7 @@ from quantrepro.triage.lines import Line, log_lines, trial_lines
 from quantrepro.triage.log_answer import log_answer
 from quantrepro.triage.request import Options, Request
 from quantrepro.triage.shipping import ShippingOptions
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.model_input import ModelInput
 
 if TYPE_CHECKING:
     from quantrepro.triage.trial import TriageTrial
@@ -121,7 +121,7 @@ def _experiment(request: Request, again: Sequence[str], outputs: Outputs) -> int
     from quantrepro.stacks.wheels import download_notice, no_wheel_notice
     from quantrepro.triage.answer import answer
     from quantrepro.triage.conclusions import exit_status
-    from quantrepro.triage.running import triage
+    from quantrepro.triage.triaging import triage
 
     saved = None
     if target := request.shipping.options.save:

@@ -35,6 +35,7 @@ def collect(environment: Environment, watch: Watch, ended: Exit) -> Observation:
     if seen.failure and seen.failure.functions[-1:] == ("_compile_bytecode",):
         name = environment.stack.name
         seen.limit = f"the bytecode of {name} is damaged. Run `quantrepro cache prune {name}`"
+    seen.over_budget = watch.over_budget
     seen.signal = None if watch.limit else seen.signal
     seen.seconds, seen.peak_bytes = seconds, watch.peak_bytes
     seen.stdout = excerpt(folder / "stdout")
@@ -78,7 +79,7 @@ def _wrong_release(environment: Environment, imports: list[tuple[str, str]]) -> 
         if file and Path(file).resolve().parent.parent != environment.site:
             return f"it imported {file} in place of ORT {stack.ort}"
         # A candidate's name need not agree with what it calls itself.
-        if file and version and version != stack.ort and not stack.wheel:
+        if file and version and version != stack.ort and not stack.is_candidate:
             return f"it imported ORT {version} in place of {stack.ort}"
     return None
 

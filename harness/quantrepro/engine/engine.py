@@ -97,14 +97,15 @@ class Engine(AbstractContextManager["Engine"]):
         if job.confined:
             return self._observe_confined(environment, job)
         with self.cache.folder() as folder, self._watchdog.watching(job, folder) as watch:
-            _write_job(job, folder)
+            _write_job(job, environment.stack, folder)
             if not fork:
                 ended = run_fresh(environment, job, folder, watch.started)
                 return collect(environment, watch, ended)
             server, seconds = self._server(environment), max(job.seconds, LEAST_IMPORT_SECONDS)
             if not server.wait_until_ready(seconds * slowdown()):
                 name = environment.stack.name
-                return Observation(limit=f"importing {name} passed its limit of {seconds:g} s")
+                limit = f"importing {name} passed its limit of {seconds:g} s"
+                return Observation(limit=limit, over_budget=True)
             try:
                 return collect(environment, watch, server.run(folder, watch.started))
             except ServerDied:
@@ -113,7 +114,7 @@ class Engine(AbstractContextManager["Engine"]):
     def _observe_confined(self, environment: Environment, job: Job) -> Observation:
         with self.cache.folder() as folder:
             try:
-                _write_job(job, folder)
+                _write_job(job, environment.stack, folder)
                 wrapper = self.sandbox().prepare(environment, folder, job.files)
                 with self._watchdog.watching(job, folder) as watch:
                     status = run_fresh(environment, job, folder, watch.started, wrapper).status
@@ -139,8 +140,8 @@ class Engine(AbstractContextManager["Engine"]):
             return server
 
 
-def _write_job(job: Job, folder: Path) -> None:
+def _write_job(job: Job, stack: Stack, folder: Path) -> None:
     files = str(job.files) if job.files and not job.confined else None
     call = [job.call.__module__, job.call.__name__]
-    request = {"call": call, "arguments": job.arguments, "files": files}
+    request = {"call": call, "arguments": job.arguments, "files": files, "runtime": stack.runtime}
     (folder / "job.json").write_text(json.dumps(request))

@@ -32,6 +32,8 @@ class Watch:
     peak_bytes: int = 0
     limit: str | None = None
     """The limit that it passed."""
+    over_budget: bool = False
+    """Whether that is the job's own limit of time or memory."""
     _family: list[psutil.Process] = field(default_factory=list)
     _listed: float = -_FAMILY_INTERVAL
 
@@ -52,6 +54,7 @@ class Watch:
         self.peak_bytes = max(self.peak_bytes, resident_bytes)
         if self.peak_bytes > self.job.memory_gib * GIB:
             self.limit = f"it passed its limit of {self.job.memory_gib:g} GiB of resident memory"
+            self.over_budget = True
 
 
 class Watchdog:
@@ -88,6 +91,7 @@ class Watchdog:
         with suppress(psutil.Error, OSError):  # it ended as we looked
             if watch.seconds > watch.job.seconds * self._slowdown:
                 watch.limit = f"it passed its limit of {watch.job.seconds:g} s"
+                watch.over_budget = True
             watch.saw(sum(process.memory_info().rss for process in watch.processes(pid)))
             if sum((watch.folder / n).stat().st_size for n in ("stdout", "stderr")) > MOST_OUTPUT:
                 watch.limit = f"it wrote more than {MOST_OUTPUT // GIB} GiB of output"

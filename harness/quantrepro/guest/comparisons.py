@@ -11,18 +11,23 @@ from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.budget import Runs, affordable
 from quantrepro.guest.inspection.coverage import Coverage
 from quantrepro.guest.inspection.examining import Examination, examine
-from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.network import Feeds, Network
 from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import Calibration
-from quantrepro.guest.inspection.whole_runs import OUTPUTS
 from quantrepro.guest.models import summarize
-from quantrepro.guest.observing import SEEN, Mismatch, UnfitReference, running_reference, stage
+from quantrepro.guest.observing import Mismatch, UnfitReference, running_reference, stage
 from quantrepro.guest.padding import padding_of
+from quantrepro.guest.runtimes import RUNTIMES
 from quantrepro.judge.closeness import RUINED, Closeness, closeness
 from quantrepro.judge.comparison import OutputKind, Outputs, output_error, says_nothing
-from quantrepro.judge.observation import QUANTIZER, Diagnosis, Flaw, Stage
+from quantrepro.judge.flaws import (
+    OUTPUTS,
+    Cause,
+    Flaw,
+    FlawKind,
+)
+from quantrepro.judge.observation import Diagnosis, Observation, Stage
 
 SATURATES_TOO = (
     "On this CPU its sums of int8 products saturate, which is another matter and adds to the "
@@ -60,25 +65,27 @@ def calibration_by(batches: Feeds, options: Mapping[str, Any]) -> Calibration:
 
 
 class Comparison:
-    """Making one runs the quantized model. `run_all` is the trial's."""
+    """Making one runs the quantized model. `run_all` and `record` are the trial's."""
 
     def __init__(
         self,
         run_all: Callable[..., Outputs],
+        record: Observation,
         model: Path,
         reference: Reference,
         quantized: Path,
         provenance: Provenance,
     ) -> None:
         self.run_all, self.model, self.reference = run_all, model, reference
-        self.quantized, self.provenance = quantized, provenance
+        self.record, self.quantized, self.provenance = record, quantized, provenance
         self.actual = run_all(quantized, reference.batches)
 
     @cached_property
     def networks(self) -> tuple[Network, Network]:
         """The float and the quantized model, which are one object if there is no float model."""
-        original = Network(self.provenance.source)
-        return original, original if self.quantized == self.model else Network(self.quantized)
+        quantized = Network(self.quantized, runtime=RUNTIMES[self.record.runtime])
+        alone = self.quantized == self.model
+        return quantized if alone else Network(self.provenance.source), quantized
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -139,12 +146,14 @@ class Comparison:
         found.doubt = found.doubt or self.closeness.doubt
         causes = {flaw.cause for flaw in found.diagnosis.flaws}
         if allow_saturation and found.saturation_in_doubt:
-            found.doubt, causes = self.closeness.doubt, {SATURATION}
-        if allow_saturation and causes == {SATURATION} and not self.closeness.lost:
+            found.doubt, causes = self.closeness.doubt, {Cause.SATURATION}
+        if allow_saturation and causes == {Cause.SATURATION} and not self.closeness.lost:
             found.remarks.append(SATURATES_TOO)
-            found.diagnosis = replace(found.diagnosis, tensor=None, operator=None, flaws=[])
-        SEEN.diagnosis = found.diagnosis
-        SEEN.remarks += found.remarks
+            found.diagnosis = replace(
+                found.diagnosis, tensor=None, operator=None, flaws=[], saturation_excused=True
+            )
+        self.record.diagnosis = found.diagnosis
+        self.record.remarks += found.remarks
         return found
 
     @property
@@ -157,7 +166,9 @@ class Comparison:
             idle = self._idle_outputs
             if self.compares_nothing:
                 return f"nothing was compared: on this data, {', and '.join(idle)}"
-            SEEN.remarks += [f"On this data {each}, so it was not compared." for each in idle]
+            self.record.remarks += [
+                f"On this data {each}, so it was not compared." for each in idle
+            ]
             original, quantized = self.networks
             return None if original is quantized else self.coverage.almost_nothing()
 
@@ -173,9 +184,9 @@ class Comparison:
         """Raise what the judge found, unless the reference is too random to tell."""
         self.refuse_if_random(max(min(self.closeness.error, RUINED), 1e-6))
         flaw = found.diagnosis.flaws[0]
-        said = [f"{flaw.summary}.", *(f"{lost.what}." for lost in self.closeness.lost[:2])]
+        said = [f"{flaw.name}.", *(f"{lost.what}." for lost in self.closeness.lost[:2])]
         with stage(Stage.COMPARE):
-            raise Mismatch(" ".join([*said, flaw.evidence]).strip(), flaw.summary)
+            raise Mismatch(" ".join([*said, flaw.evidence]).strip(), flaw.name, by_judge=True)
 
     def _faults_of_pre_processing(self) -> list[Flaw]:
         """The steps are compared with the pre-processed model, which may itself be wrong."""
@@ -186,7 +197,7 @@ class Comparison:
         if (error := closeness(outputs, expected, self.kinds, batches).error) <= _MOST_BY_FUSING:
             return []
         said = f"Before anything is quantized, it is {error:.2g} away from the float model."
-        return [Flaw(QUANTIZER, OUTPUTS, "pre-processing changes them", self.kinds[0].name, said)]
+        return [Flaw(FlawKind.QUANTIZER, OUTPUTS, Cause.PRE_PROCESSING, self.kinds[0].name, said)]
 
     @cached_property
     def _idle_outputs(self) -> list[str]:

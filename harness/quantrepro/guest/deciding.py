@@ -6,24 +6,34 @@ Their own check and tolerance overrule the judge of numbers, which then only exp
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from quantrepro.guest.asked import Asked
-from quantrepro.guest.comparisons import Comparison
+from quantrepro.guest.check_options import Baseline, CheckOptions, Scrutiny
+from quantrepro.guest.comparisons import Comparison, Reference
 from quantrepro.guest.files import OUTPUTS_FILE, read_batches
-from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
+from quantrepro.guest.inspection.promises import PROMISES
 from quantrepro.guest.inspection.walking import LEAST_FAULT
-from quantrepro.guest.observing import SEEN, Mismatch, stage
+from quantrepro.guest.observing import Mismatch, stage
+from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
-from quantrepro.judge.closeness import RELATIVE_ERROR, Closeness, closeness
-from quantrepro.judge.comparison import as_array
+from quantrepro.judge.closeness import Closeness, closeness
+from quantrepro.judge.comparison import as_array, relative_error
+from quantrepro.judge.figures import DIFFERENCE, RELATIVE_ERROR
+from quantrepro.judge.flaws import (
+    AGAINST_FLOAT,
+    AGAINST_UNOPTIMIZED,
+    Cause,
+)
 from quantrepro.judge.observation import Stage
-from quantrepro.judge.symptoms import AGAINST_FLOAT, AGAINST_UNOPTIMIZED
 
-DIFFERENCE = "difference from baseline"
+NO_ERROR_LIMIT = 1e30
+"""A tolerance that only outputs of another shape, or that are not finite, can exceed."""
+_UNSATURATED = {"session.x64quantprecision": "1"}
+"""On a CPU whose int8 sums saturate, this makes ORT hold the weights as uint8."""
 _LEAST_ORDINARY = 1e-4
 _NOT_ITS_DATA = (
     "the generated data lies outside the ranges that the model was calibrated for. "
@@ -32,7 +42,11 @@ _NOT_ITS_DATA = (
 
 
 def decide(
-    trial: Trial, comparison: Comparison, recipe: Recipe, asked: Asked, check: UserCheck | None
+    trial: Trial,
+    comparison: Comparison,
+    recipe: Recipe,
+    options: CheckOptions,
+    check: UserCheck | None,
 ) -> None:
     """Note the figures, and raise `Mismatch` if the numbers are wrong."""
     reference, apart = comparison.reference, None
@@ -43,49 +57,87 @@ def decide(
     trial.compared, inconclusive = trial.ran_quantized, comparison.why_inconclusive()
     with stage(Stage.COMPARE):
         trial.measured.update(comparison.coverage.figures)
-        SEEN.left_float = comparison.coverage.left_float()
-        SEEN.remarks += comparison.coverage.remarks()
-    if asked.baseline:
+        trial.record.left_float = comparison.coverage.left_float()
+        trial.record.remarks += comparison.coverage.remarks()
+    if baseline := options.baseline:
         with stage(Stage.COMPARE):
             own = [list(map(as_array, outputs)) for outputs in actual[: reference.given]]
             theirs = [list(batch.values()) for batch in read_batches(Path(OUTPUTS_FILE))]
             apart = closeness(own, theirs, comparison.kinds, batches)
         trial.measured[DIFFERENCE] = apart.error
-        if asked.baseline_decides:
+        if baseline.decides:
             actual, expected = own, theirs
-            symptom = f"the outputs are far from those of {asked.baseline}"
+            symptom = f"the outputs are far from those of {baseline.release}"
     if recipe.tolerance is None:
         trial.measured.update(comparison.closeness.figures)
     else:
         trial.measured[RELATIVE_ERROR] = comparison.error(actual, expected)
 
     if recipe.tolerance is not None:
-        _by_tolerance(comparison, trial.measured[RELATIVE_ERROR], recipe.tolerance, asked, symptom)
+        _by_tolerance(
+            comparison, trial.measured[RELATIVE_ERROR], recipe.tolerance, options, symptom
+        )
     elif check:
-        _explain(comparison, asked)
-    elif apart and asked.baseline_decides:
-        _by_baseline(comparison, apart, asked, symptom)
+        _explain(comparison, options)
+    elif apart and baseline and baseline.decides:
+        _by_baseline(comparison, apart, baseline, symptom)
         inconclusive = inconclusive or apart.doubt
     else:
-        inconclusive = _by_the_judge(comparison, recipe, asked, symptom) or inconclusive
+        inconclusive = _by_the_judge(comparison, recipe, options, symptom) or inconclusive
     if check:
         for name, value in check.run(actual, expected, batches).items():
             trial.measured[f"check: {name}" if name in trial.measured else name] = value
-        SEEN.remarks += [f"The check passed, but {inconclusive}."] if inconclusive else []
+        trial.record.remarks += [f"The check passed, but {inconclusive}."] if inconclusive else []
     else:
-        SEEN.inconclusive = inconclusive
+        trial.record.inconclusive = inconclusive
     if comparison.compares_nothing:
         del trial.measured[RELATIVE_ERROR]
 
 
-def _by_the_judge(comparison: Comparison, recipe: Recipe, asked: Asked, symptom: str) -> str | None:
+def screen(trial: Trial, recipe: Recipe, quantized: Path, reference: Reference) -> None:
+    """Do as `decide`, but spare the judge where the error is small, and verify every option."""
+    if not _is_plainly_right(trial, recipe, quantized, reference):
+        trial.assert_sound(quantized, reference, allow_saturation=True)
+    if promised := [option for option in flat_options(recipe.options) if option in PROMISES]:
+        trial.assert_honours(quantized, *promised)
+
+
+def _is_plainly_right(trial: Trial, recipe: Recipe, quantized: Path, reference: Reference) -> bool:
+    """Whether a run or two show that the judge need not be asked, which costs several graphs."""
+    tolerance = recipe.tolerance or 0
+
+    def is_close(**how: Any) -> bool:
+        with suppress(Exception):  # that is for the judge to look into
+            outputs = trial.run_all(quantized, reference.batches, **how)
+            errors = map(relative_error, chain(*outputs), chain(*reference.outputs))
+            return all(error <= tolerance for error in errors)
+        return False
+
+    try:
+        trial.assert_matches(quantized, reference, tolerance=tolerance)
+    except Mismatch:
+        if not is_close(config=_UNSATURATED):
+            return False
+    # In the QDQ format, the optimizer's kernels can hide a graph that is wrong as it is written.
+    fused = recipe.options.get("quant_format") == "QDQ"
+    return tolerance == NO_ERROR_LIMIT or not fused or is_close(optimize=False)
+
+
+def _by_the_judge(
+    comparison: Comparison, recipe: Recipe, options: CheckOptions, symptom: str
+) -> str | None:
     """Return any reason for which passing says nothing."""
     ruined = [lost.what for lost in comparison.closeness.lost if not lost.in_part]
-    if asked.brief and ruined:
+    if options.scrutiny == Scrutiny.BRIEF and ruined:
         _wrong(symptom, ruined[0])
-    found = comparison.examined(allow_saturation=asked.allow_saturation)
+    found = comparison.examined(allow_saturation=options.allow_saturation)
     flaws = found.diagnosis.flaws
-    if flaws and flaws[0].cause == OUT_OF_RANGE and asked.generated and not recipe.quantizes:
+    if (
+        flaws
+        and flaws[0].cause == Cause.OUT_OF_RANGE
+        and options.generated_data
+        and not recipe.quantizes
+    ):
         flaws.clear()
         return _NOT_ITS_DATA
     if flaws:
@@ -94,25 +146,27 @@ def _by_the_judge(comparison: Comparison, recipe: Recipe, asked: Asked, symptom:
 
 
 def _by_tolerance(
-    comparison: Comparison, error: float, limit: float, asked: Asked, symptom: str
+    comparison: Comparison, error: float, limit: float, options: CheckOptions, symptom: str
 ) -> None:
     if not error <= limit:
         comparison.refuse_if_random(limit)
-        _explain(comparison, asked, limit)
+        _explain(comparison, options, limit)
         _wrong(symptom, f"{RELATIVE_ERROR} is {error:.4g}, over the limit of {limit:.4g}")
 
 
-def _explain(comparison: Comparison, asked: Asked, tolerance: float | None = None) -> None:
-    if not asked.brief:
+def _explain(comparison: Comparison, options: CheckOptions, tolerance: float | None = None) -> None:
+    if options.scrutiny != Scrutiny.BRIEF:
         with suppress(Exception):  # the verdict stands whether or not we can say why
             comparison.examined(tolerance)
 
 
-def _by_baseline(comparison: Comparison, apart: Closeness, asked: Asked, symptom: str) -> None:
+def _by_baseline(
+    comparison: Comparison, apart: Closeness, baseline: Baseline, symptom: str
+) -> None:
     """Two releases may round otherwise, and so differ by about what rounding costs either."""
     limit = comparison.examined().ordinary
-    if asked.baseline_error is not None:
-        limit = min(limit, max(LEAST_FAULT * asked.baseline_error, _LEAST_ORDINARY))
+    if baseline.error is not None:
+        limit = min(limit, max(LEAST_FAULT * baseline.error, _LEAST_ORDINARY))
     if apart.lost or not apart.error <= limit:
         comparison.refuse_if_random(limit)
         said = f"they differ by {apart.error:.2g}, and rounding explains at most {limit:.2g}"

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Mapping
 
-from quantrepro.guest.observing import Unsupported, stage
+from quantrepro.guest.observing import UnreadOption, Unsupported, stage
 from quantrepro.judge.observation import Stage
 
 QUANTIZATION = "onnxruntime.quantization"
@@ -199,7 +199,7 @@ def _check_extra_options(options: Mapping[str, Any]) -> None:
     # ORT ignores a key that it does not know. One that it knows is spelt out in its source.
     for key in options:
         if key not in quoted_in_the_quantizer():
-            raise Unsupported(f"this release ignores the extra option {key}")
+            raise UnreadOption(key)
 
 
 @lru_cache(maxsize=None)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.models import Summary
+from quantrepro.judge.comparison import Outputs, as_array
 
 MODEL_FILE, DATA_FILE, OUTBOX = "model.onnx", "quantrepro-data.npz", "outbox"
 EVALUATION_FILE, OUTPUTS_FILE = "quantrepro-evaluation.npz", "quantrepro-outputs.npz"
@@ -33,6 +34,35 @@ def save_batches(path: Path, batches: Sequence[Mapping[str, Array]]) -> None:
     }
     with path.open("wb") as file:
         np.savez(file, **arrays)
+
+
+class GivenData(NamedTuple):
+    """What a recipe is tried on, besides the model."""
+
+    calibration: Sequence[Mapping[str, Any]]
+    evaluation: Sequence[Mapping[str, Any]]
+    """The batches to compare on, which may be the same object."""
+    quantized: Path | None = None
+    """The quantized model, if it was made elsewhere."""
+
+
+def read_given_data() -> GivenData:
+    """Return what lies in a job's working folder."""
+    calibration, apart = read_batches(Path(DATA_FILE)), Path(EVALUATION_FILE)
+    evaluation = read_batches(apart) if apart.exists() else calibration
+    quantized = Path(QUANTIZED_FOLDER, MODEL_FILE).resolve()
+    return GivenData(calibration, evaluation, quantized if quantized.exists() else None)
+
+
+def hand_back_outputs(name: str, outputs: Outputs) -> None:
+    batches = [{str(n): storable(value) for n, value in enumerate(batch)} for batch in outputs]
+    save_batches(outbox() / name, batches)
+
+
+def storable(value: Any) -> Any:
+    """Return an array that needs no pickling. A sequence or a map becomes one vector."""
+    array = as_array(value)
+    return array.astype(str) if array.dtype == object else array
 
 
 def read_batches(path: Path) -> list[dict[str, Array]]:

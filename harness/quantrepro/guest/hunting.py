@@ -10,37 +10,29 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any, Iterable, Sequence
 
-from quantrepro.guest.checking import apply_recipe
-from quantrepro.guest.comparisons import Reference
+from quantrepro.guest.check_options import CheckOptions, Scrutiny
 from quantrepro.guest.drift import QUANTIZATION
-from quantrepro.guest.files import MODEL_FILE, outbox
+from quantrepro.guest.files import MODEL_FILE, GivenData, outbox
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.inspection.network import Feeds
-from quantrepro.guest.inspection.promises import PROMISES
 from quantrepro.guest.models import content_digest, refusal_of
 from quantrepro.guest.observing import (
-    SEEN,
-    Mismatch,
     Unsupported,
+    new_record,
     note_failure,
     time_limit,
 )
-from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.recipe_steps import run_recipe
 from quantrepro.guest.transforms import TRANSFORMS
 from quantrepro.guest.trial import Trial, observed_trial
-from quantrepro.judge.comparison import relative_error
-from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.observation import Observation
 
 TRIED_FILE, _GRAPHS_FILE = "tried.jsonl", "graphs.pickle"
-NO_ERROR_LIMIT = 1e30
-"""A tolerance that only outputs of another shape, or that are not finite, can exceed."""
-_UNSATURATED = {"session.x64quantprecision": "1"}
-"""On a CPU whose int8 sums saturate, this makes ORT hold the weights as uint8."""
+_SCREEN = CheckOptions(Scrutiny.SCREEN)
 
 
 @dataclass(frozen=True)
@@ -88,7 +80,7 @@ def _read_graphs() -> list[tuple[bytes, Feeds]]:
     ]
 
 
-def try_graphs(attempts: list[dict[str, Any]], until: float | None) -> None:
+def try_graphs(record: Observation, attempts: list[dict[str, Any]], until: float | None) -> None:
     """Hand back a line for each graph as it ends, so that a crash loses only its own."""
     home, graphs = Path.cwd(), _read_graphs()
     with (outbox() / TRIED_FILE).open("w", encoding="utf-8") as lines:
@@ -99,50 +91,26 @@ def try_graphs(attempts: list[dict[str, Any]], until: float | None) -> None:
             folder.mkdir()
             os.chdir(folder)
             (folder / MODEL_FILE).write_bytes(model)
-            vars(SEEN).update(vars(Observation(stage=Stage.SET_UP)))
-            tried, recipe = Tried(SEEN), Recipe(**fields["recipe"])
-            attempt = Attempt(recipe, fields["optional"], fields["digested"])
-            try:
-                with time_limit(recipe.seconds), observed_trial(folder / MODEL_FILE) as trial:
-                    _try_graph(trial, attempt, batches, tried)
-            except (Exception, SystemExit) as error:
-                note_failure(error)
+            attempt = Attempt(Recipe(**fields["recipe"]), fields["optional"], fields["digested"])
+            tried = _try_graph(folder / MODEL_FILE, batches, attempt, record.runtime)
             print(json.dumps(tried, default=vars), file=lines, flush=True)
             os.chdir(home)
             shutil.rmtree(folder, ignore_errors=True)  # Windows keeps a file that is still open
-    vars(SEEN).update(vars(Observation()))
 
 
-def _try_graph(trial: Trial, attempt: Attempt, batches: Feeds, tried: Tried) -> None:
-    recipe, reference = attempt.recipe, trial.run_reference(batches)
-    quantized, _ = apply_recipe(trial, recipe, batches)
-    tried.digest = content_digest(quantized) if attempt.digested else None
-    tried.idle = [option for option in attempt.optional if not trial.matters(quantized, option)]
-    if not _is_plainly_right(trial, recipe, quantized, reference):
-        trial.assert_sound(quantized, reference, allow_saturation=True)
-    if promised := [option for option in flat_options(recipe.options) if option in PROMISES]:
-        trial.assert_honours(quantized, *promised)
+def _try_graph(model: Path, batches: Feeds, attempt: Attempt, runtime: str) -> Tried:
+    tried = Tried(new_record(runtime))
 
-
-def _is_plainly_right(trial: Trial, recipe: Recipe, quantized: Path, reference: Reference) -> bool:
-    """Whether a run or two show that the judge need not be asked, which costs several graphs."""
-    tolerance = recipe.tolerance or 0
-
-    def is_close(**how: Any) -> bool:
-        with suppress(Exception):  # that is for the judge to look into
-            outputs = trial.run_all(quantized, reference.batches, **how)
-            errors = map(relative_error, chain(*outputs), chain(*reference.outputs))
-            return all(error <= tolerance for error in errors)
-        return False
+    def when_made(quantized: Path) -> None:
+        tried.digest = content_digest(quantized) if attempt.digested else None
+        tried.idle = [option for option in attempt.optional if not trial.matters(quantized, option)]
 
     try:
-        trial.assert_matches(quantized, reference, tolerance=tolerance)
-    except Mismatch:
-        if not is_close(config=_UNSATURATED):
-            return False
-    # In the QDQ format, the optimizer's kernels can hide a graph that is wrong as it is written.
-    fused = recipe.options.get("quant_format") == "QDQ"
-    return tolerance == NO_ERROR_LIMIT or not fused or is_close(optimize=False)
+        with time_limit(attempt.recipe.seconds), observed_trial(tried.seen, model) as trial:
+            run_recipe(trial, attempt.recipe, GivenData(batches, batches), _SCREEN, when_made)
+    except (Exception, SystemExit) as error:
+        note_failure(tried.seen, error)
+    return tried
 
 
 def survey(asked: list[tuple[str, dict[str, Any]]]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from quantrepro.guest.loading import load_module
 from quantrepro.guest.observing import stage
 from quantrepro.guest.reads import files_read_by
 from quantrepro.guest.trial import run_observed
-from quantrepro.judge.observation import Stage
+from quantrepro.judge.observation import Observation, Stage
 
 
 def build_model(module: str, model: str) -> list[str]:
@@ -24,11 +24,11 @@ def build_model(module: str, model: str) -> list[str]:
     return files_read_by(build, path.parents[1])
 
 
-def run_scenario(module: str, scenario: str, control: bool) -> None:
+def run_scenario(record: Observation, module: str, scenario: str, control: bool) -> None:
     with stage(Stage.SCENARIO):
         chosen = load_module(Path(module)).case.scenarios[scenario]
     body = chosen.control if control and not isinstance(chosen.control, Model) else chosen.body
-    run_observed(body, Path(MODEL_FILE).resolve())
+    run_observed(record, body, Path(MODEL_FILE).resolve())
 
 
 def cpu_flags() -> list[str]:

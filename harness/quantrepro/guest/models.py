@@ -16,6 +16,7 @@ from quantrepro.guest.graphs import (
     subgraphs_of,
     weight_names,
 )
+from quantrepro.guest.runtimes import CPU, SessionSettings
 
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
@@ -152,9 +153,7 @@ def refusal_of(
     model = helper.make_model(helper.make_graph([node], "probe", [x], [y]), opset_imports=opsets)
     model.ir_version = ir
     try:
-        import onnxruntime
-
-        onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+        CPU.open(model.SerializeToString(), SessionSettings())
     except Exception as error:
         return str(error)
     return None

@@ -1,4 +1,4 @@
-"""Filling in the observation of the job that this process runs: its stages, and its end."""
+"""Following a job through its stages, and noting in its record how it ended."""
 
 from __future__ import annotations
 
@@ -9,24 +9,48 @@ import os
 import sys
 import traceback
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Iterator
 
+from quantrepro.guest.runtimes import CPU
+from quantrepro.judge.flaws import IgnoredOption
 from quantrepro.judge.observation import Failure, Observation, Origin, Stage
-
-SEEN = Observation(stage=Stage.SET_UP)
 
 _LONGEST_TEXT = 20_000
 _STARTERS = ("quantrepro.guest.worker", "quantrepro.guest.jobs", "contextlib")
-_PROGRESS_FIELDS = ("stage", "in_reference", "reference_shapes", "reference_bytes", "all_zero")
-_progress_of = attrgetter(*_PROGRESS_FIELDS)
+
+
+@dataclass
+class _Progress:
+    """How far the process has got. The host reads these fields of `Observation` after a crash."""
+
+    stage: Stage = Stage.SET_UP
+    in_reference: bool = False
+    reference_shapes: int = 0
+    reference_bytes: int = 0
+    all_zero: bool = False
+
+
+_PROGRESS_FIELDS = tuple(each.name for each in fields(_Progress))
+_progress, _progress_of = _Progress(), attrgetter(*_PROGRESS_FIELDS)
 _progress_files: list[int] = []
 
 
 class Unsupported(Exception):
     """This release lacks something that the scenario needs."""
+
+
+class OtherPlatform(Unsupported):
+    """The scenario runs only on another system or family of CPUs."""
+
+
+class UnreadOption(Unsupported):
+    def __init__(self, option: str) -> None:
+        super().__init__(f"this release ignores the extra option {option}")
+        self.option = option
 
 
 class NothingQuantized(Exception):
@@ -38,15 +62,23 @@ class UnfitReference(Exception):
 
 
 class Mismatch(AssertionError):
-    """A comparison failed. `symptom` describes the `WrongNumbers` that it was looking for."""
+    """A comparison failed. `symptom` names what it found, or the `WrongNumbers` it looked for."""
 
-    def __init__(self, message: str, symptom: str | None = None) -> None:
+    def __init__(self, message: str, symptom: str | None = None, *, by_judge: bool = False) -> None:
         super().__init__(message)
-        self.symptom = symptom
+        self.symptom, self.by_judge = symptom, by_judge
 
 
 class OptionIgnored(AssertionError):
-    """The quantizer took an option, and did not do what it says."""
+    def __init__(self, ignored: IgnoredOption) -> None:
+        super().__init__(str(ignored))
+        self.ignored = ignored
+
+
+def new_record(runtime: str = CPU.name) -> Observation:
+    """Return the record of a trial that starts now, in a process that may have run others."""
+    vars(_progress).update(vars(_Progress()))
+    return Observation(stage=Stage.SET_UP, runtime=runtime)
 
 
 @contextmanager
@@ -64,48 +96,54 @@ def time_limit(seconds: float | None) -> Iterator[None]:
 @contextmanager
 def stage(entered: Stage) -> Iterator[None]:
     """Note what the job is doing. An exception belongs to the innermost stage that it leaves."""
-    before, SEEN.stage = SEEN.stage, entered
+    before, _progress.stage = _progress.stage, entered
     _save_progress()
     try:
         yield
     except BaseException as error:
-        vars(error).setdefault("_raised_in", (entered, SEEN.in_reference))
+        vars(error).setdefault("_raised_in", (entered, _progress.in_reference))
         raise
     finally:
-        SEEN.stage = before
+        _progress.stage = before
         _save_progress()
 
 
 @contextmanager
 def running_reference() -> Iterator[None]:
-    SEEN.in_reference = True
+    _progress.in_reference = True
     try:
         with stage(Stage.RUN):
             yield
     finally:
-        SEEN.in_reference = False
+        _progress.in_reference = False
         _save_progress()
 
 
-def reference_passed(shapes: int, all_zero: bool) -> None:
+def reference_passed(record: Observation, shapes: int, all_zero: bool) -> None:
     """Note where the reference's part of file descriptor 2 ends."""
     sys.stderr.flush()
-    SEEN.reference_shapes, SEEN.reference_bytes = shapes, os.fstat(2).st_size
-    SEEN.all_zero = all_zero
+    written = os.fstat(2).st_size
+    for each in (record, _progress):
+        each.reference_shapes, each.reference_bytes, each.all_zero = shapes, written, all_zero
     _save_progress()
 
 
 def note_failure(
-    error: BaseException, origin: Origin | None = None, outside: Stage = Stage.SET_UP
+    record: Observation,
+    error: BaseException,
+    origin: Origin | None = None,
+    outside: Stage = Stage.SET_UP,
 ) -> None:
     """Note the exception that ends the job. It belongs to `outside` if it left no stage."""
     if isinstance(error, Unsupported):
-        SEEN.unsupported = _shortened(str(error))
+        record.unsupported = _shortened(str(error))
+        record.other_platform = isinstance(error, OtherPlatform)
+        record.unread_option = error.option if isinstance(error, UnreadOption) else None
         return
-    SEEN.stage, SEEN.in_reference = vars(error).get("_raised_in", (outside, False))
-    SEEN.failure = failure_from(error, origin)
+    record.stage, record.in_reference = vars(error).get("_raised_in", (outside, False))
+    record.failure = failure_from(error, origin)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        SEEN.limit = "the disk is full"
+        record.limit = "the disk is full"
 
 
 def failure_from(error: BaseException, origin: Origin | None) -> Failure:
@@ -120,6 +158,8 @@ def failure_from(error: BaseException, origin: Origin | None) -> Failure:
         error.symptom if isinstance(error, Mismatch) else None,
         origin or Origin(),
         out_of_memory=isinstance(error, MemoryError) or "bad_alloc" in str(error),
+        by_judge=isinstance(error, Mismatch) and error.by_judge,
+        ignored=error.ignored if isinstance(error, OptionIgnored) else None,
     )
 
 
@@ -133,7 +173,7 @@ def _save_progress() -> None:
     for descriptor in _progress_files:
         with suppress(OSError):  # the job closed it
             os.lseek(descriptor, 0, os.SEEK_SET)
-            os.write(descriptor, _progress_line(_progress_of(SEEN)))
+            os.write(descriptor, _progress_line(_progress_of(_progress)))
 
 
 @lru_cache(maxsize=64)

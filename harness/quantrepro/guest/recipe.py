@@ -10,7 +10,7 @@ from quantrepro.guest.transforms import TRANSFORMS, Transform
 
 @dataclass(frozen=True)
 class Recipe:
-    """`checking.check_model` runs one, and `generate.steps` writes the same steps as source."""
+    """`recipe_steps.run_recipe` runs one, and `generate` writes the same steps as source."""
 
     mode: str
     """The name of its transform."""

@@ -14,9 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from quantrepro.guest.observing import SEEN, note_failure, stage
+from quantrepro.guest.observing import note_failure, stage
 from quantrepro.guest.origins import origin_of
-from quantrepro.judge.observation import Stage
+from quantrepro.judge.observation import Failure, Observation, Stage
 
 MIRROR = "reporters-machine"
 """The folder beside a script under which the paths of the reporter's machine are put."""
@@ -27,6 +27,7 @@ _FRAME = re.compile(r'(?m)^ +File ".*", line \d+, in (\S+)$')
 
 
 def run_script(
+    record: Observation,
     script: str,
     arguments: list[str],
     supplied: dict[str, str | None],
@@ -53,20 +54,22 @@ def run_script(
                 _run_as_main(path, arguments, cells)
     except SystemExit as stop:
         if stop.code == SKIPPED:
-            SEEN.unsupported = f"the script exited with status {SKIPPED}"
+            record.unsupported = f"the script exited with status {SKIPPED}"
         elif stop.code not in (None, 0):
             # A script that catches an exception and exits has failed of that exception.
-            _note(stop.__context__ or stop, folder)
+            _note(record, stop.__context__ or stop, folder)
     except BaseException as error:
-        _note(error, folder)
+        _note(record, error, folder)
     # What the script itself then raises or exits with is only the consequence.
     noted = side_failures(folder.parent)
     for skip in (each for each in noted if each.type in SKIPS):
-        SEEN.inconclusive = f"a test was skipped ({skip.message[:200]}), and may be the one to fail"
+        record.inconclusive = (
+            f"a test was skipped ({skip.message[:200]}), and may be the one to fail"
+        )
     others = [each for each in noted if each.type not in SKIPS]
-    if others and not _says_more(others[0].origin.accident):
-        SEEN.failure = next((each for each in others if each.origin.in_stack), others[0])
-        SEEN.stage = Stage.SCENARIO
+    if others and not _says_more(record.failure, others[0].origin.accident):
+        record.failure = next((each for each in others if each.origin.in_stack), others[0])
+        record.stage = Stage.SCENARIO
 
 
 def _supply(script: Path, folder: Path, supplied: dict[str, str | None]) -> None:
@@ -81,21 +84,23 @@ def _supply(script: Path, folder: Path, supplied: dict[str, str | None]) -> None
             shutil.copyfile(folder / file, folder.parent / place)
 
 
-def _says_more(other_is_accident: bool) -> bool:
+def _says_more(own: Failure | None, other_is_accident: bool) -> bool:
     """Whether the script's own failure says more than one beside it."""
-    if not (own := SEEN.failure) or own.type in ("SystemExit", "CalledProcessError"):
+    if not own or own.type in ("SystemExit", "CalledProcessError"):
         return False
     return own.origin.in_stack or (other_is_accident and not own.origin.accident)
 
 
-def _note(error: BaseException, folder: Path) -> None:
-    note_failure(error, origin_of(error, folder), Stage.SCENARIO)
+def _note(record: Observation, error: BaseException, folder: Path) -> None:
+    note_failure(record, error, origin_of(error, folder), Stage.SCENARIO)
     # A pool of processes raises a worker's exception again, and keeps its traceback only as text.
-    if SEEN.failure and type(error.__cause__).__name__.endswith("RemoteTraceback"):
-        remote, origin = str(error.__cause__), SEEN.failure.origin
+    if record.failure and type(error.__cause__).__name__.endswith("RemoteTraceback"):
+        remote, origin = str(error.__cause__), record.failure.origin
         if re.search(r"site-packages[/\\]onnx(runtime)?[/\\]", remote):
             origin = replace(origin, statement=None, accident=False, in_stack=True)
-        SEEN.failure = replace(SEEN.failure, functions=tuple(_FRAME.findall(remote)), origin=origin)
+        record.failure = replace(
+            record.failure, functions=tuple(_FRAME.findall(remote)), origin=origin
+        )
 
 
 def _run_as_main(path: Path, arguments: list[str], cells: bool) -> None:

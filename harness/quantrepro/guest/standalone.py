@@ -12,8 +12,9 @@ from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, NamedTuple, NoReturn
 
-from quantrepro.guest.observing import SEEN, note_failure
+from quantrepro.guest.observing import new_record, note_failure
 from quantrepro.guest.trial import Trial, run_observed
+from quantrepro.judge.observation import Observation
 from quantrepro.judge.streams import stream_text
 from quantrepro.judge.symptoms import Symptom, Warns, warnings_pattern
 from quantrepro.judge.verdict import Verdict, judge
@@ -44,17 +45,18 @@ def run_standalone(
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     faulthandler.enable()
     error: BaseException | None = None
+    record = new_record()
     try:
-        watching = _noting_stderr() if warnings_pattern(symptom) else nullcontext()
+        watching = _noting_stderr(record) if warnings_pattern(symptom) else nullcontext()
         with watching, _copy_of(model, beside) as copy:
-            run_observed(scenario, copy)
+            run_observed(record, scenario, copy)
     except BaseException as raised:
         error = raised
-        note_failure(raised)
-    for name, value in SEEN.measured.items():
+        note_failure(record, raised)
+    for name, value in record.measured.items():
         print(f"{name}: {value:.6g}", file=sys.stderr)
     sought = {str(part): part for part in symptom.parts()}
-    verdict, detail, shown, _ = judge(sought.items(), SEEN)
+    verdict, detail, shown, *_ = judge(sought.items(), record)
     if verdict == Verdict.CLEAN:
         said, status = "The bug does not show.", 0
     elif verdict == Verdict.UNSUPPORTED:
@@ -64,7 +66,10 @@ def run_standalone(
         said = "Something else failed, so this says nothing about the bug."
         status, error = statuses.fails_otherwise, error or AssertionError(detail)
     else:
-        said, status = f"The bug shows: {shown}", statuses.shows if SEEN.failure else statuses.warns
+        said, status = (
+            f"The bug shows: {shown}",
+            statuses.shows if record.failure else statuses.warns,
+        )
         if status and isinstance(sought[shown], Warns):
             error = _after(error, Warned(detail))
     if error and verdict != Verdict.UNSUPPORTED:
@@ -93,7 +98,7 @@ def _copy_of(model: Path, beside: Iterable[Path]) -> Iterator[Path]:
 
 
 @contextmanager
-def _noting_stderr() -> Iterator[None]:
+def _noting_stderr(record: Observation) -> Iterator[None]:
     """Native code writes to file descriptor 2, past `sys.stderr`."""
     with tempfile.TemporaryFile() as log:
         original = os.dup(2)
@@ -108,5 +113,5 @@ def _noting_stderr() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(original, 2)
             log.seek(0)
-            SEEN.stderr = stream_text(log.read())
-            print(SEEN.stderr, end="", file=sys.stderr)
+            record.stderr = stream_text(log.read())
+            print(record.stderr, end="", file=sys.stderr)

@@ -6,27 +6,28 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from quantrepro.guest.checking import apply_recipe, given_batches
-from quantrepro.guest.files import MODEL_FILE
+from quantrepro.guest.files import MODEL_FILE, read_given_data
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.recipe_steps import apply_recipe
+from quantrepro.guest.runtimes import Runtime, SessionSettings
 from quantrepro.guest.trial import observed_trial
+from quantrepro.judge.figures import HIGH_TIME_RATIO, LOW_TIME_RATIO, TIME_RATIO
+from quantrepro.judge.observation import Observation
 
-TIME_RATIO = "time ratio"
-LOW_TIME_RATIO, HIGH_TIME_RATIO = "time ratio, lower quartile", "time ratio, upper quartile"
 _LEAST_TURNS, _MOST_TURNS, _SECONDS = 9, 200, 2.0
 _SHORTEST_TURN = 0.002
 """Seconds. A shorter run is repeated within its turn, or the clock's own noise would show."""
 
 
-def time_model(recipe: dict[str, Any]) -> dict[str, float]:
+def time_model(record: Observation, recipe: dict[str, Any]) -> dict[str, float]:
     """Return the median and the quartiles of the quantized model's time over the float model's."""
     import numpy as np
 
-    calibration, evaluation = given_batches()
-    with observed_trial(Path(MODEL_FILE).resolve()) as trial:
-        quantized, _ = apply_recipe(trial, Recipe(**recipe), calibration)
+    given = read_given_data()
+    with observed_trial(record, Path(MODEL_FILE).resolve()) as trial:
+        quantized = apply_recipe(trial, Recipe(**recipe), given)
         models = [
-            _timer(model, list(map(trial.summary(model).fitted, evaluation)))
+            _timer(trial.runtime, model, list(map(trial.summary(model).fitted, given.evaluation)))
             for model in (trial.model, quantized)
         ]
         repeats = int(_SHORTEST_TURN / max(min(timed(0, 1) for timed in models), 1e-6)) + 1
@@ -41,13 +42,11 @@ def time_model(recipe: dict[str, Any]) -> dict[str, float]:
     return {TIME_RATIO: median, LOW_TIME_RATIO: low, HIGH_TIME_RATIO: high}
 
 
-def _timer(model: Path, feeds: list[dict[str, Any]]) -> Callable[[int, int], float]:
+def _timer(
+    runtime: Runtime, model: Path, feeds: list[dict[str, Any]]
+) -> Callable[[int, int], float]:
     """Return a function that runs the batch of a turn so many times, and gives the seconds."""
-    import onnxruntime as ort
-
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    session = runtime.open(model, SessionSettings())
 
     def timed(turn: int, repeats: int) -> float:
         started = time.perf_counter()

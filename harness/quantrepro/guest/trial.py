@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -17,13 +18,13 @@ from quantrepro.guest.graphs import Array
 from quantrepro.guest.inspection.coverage import Coverage
 from quantrepro.guest.inspection.network import Network
 from quantrepro.guest.inspection.outcome import Outcome
-from quantrepro.guest.inspection.promises import SAME_WITHOUT, broken_promise
+from quantrepro.guest.inspection.promises import broken_promise
 from quantrepro.guest.models import Summary, content_digest, summarize, too_new
 from quantrepro.guest.observing import (
-    SEEN,
     Mismatch,
     NothingQuantized,
     OptionIgnored,
+    OtherPlatform,
     UnfitReference,
     Unsupported,
     reference_passed,
@@ -33,6 +34,7 @@ from quantrepro.guest.observing import (
 )
 from quantrepro.guest.options import flat_options, without_option
 from quantrepro.guest.places import places_here
+from quantrepro.guest.runtimes import CPU, RUNTIMES, SessionSettings
 from quantrepro.guest.transforms import (
     TRANSFORMS,
     Dynamic,
@@ -43,9 +45,13 @@ from quantrepro.guest.transforms import (
     Static,
     Transform,
 )
-from quantrepro.judge.closeness import RELATIVE_ERROR
 from quantrepro.judge.comparison import Outputs, as_array, largest_difference, relative_error
-from quantrepro.judge.observation import ONLY_ON, Stage
+from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.judge.flaws import (
+    Breach,
+    IgnoredOption,
+)
+from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
 Batch = Union[Mapping[str, Array], Array]
@@ -60,8 +66,10 @@ QDQ_UINT8: Mapping[str, Any] = MappingProxyType(
 class Trial:
     """One scenario on one stack. The working folder holds a copy of the model and its files."""
 
-    def __init__(self, model: Path) -> None:
-        self.model = model
+    def __init__(self, model: Path, record: Observation | None = None) -> None:
+        self.model, self.record = model, record or Observation()
+        self.runtime = RUNTIMES[self.record.runtime]
+        """What runs the quantized models. Float models are the truth, and run on the CPU."""
         self.measured: dict[str, float] = {}
         """Figures for the report. Comparisons add theirs, and a scenario may add its own."""
         self.ran_quantized = False
@@ -116,7 +124,7 @@ class Trial:
         if place not in places:
             raise ValueError(f"only_on takes one of {', '.join(places)}, not {place!r}")
         if not places[place]:
-            raise Unsupported(f"{ONLY_ON} {place}")
+            raise OtherPlatform(f"this scenario runs only on {place}")
 
     @contextmanager
     def unsupported_if(self, *texts: str) -> Iterator[None]:
@@ -150,21 +158,16 @@ class Trial:
     ) -> list[list[Array]]:
         """Load a model once and return its outputs for each batch."""
         with stage(Stage.IMPORT):
-            import onnxruntime as ort
+            importlib.import_module("onnxruntime")
         with stage(Stage.SET_UP):
             check_config(config)
         summary = self.summary(model)
         halves = summary.float16_tensors
         halved = halves > 0 and halves > self.summary(self.model).float16_tensors
         quantized = summary.quantized_nodes > 0 or halved
+        runtime = self.runtime if summary.quantized_nodes or halves else CPU
         with stage(Stage.LOAD):
-            options = ort.SessionOptions()
-            options.intra_op_num_threads = 1  # the same sums on any number of cores
-            if not optimize:
-                options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-            for key, value in config.items():
-                options.add_session_config_entry(key, value)
-            session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+            session = runtime.open(Path(model), SessionSettings(optimize, config))
         with stage(Stage.RUN):
             feeds = (self._feeds(model, batch) for batch in batches)
             outputs = [session.run(None, summary.fitted(f) if halved else f) for f in feeds]
@@ -191,7 +194,7 @@ class Trial:
         # A ready-made float16 model is compared with itself, as a quantized one is.
         self.ran_quantized |= not optimize and self.summary(self.model).float16_tensors > 0
         is_zero = all(not x.any() for x in map(as_array, chain(*outputs)) if x.dtype.kind in "iuf")
-        reference_passed(len(set(map(shapes_of, chosen))), is_zero)
+        reference_passed(self.record, len(set(map(shapes_of, chosen))), is_zero)
         return Reference(chosen, outputs, len(given), optimize)
 
     def assert_sound(
@@ -202,7 +205,7 @@ class Trial:
         found = comparison.examined(allow_saturation=allow_saturation)
         self.compared |= self.ran_quantized
         self.measured.update(comparison.closeness.figures)
-        SEEN.inconclusive = SEEN.inconclusive or found.doubt
+        self.record.inconclusive = self.record.inconclusive or found.doubt
         if found.diagnosis.flaws:
             comparison.fail(found)
 
@@ -282,14 +285,14 @@ class Trial:
             networks = Network(made.source), Network(quantized)
             outcome = Outcome(*networks, transform.name, given, made.calibration.batches, matters)
             for option in options:
-                if how := broken_promise(outcome, option):
-                    raise OptionIgnored(f"{option} is ignored: {how}")
+                if ignored := broken_promise(outcome, option):
+                    raise OptionIgnored(ignored)
 
     def assert_matters(self, quantized: Path, option: str) -> None:
         """Quantizing again without this option gives another model."""
         if not self.matters(quantized, option):
             with stage(Stage.COMPARE):
-                raise OptionIgnored(f"{option} is ignored: {SAME_WITHOUT}.")
+                raise OptionIgnored(IgnoredOption(option, Breach.SAME_WITHOUT))
 
     def matters(self, quantized: Path, option: str) -> bool:
         """Whether the model is another without this argument, or this key of `extra_options`."""
@@ -311,6 +314,9 @@ class Trial:
 
         return {tensor.name: to_array(tensor) for tensor in onnx.load(str(model)).graph.initializer}
 
+    def provenance(self, quantized: Path) -> Provenance:
+        return self._made.get(quantized, Provenance(self.model))
+
     def summary(self, model: Path) -> Summary:
         with stage(Stage.LOAD):
             key = (Path(model), Path(model).stat().st_mtime_ns)
@@ -330,7 +336,11 @@ class Trial:
         with stage(Stage.SET_UP):
             given = flat_options({"opset": before.opset, **options})
             spelt = (f"{key}={value}" for key, value in given.items() if len(str(value)) < 40)
-            SEEN.circumstances = [transform.name, *(key for key in given if given[key]), *spelt]
+            self.record.circumstances = [
+                transform.name,
+                *(key for key in given if given[key]),
+                *spelt,
+            ]
             transform.apply(source, output, feeds, options)
         with stage(Stage.QUANTIZE):
             if not (output.exists() and transform.took_effect(before, self.summary(output))):
@@ -352,9 +362,9 @@ class Trial:
         return outputs
 
     def _compare(self, quantized: Path, reference: Reference) -> Comparison:
-        made = self._made.get(quantized, Provenance(self.model))
-        comparison = Comparison(self.run_all, self.model, reference, quantized, made)
-        SEEN.inconclusive = comparison.why_inconclusive() or SEEN.inconclusive
+        made = self.provenance(quantized)
+        comparison = Comparison(self.run_all, self.record, self.model, reference, quantized, made)
+        self.record.inconclusive = comparison.why_inconclusive() or self.record.inconclusive
         return comparison
 
     def _feeds(self, model: Path, batch: Batch) -> dict[str, Array]:
@@ -389,21 +399,21 @@ def _why_nothing(model: Path, function: str, options: Options) -> str:
     return said
 
 
-def run_observed(scenario: Callable[[Trial], None], model: Path) -> None:
-    with observed_trial(model) as trial, stage(Stage.SCENARIO):
+def run_observed(record: Observation, scenario: Callable[[Trial], None], model: Path) -> None:
+    with observed_trial(record, model) as trial, stage(Stage.SCENARIO):
         scenario(trial)
 
 
 @contextmanager
 def observed_trial(
-    model: Path, offered: Sequence[Path] = (), *, excuses: bool = True
+    record: Observation, model: Path, quantized: Path | None = None, *, excuses: bool = True
 ) -> Iterator[Trial]:
-    """Give a trial whose figures are noted.
+    """Give a trial that fills in `record`.
 
-    If it fails, and its model or one of those `offered` is too new for the release, that `excuses`
-    it as unsupported.
+    If it fails, and its model or the ready-made `quantized` one is too new for the release, that
+    `excuses` it as unsupported.
     """
-    trial = Trial(model)
+    trial = Trial(model, record)
     try:
         yield trial
     except Unsupported:
@@ -411,13 +421,14 @@ def observed_trial(
     except Exception:
         lack = None
         with suppress(Exception):  # onnx itself may be what fails
-            lack = next(filter(None, (too_new(trial.summary(m)) for m in [*offered, model])), None)
+            lack = next(
+                filter(None, (too_new(trial.summary(m)) for m in [quantized or model, model])), None
+            )
         if lack and excuses:
-            SEEN.unsupported = lack
             raise Unsupported(lack) from None
-        SEEN.too_new = lack
+        record.too_new = lack
         raise
     finally:
-        SEEN.compared = trial.compared
+        record.compared = trial.compared
         # JSON has no infinity; the failure's message has the figure.
-        SEEN.measured = {k: float(v) for k, v in trial.measured.items() if abs(v) < float("inf")}
+        record.measured = {k: float(v) for k, v in trial.measured.items() if abs(v) < float("inf")}

@@ -9,32 +9,22 @@ import sys
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import Any, Iterator, Mapping
 
+from quantrepro.guest.check_options import CheckName
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.loading import load_module
-from quantrepro.guest.observing import SEEN, Mismatch, stage
+from quantrepro.guest.observing import Mismatch, stage
 from quantrepro.judge.comparison import Outputs
 from quantrepro.judge.observation import Stage
-
-
-class CheckName(NamedTuple):
-    file: str
-    function: str
-    folder: str
-    """Where the user ran the command, and so where the check's relative paths start."""
-    source: str
-    """The file's text, which the host has decoded."""
-
-    def __str__(self) -> str:
-        return f"{Path(self.file).name}:{self.function}"
 
 
 class UserCheck:
     """Any exception but the check's own AssertionError is in `Stage.CHECK`, and so no symptom."""
 
-    def __init__(self, name: CheckName) -> None:
-        self.name = name
+    def __init__(self, name: CheckName, remarks: list[str]) -> None:
+        """What it returns that is no number is added to `remarks`."""
+        self.name, self._remarks = name, remarks
         sys.dont_write_bytecode = True
         with self._running():
             module = load_module(Path(name.file), source=name.source)
@@ -68,8 +58,8 @@ class UserCheck:
             elif not isinstance(returned, Mapping):
                 kind = type(returned).__name__
                 raise TypeError(f"it returned a {kind}, and not a number, a dict or None")
-            elif (remark := f"The check gives {name}: {value}"[:200]) not in SEEN.remarks:
-                SEEN.remarks += [remark] * (len(SEEN.remarks) < 10)
+            elif (remark := f"The check gives {name}: {value}"[:200]) not in self._remarks:
+                self._remarks += [remark] * (len(self._remarks) < 10)
 
     def _mismatch(self, batch: int, why: str) -> Mismatch:
         symptom = f"the check {self.name} fails"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import faulthandler
 import importlib
+import inspect
 import json
 import os
 import random
@@ -22,7 +23,8 @@ from typing import Any, NoReturn
 from quantrepro.guest import system
 from quantrepro.guest.bytecode import note_uncompiled
 from quantrepro.guest.import_log import IMPORTS_FILE, watch_imports
-from quantrepro.guest.observing import SEEN, note_failure, save_progress_in
+from quantrepro.guest.observing import new_record, note_failure, save_progress_in
+from quantrepro.judge.observation import Observation
 
 
 def work(folder: Path) -> NoReturn:
@@ -33,14 +35,14 @@ def work(folder: Path) -> NoReturn:
         save_progress_in(folder / "progress.json")
         me = os.getpid()
         imports = watch_imports(str(folder / IMPORTS_FILE))
-        _perform(job)
+        record = _perform(job)
         imports.note()
         note_uncompiled(folder)
         if os.getpid() == me:  # and not a fork of the job's own, falling off its end
             for stream in (sys.stdout, sys.stderr):
                 with suppress(ValueError):  # the job closed it
                     stream.flush()
-            (folder / "observation.json").write_text(json.dumps(asdict(SEEN)))
+            (folder / "observation.json").write_text(json.dumps(asdict(record)))
         status = 0
     except BaseException:
         traceback.print_exc()
@@ -72,12 +74,16 @@ def _isolate(folder: Path) -> None:
         sys.modules["numpy.random"].seed()
 
 
-def _perform(job: dict[str, Any]) -> None:
+def _perform(job: dict[str, Any]) -> Observation:
+    """A job's function is given the record to fill in, if it has the parameter `record`."""
+    record = new_record(job["runtime"])
     try:
         if job["files"]:
             system.copy_files(Path(job["files"]), Path.cwd())
-        module, function = job["call"]
-        SEEN.returned = getattr(importlib.import_module(module), function)(**job["arguments"])
+        function = getattr(importlib.import_module(job["call"][0]), job["call"][1])
+        more = {"record": record} if "record" in inspect.signature(function).parameters else {}
+        record.returned = function(**job["arguments"], **more)
     except BaseException as error:
-        note_failure(error)
-    SEEN.peak_bytes = system.peak_bytes()
+        note_failure(record, error)
+    record.peak_bytes = system.peak_bytes()
+    return record

@@ -10,15 +10,17 @@ from typing import NamedTuple
 
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import slowdown
-from quantrepro.guest.hunting import NO_ERROR_LIMIT, Attempt
+from quantrepro.guest.deciding import NO_ERROR_LIMIT
+from quantrepro.guest.hunting import Attempt
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.batches import HANG_SECONDS, batch_of
 from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, grows_steadily, growth_of
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
-from quantrepro.hunt.leads import Lead, trouble_of
-from quantrepro.judge.closeness import RELATIVE_ERROR
-from quantrepro.judge.fingerprint import Fingerprint, failure_of
+from quantrepro.hunt.leads import Lead
+from quantrepro.hunt.special_cases import FailedGraph
+from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.judge.fingerprint import Fingerprint, failure_of, trouble_of
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.reduce import dropping, passes, shrinking
 from quantrepro.reduce.observer import Observer
@@ -109,9 +111,9 @@ class Confirmer:
         if old and new.diagnose:
             identity = identity_of_growth(operators, recipe)
         else:
-            flaws, opset = seen.diagnosis.flaws, best.model.opset_imports[""]
+            opset, reduced = best.model.opset_imports[""], not self.hurried
             identity = identity_of(
-                fingerprint, flaws, operators, recipe, opset, reduced=not self.hurried
+                FailedGraph(fingerprint, seen, operators, recipe, opset, reduced)
             )
         return Confirmed(best, fingerprint, identity, seen, not self.hurried)
 
@@ -205,6 +207,6 @@ def _checking(recipe: Recipe, fingerprint: Fingerprint) -> Recipe:
 
 
 def _given_time(reproducer: Reproducer) -> Reproducer:
-    """A hang is reduced with little patience, and confirmed with much."""
+    """Use a short timeout to reduce a hang, and 20 s to confirm it."""
     seconds = reproducer.recipe.seconds and _SURE_HANG_SECONDS * slowdown()
     return replace(reproducer, recipe=replace(reproducer.recipe, seconds=seconds))

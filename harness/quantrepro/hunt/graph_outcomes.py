@@ -1,13 +1,15 @@
 """What became of one graph. Only a failure can lead to a finding."""
 
+import math
 import re
 from enum import StrEnum
 
-from quantrepro.guest.inspection.collapses import ADDS_UP
-from quantrepro.guest.inspection.faults import times_honest
-from quantrepro.guest.inspection.whole_runs import OUTPUTS
-from quantrepro.guest.observing import NothingQuantized
-from quantrepro.judge.observation import COLLAPSE, UNKNOWN, Observation, Stage
+from quantrepro.judge.flaws import (
+    OUTPUTS,
+    Cause,
+    FlawKind,
+)
+from quantrepro.judge.observation import Observation, Stage
 
 # "Gather only supports QOperator format currently", "Only block sizes 16 and 32 are supported"
 _REFUSAL = re.compile(
@@ -16,7 +18,7 @@ _REFUSAL = re.compile(
 )
 _DELIBERATE = ("ValueError", "NotImplementedError", "RuntimeError", "AssertionError")
 _SURE_FAULT = 6
-"""Times the error of honest rounding. Among thousands of sound graphs, luck gives a few up to 5."""
+"""Times the expected quantization error. Luck gives a few in thousands of sound graphs 5."""
 _NOTHING_TO_CALIBRATE = ("No data is collected", "Histogram has not been collected")
 
 
@@ -25,7 +27,7 @@ class GraphOutcome(StrEnum):
 
     PASSED = "passed"
     FAILED = "failed"
-    COLLAPSED = "lost their signal to honest rounding"
+    COLLAPSED = "lost their signal to correct rounding"
     DOUBTFUL = "erred little more than rounding explains"
     REFUSED = "were refused as unsupported"
     IDLE = "had nothing to quantize or compare"
@@ -44,17 +46,15 @@ def graph_outcome(seen: Observation) -> GraphOutcome:
     if not seen.ending:
         return GraphOutcome.IDLE if seen.inconclusive or not seen.compared else GraphOutcome.PASSED
     if failure and seen.stage == Stage.QUANTIZE:
-        if failure.type == NothingQuantized.__name__ or failure.message.startswith(
-            _NOTHING_TO_CALIBRATE
-        ):
+        if seen.quantized_nothing or failure.message.startswith(_NOTHING_TO_CALIBRATE):
             return GraphOutcome.IDLE
         if failure.type in _DELIBERATE and _REFUSAL.search(failure.message):
             return GraphOutcome.REFUSED
     if failure and failure.wrong_numbers and flaws:
         # Where every step is right and no range is to blame, rounding has merely added up.
-        blameless = flaws[0].kind == UNKNOWN and flaws[0].operator == OUTPUTS
-        if blameless or flaws[0].kind == COLLAPSE or flaws[0].cause == ADDS_UP:
+        blameless = flaws[0].kind == FlawKind.UNKNOWN and flaws[0].operator == OUTPUTS
+        if blameless or flaws[0].kind == FlawKind.COLLAPSE or flaws[0].cause == Cause.ADDS_UP:
             return GraphOutcome.COLLAPSED
-        if not flaws[0].cause and times_honest(flaws[0]) < _SURE_FAULT:
+        if not flaws[0].cause and (flaws[0].times_expected or math.inf) < _SURE_FAULT:
             return GraphOutcome.DOUBTFUL
     return GraphOutcome.FAILED

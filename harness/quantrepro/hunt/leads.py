@@ -10,9 +10,12 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text
+from quantrepro.hunt.special_cases import FailedGraph
+from quantrepro.judge.fingerprint import Fingerprint, trouble_of
+from quantrepro.judge.flaws import (
+    AGAINST_FLOAT,
+)
 from quantrepro.judge.observation import Observation
-from quantrepro.judge.symptoms import AGAINST_FLOAT
 
 _SPARES = 4
 """Leads kept for one identity, since one may not hold up."""
@@ -38,26 +41,13 @@ def operators_of(specimen: Specimen) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != "Constant"]
 
 
-def trouble_of(seen: Observation) -> Fingerprint | None:
-    """Return how a graph failed, or else what kept it from being judged."""
-    if fingerprint := failure_of(seen):
-        return fingerprint
-    if seen.unsupported:
-        ignores, _, option = seen.unsupported.rpartition("ignores the extra option ")
-        if ignores:
-            return Fingerprint("option ignored", option, "the release does not read it")
-    return Fingerprint("exception", "Refusal", stable_text(seen.trouble)) if seen.trouble else None
-
-
 def lead_from_failure(plan: Plan, specimen: Specimen, seen: Observation, *, gate: bool) -> Lead:
     fingerprint, recipe, operators = trouble_of(seen), specimen.recipe, operators_of(specimen)
     assert fingerprint
     if gate and fingerprint.kind == "wrong numbers":
         identity = identity_of_growth(operators, recipe)
     else:
-        identity = identity_of(
-            fingerprint, seen.diagnosis.flaws, operators, recipe, plan.layout.opset
-        )
+        identity = identity_of(FailedGraph(fingerprint, seen, operators, recipe, plan.layout.opset))
     rank = (graph_outcome(seen) != GraphOutcome.FAILED, *plan.size)
     return Lead(plan, recipe, fingerprint, identity, seen, rank)
 

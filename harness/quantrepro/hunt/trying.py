@@ -7,8 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from quantrepro.engine.engine import Engine
-from quantrepro.guest.hunting import NO_ERROR_LIMIT, Attempt, Tried
-from quantrepro.guest.inspection.promises import SAME_WITHOUT
+from quantrepro.guest.deciding import NO_ERROR_LIMIT
+from quantrepro.guest.hunting import Attempt, Tried
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import NODE_LISTS
@@ -17,7 +17,8 @@ from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, growth_of
 from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.judge.observation import OPTION_IGNORED, Failure, Observation, Stage
+from quantrepro.judge.flaws import Breach, IgnoredOption
+from quantrepro.judge.observation import Failure, Observation, Stage
 from quantrepro.stacks.stack import Stack
 
 _SECOND_LOOKS = 0.2
@@ -78,14 +79,13 @@ def try_against(
         most = math.ceil(_SECOND_LOOKS * len(plans))
         looks = {p: _options_to_check(plans[p], specimens[p]) for p in other[:most]}
         for place, recipe in _newly_idle(batch, stack, baseline, looks).items():
-            said = Failure(
-                OPTION_IGNORED,
-                f"{recipe.option_that_must_change_output} is ignored: {SAME_WITHOUT}.",
+            ignored = IgnoredOption(
+                recipe.option_that_must_change_output or "", Breach.SAME_WITHOUT
             )
-            specimen, seen = (
-                specimens[place]._replace(recipe=recipe),
-                Observation(said, Stage.COMPARE),
+            seen = Observation(
+                Failure("OptionIgnored", str(ignored), ignored=ignored), Stage.COMPARE
             )
+            specimen = specimens[place]._replace(recipe=recipe)
             lead = lead_from_failure(plans[place], specimen, seen, gate=True)
             results[place] = results[place]._replace(lead=lead)
     return results
@@ -139,7 +139,7 @@ def _surely_ordinary(plan: Plan, recipe: Recipe) -> float:
         or (clips and "Constant nodes" in layout.conditions)  # they are calibrated like activations
         or any("rmax" in each for each in overrides)
     ):
-        return NO_ERROR_LIMIT  # the plan may ask for ruin, and the judge cannot know that
+        return NO_ERROR_LIMIT  # accuracy is not checked when the options themselves destroy it
     if recipe.mode == "nbits":
         return 0.01 if recipe.options.get("bits") == 8 else 0.15
     if clips:

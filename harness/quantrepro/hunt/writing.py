@@ -7,20 +7,19 @@ from pathlib import Path
 from quantrepro.core.authorship import SignedText
 from quantrepro.core.text import one_line
 from quantrepro.guest.options import without_option
-from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.transforms import NBits
 from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import operators_in
 from quantrepro.hunt.findings import KINDS, Finding
-from quantrepro.hunt.identity import GREW, last_words, trigger_of
+from quantrepro.hunt.identity import GREW
 from quantrepro.hunt.recipes import OPTIMIZE
+from quantrepro.hunt.special_cases import TRIGGERS, FailedGraph, key_in, last_words
 from quantrepro.hunt.upstream_report import FOLDERS, MODEL, upstream_report
-from quantrepro.judge.closeness import RELATIVE_ERROR
-from quantrepro.judge.verdict import Verdict
-from quantrepro.known.symptoms import Known, explaining
+from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.known.symptoms import Known, recognize
 from quantrepro.reduce.outputs import draft_reproducer
 from quantrepro.reduce.text import call_text
 from quantrepro.reports.document import markdown
+from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import Environment, Stack
 
 REPORT = "report.md"
@@ -46,18 +45,17 @@ def write_finding(
         recipe if optimizes else replace(recipe, options=without_option(recipe.options, OPTIMIZE))
     )
     operators, opset = operators_in(confirmed.reproducer), confirmed.reproducer.model.opset_imports
-    trigger = trigger_of(kind, confirmed.seen, operators, recipe, opset[""])
+    graph = FailedGraph(confirmed.fingerprint, confirmed.seen, operators, recipe, opset[""])
+    trigger = key_in(TRIGGERS, graph)
+    # In a gate, a bug that is back is worth naming too.
+    release = None if baseline else stack.release or releases()[-1]
     finding = Finding(
         name=name,
         kind=kind if kind in KINDS else "crash",
         detail=_detail(found, baseline),
         operators=operators,
         trigger=trigger if confirmed.reduced and not baseline else None,
-        known=[
-            k.name
-            for k in explaining(known, confirmed.seen)
-            if _fits(k, recipe, None if baseline else stack)
-        ],
+        known=[one.name for one in recognize(known, confirmed.seen, release).known],
         model=str(model),
         call=call_text(recipe),
         ort=[stack.column],
@@ -69,24 +67,6 @@ def write_finding(
     report = markdown(upstream_report(finding, confirmed, recipe, environment))
     (folder / REPORT).write_bytes(REPORT_TEXT.signed(report.encode(errors="replace")))
     return finding
-
-
-def _fits(known: Known, recipe: Recipe, stack: Stack | None) -> bool:
-    """The same words belong to another bug under a quantizer that shares no code with the case's,
-    or on a `stack` where the case is clean. In a gate, a bug that is back is worth naming too.
-    """
-    source = known.module.path.read_text(encoding="utf-8")
-    if "trial.quantize_" in source and (f"trial.{NBits.method}" in source) != (
-        recipe.mode == NBits.name
-    ):
-        return False
-    if not (stack and known.scenarios):
-        return True
-    held = (known.module.history.held_to(each.name, stack.release) for each in known.scenarios)
-    return any(
-        each and each.verdict == Verdict.REPRODUCED and each.symptom in (None, known.name)
-        for each in held
-    )
 
 
 def _detail(found: ConfirmedFinding, baseline: Stack | None) -> str:

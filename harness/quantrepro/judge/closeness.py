@@ -19,11 +19,11 @@ from quantrepro.judge.comparison import (
     output_error,
     relative_error,
 )
+from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.scores import Scores, as_scores
 from quantrepro.judge.signal import FEWEST_IN_A_PART, loss, lost_part
 from quantrepro.judge.spectra import are_waveforms, spectral_error
 
-RELATIVE_ERROR = "relative error"
 WITHOUT_OFFSET = "relative error without the offset"
 _AT_PADDING = "relative error at padded positions"
 _OF_THE_SPECTRUM = "relative error of the spectrum"

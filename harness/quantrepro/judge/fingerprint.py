@@ -10,9 +10,14 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from quantrepro.judge.observation import OPTION_IGNORED, Failure, Observation
+from quantrepro.judge.flaws import Breach
+from quantrepro.judge.observation import Failure, Observation
 from quantrepro.judge.symptoms import Symptom
 
+NATIVE_CLASSES = frozenset(
+    {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
+)
+"""The classes under which Python raises the errors of ORT's native code."""
 _ABOUT_CODE = ("AttributeError", "NameError", "ImportError", "ModuleNotFoundError", "TypeError")
 """In these, what is quoted is a name from the code, and not from the model."""
 # [W:onnxruntime:, execution_frame.cc:806 VerifyOutputSizes] Expected shape from model of {}
@@ -77,6 +82,15 @@ def failure_of(seen: Observation) -> Fingerprint | None:
     return Fingerprint("exit", str(seen.exit_status)) if seen.exit_status is not None else None
 
 
+def trouble_of(seen: Observation) -> Fingerprint | None:
+    """Return how a job failed or else, as a gate needs it, what kept it from being judged."""
+    if fingerprint := failure_of(seen):
+        return fingerprint
+    if seen.unread_option:
+        return Fingerprint("option ignored", seen.unread_option, Breach.NOT_READ.value)
+    return Fingerprint("exception", "Refusal", stable_text(seen.trouble)) if seen.trouble else None
+
+
 def warnings_of(seen: Observation) -> dict[Fingerprint, str]:
     """Return ORT's native warnings, each with its first line, less those of the reference."""
     usual = _warnings(seen.reference_stderr)
@@ -104,9 +118,8 @@ def stable_text(message: str, *, quotes_vary: bool = True) -> str:
 def _raised(failure: Failure) -> Fingerprint:
     if failure.wrong_numbers:
         return Fingerprint("wrong numbers", text=failure.wrong_numbers)
-    if failure.type == OPTION_IGNORED:
-        option, _, how = failure.message.partition(" is ignored: ")
-        return Fingerprint("option ignored", option, how.partition(". ")[0].rstrip("."))
+    if failure.ignored:
+        return Fingerprint("option ignored", failure.ignored.option, failure.ignored.name)
     # A script is the same on every release, so its line tells its checks apart.
     inside = failure.origin.statement or "".join(failure.functions[-1:])
     if failure.type == "SystemExit":

@@ -1,4 +1,4 @@
-"""What was seen of one job's process. The worker fills it in, and the host adds to it."""
+"""What was seen of one job's process. The trial fills it in, and the host adds to it."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-OPTION_IGNORED = "OptionIgnored"
-"""The name of the exception by which a trial says so."""
-ONLY_ON = "this scenario runs only on"
-"""How a trial says that it is the system, and not the release, that cannot run it."""
+from quantrepro.judge.flaws import Flaw, IgnoredOption
+
 # Timeout (0:00:20)!
 _TIMED_OUT = re.compile(r"Timeout \((\d+):(\d\d):([\d.]+)\)!\nThread ")
 
@@ -80,13 +78,16 @@ class Failure:
     """From the outermost to the innermost."""
     traceback: str = ""
     wrong_numbers: str | None = None
-    """The description of the symptom that a failed comparison named."""
+    """The name of what a failed comparison found, or of the symptom that it looked for."""
     origin: Origin = Origin()
     out_of_memory: bool = False
     """Whether it is a failed allocation, which is no answer unless a symptom names it."""
+    by_judge: bool = False
+    """Whether the judge of numbers decided, so that `wrong_numbers` names the first flaw."""
+    ignored: IgnoredOption | None = None
 
     def __str__(self) -> str:
-        if self.wrong_numbers or self.origin.needs or self.type == OPTION_IGNORED:
+        if self.wrong_numbers or self.origin.needs or self.ignored:
             return self.origin.needs or self.message
         where = self.origin.statement or (self.functions and f"in {self.functions[-1]}")
         where = f" ({where})" if where else ""
@@ -95,37 +96,6 @@ class Failure:
             after = f", after {self.origin.printed}" if self.origin.printed else ""
             return f"the script exited {how} {self.message}{where}{after}"
         return (f"{self.type}: {self.message}".rstrip() if self.message else self.type) + where
-
-
-COLLAPSE = "collapse"
-QUANTIZER, OPTIMIZER, KERNEL, UNKNOWN = "quantizer", "optimizer", "kernel", "unknown"
-
-
-@dataclass(frozen=True)
-class Flaw:
-    """Something that the judge of numbers found: a fault, or a collapse."""
-
-    kind: str
-    """`collapse` or, for a fault, who made it: `quantizer`, `optimizer`, `kernel`, or `unknown`."""
-    operator: str
-    cause: str
-    """A few words without names or numbers. Those of a fault may be unknown, and so empty."""
-    tensor: str
-    evidence: str
-    """What was measured, in sentences."""
-    nodes: tuple[str, ...] = ()
-    """The names of the nodes that would have to stay in float. A node need not have one."""
-    operators: tuple[str, ...] = ()
-    """Those nodes' operators."""
-
-    @property
-    def summary(self) -> str:
-        """The fingerprint: the same words for the same flaw, in any model and on any release."""
-        if self.kind == COLLAPSE:
-            return f"a collapse at {self.operator}: {self.cause}"
-        who = {KERNEL: "a kernel", UNKNOWN: "the quantizer or a kernel"}.get(self.kind)
-        cause = f": {self.cause}" if self.cause else ""
-        return f"{who or f'the {self.kind}'} is at fault in {self.operator}{cause}"
 
 
 @dataclass(frozen=True)
@@ -168,6 +138,8 @@ class Diagnosis:
     judged: int = 0
     """How many quantized nodes were compared with the float model's."""
     not_judged: list[NotJudged] = field(default_factory=list)
+    saturation_excused: bool = False
+    """Whether sums saturate on this CPU, and that was let pass since another symptom was sought."""
 
     @property
     def diverges(self) -> str | None:
@@ -181,10 +153,16 @@ class Observation:
     """Where the job failed, if it did."""
     unsupported: str | None = None
     """What the release lacks."""
+    other_platform: bool = False
+    """Whether it is this system or CPU, and not the release, that the trial cannot run on."""
+    unread_option: str | None = None
+    """The key of `extra_options` that the release does not read, if that is what it lacks."""
     too_new: str | None = None
     """The same, for a model that has to load all the same."""
     limit: str | None = None
     """What stopped the job from outside, such as a limit of time."""
+    over_budget: bool = False
+    """Whether that was the job's own limit of time or memory, which the user can raise."""
     signal: str | None = None
     exit_status: int | None = None
     """Set only if the process ended itself before the job did."""
@@ -202,6 +180,8 @@ class Observation:
     """Of the last transform: its name, `opset=N`, and each option as `KEY` and as `KEY=VALUE`."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     left_float: list[LeftFloat] = field(default_factory=list)
+    weights_in_constants: bool = False
+    """Whether the file did not shrink because most of its weights are in Constant nodes."""
     in_reference: bool = False
     """Whether it failed in `Trial.run_reference`, and so with no quantizer or optimizer at work."""
     reference_shapes: int = 0
@@ -218,6 +198,8 @@ class Observation:
     """Whether any process of a script gave ORT work to do."""
     returned: Any = None
     """What the job's function returned, as JSON."""
+    runtime: str = "cpu"
+    """The name of the runtime that runs the quantized models."""
     seconds: float = 0
     peak_bytes: int = 0
 
@@ -246,7 +228,7 @@ class Observation:
     @property
     def no_answer(self) -> str | None:
         """Why this says nothing about the release: a limit, or a failure of our own code."""
-        mismatch = self.failure and self.failure.type in ("Mismatch", OPTION_IGNORED)
+        mismatch = self.failure and (self.failure.type == "Mismatch" or self.failure.ignored)
         if self.stage == Stage.CHECK and self.ending and not (mismatch or self.limit):
             return f"the check itself failed, which is not ORT's doing: {self.ending}"
         ours = self.stage == Stage.SET_UP or (self.stage == Stage.COMPARE and not mismatch)
@@ -254,6 +236,15 @@ class Observation:
             return f"quantrepro itself failed, in its {self.stage.value} stage: {self.ending}"
         exhausted = self.failure and self.failure.out_of_memory
         return self.limit or ("it ran out of memory" if exhausted else None)
+
+    @property
+    def quantized_nothing(self) -> bool:
+        return bool(self.failure and self.failure.type == "NothingQuantized")
+
+    @property
+    def reference_is_unfit(self) -> bool:
+        """Whether the reference ran, but nothing can be compared with what it gave."""
+        return bool(self.failure and self.failure.type == "UnfitReference")
 
     @property
     def later_stderr(self) -> str:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import re
 from typing import Iterable, Sequence, Tuple, Union
 
-from quantrepro.judge.observation import OPTION_IGNORED, Observation
+from quantrepro.judge.flaws import AGAINST_FLOAT, AGAINST_UNOPTIMIZED, ignored_option_name
+from quantrepro.judge.observation import Observation
 
 Spellings = Union[str, Tuple[str, ...]]
 
@@ -201,17 +202,18 @@ class IgnoresOption(Symptom):
     kind = "option ignored"
 
     def __init__(self, option: str, text: Spellings = "") -> None:
-        self.texts = tuple(f"{option} is ignored: {each}" for each in _spellings(text))
+        self._breaches = _spellings(text)
+        self.texts = tuple(ignored_option_name(option, each) for each in _spellings(text))
 
     def evidence(self, seen: Observation) -> str | None:
         failure = seen.failure
-        if failure and failure.type == OPTION_IGNORED:
+        if failure and failure.ignored:
             return seen.ending if re.match(pattern_of(self.texts), failure.message) else None
         return None
 
     @property
     def specific(self) -> bool:
-        return not any(text.endswith(": ") for text in self.texts)
+        return all(self._breaches)
 
     def __str__(self) -> str:
         return " / ".join(text.rstrip(": ") for text in self.texts)
@@ -251,10 +253,6 @@ class WrongNumbers(Symptom):
 
     def __str__(self) -> str:
         return self.description
-
-
-AGAINST_FLOAT = "the outputs are far from the float model's"
-AGAINST_UNOPTIMIZED = "graph optimization changes the outputs"
 
 
 class Matches(Symptom):

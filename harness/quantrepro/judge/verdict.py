@@ -32,6 +32,8 @@ class Judgement(NamedTuple):
     """The name of the symptom that was reproduced, or that blocked."""
     in_control: bool = False
     """Whether it was the control that decided."""
+    other_platform: bool = False
+    """For `unsupported`: whether it is the system or the CPU, and not the release, that lacks."""
 
 
 def judge(
@@ -51,7 +53,7 @@ def judge(
         return Judgement(Verdict.ERROR, seen.no_answer)
     shown = None if seen.in_reference else first_showing(sought, seen)
     if seen.unsupported and not shown:
-        return Judgement(Verdict.UNSUPPORTED, seen.unsupported)
+        return Judgement(Verdict.UNSUPPORTED, seen.unsupported, other_platform=seen.other_platform)
     if control and control.no_answer:
         return _of_control(Judgement(Verdict.ERROR, control.no_answer))
     shown_by_control = first_showing(sought, control) if control else None
@@ -84,7 +86,7 @@ def with_allocation_named(seen: Observation, symptoms: Callable[[], Named]) -> O
 
 def _failed(seen: Observation, known: Callable[[], Named]) -> Judgement | None:
     if seen.unsupported:
-        return Judgement(Verdict.UNSUPPORTED, seen.unsupported)
+        return Judgement(Verdict.UNSUPPORTED, seen.unsupported, other_platform=seen.other_platform)
     if seen.ending:
         blockers = ((name, s) for name, s in known() if not isinstance(s, Warns))
         if blocker := first_showing(blockers, seen):

@@ -8,9 +8,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from quantrepro.inputs.log import Log, Raised
+from quantrepro.judge.fingerprint import NATIVE_CLASSES
 from quantrepro.judge.symptoms import Raises, Warns
 from quantrepro.known.spellings import first_place, texts_in
-from quantrepro.known.symptoms import NATIVE_CLASSES, Known
+from quantrepro.known.symptoms import Known
 
 LONGEST_QUOTE = 300
 FEWEST_WORDS, SHORTEST_FRAGMENT = 3, 18

@@ -5,21 +5,21 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from quantrepro.cases.catalog import for_symptoms
 from quantrepro.cases.module import CaseModule
+from quantrepro.cases.reach import METHODS, reach_of
 from quantrepro.core.columns import Column, Fix, find_fix
 from quantrepro.guest.case import Scenario
+from quantrepro.guest.transforms import NBits
+from quantrepro.judge.flaws import name_in
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.setting import ruled_out
 from quantrepro.stacks.declared import releases
 
-NATIVE_CLASSES = frozenset(
-    {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
-)
-"""The classes under which Python raises the errors of ORT's native code."""
 _FRAME = re.compile(r'(?m)^ +File "(?!<frozen).*')
 OTHER_RELEASE = (
     "that case's models do not show it on {release}, so this is another form of it, or another bug"
@@ -114,16 +114,48 @@ def known_in(cases: Iterable[CaseModule]) -> list[Known]:
     return [Known(name, module, symptom) for module, name, symptom in named if symptom.specific]
 
 
-def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
+class Recognition(NamedTuple):
+    known: list[Known]
+    """The symptoms that explain a trial's failure."""
+    resembles: list[tuple[Known, str]]
+    """Those that it shows but cannot be, each with the reason."""
+
+
+def recognize(
+    known: Iterable[Known], seen: Observation, release: Column | None, setting: Iterable[str] = ()
+) -> Recognition:
+    """The one matcher of known cases for a trial. `setting` adds to what the trial noted itself."""
+    setting, functions = (
+        {*setting, *seen.circumstances},
+        seen.failure.functions if seen.failure else (),
+    )
+    doubts = {
+        one: one.contradiction(release, setting) or _other_quantizer(one, seen)
+        for one in _shown_by(known, seen)
+    }
+    fitting = [one for one, doubt in doubts.items() if not doubt]
+    best = [one for one in fitting if not any(outdoes(other, one, functions) for other in fitting)]
+    return Recognition(best, [(one, doubt) for one, doubt in doubts.items() if doubt])
+
+
+def _other_quantizer(known: Known, seen: Observation) -> str | None:
+    """The same words belong to another bug under a quantizer that shares none of its code."""
+    reach, used = reach_of(known.module), set(seen.circumstances[:1]).intersection(METHODS)
+    if not (reach and reach.methods and used):
+        return None
+    only_nbits, never_nbits = reach.methods == {NBits.name}, NBits.name not in reach.methods
+    other = never_nbits if NBits.name in used else only_nbits
+    return "that case is about another quantizer" if other else None
+
+
+def _shown_by(known: Iterable[Known], seen: Observation) -> list[Known]:
     """Return those that a trial's exception shows. A signal alone is too little to go by."""
     message = seen.failure.message if seen.failure else ""
 
     def quotes(symptom: Symptom) -> bool:
         """An exported reproducer turns the other kinds into exceptions that quote them."""
         if isinstance(symptom, WrongNumbers):
-            return message.startswith(f"{symptom}: ") or symptom.is_called(
-                message.partition(". ")[0]
-            )
+            return message.startswith(f"{symptom}: ") or symptom.is_called(name_in(message))
         return isinstance(symptom, Warns) and symptom.is_in(message)
 
     def judged(symptom: Symptom) -> bool:
@@ -132,7 +164,7 @@ def explaining(known: Iterable[Known], seen: Observation) -> list[Known]:
         return bool(
             flaws
             and isinstance(symptom, WrongNumbers)
-            and symptom.is_called(flaws[0].summary, seen.circumstances)
+            and symptom.is_called(flaws[0].name, seen.circumstances)
         )
 
     def shows(symptom: Symptom) -> bool:

@@ -5,11 +5,12 @@ from multiprocessing.pool import ThreadPool
 
 from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.text import one_line
-from quantrepro.guest.inspection.faults import SATURATION
-from quantrepro.guest.observing import NothingQuantized
 from quantrepro.inputs.model import UserModel
-from quantrepro.judge.closeness import RELATIVE_ERROR
+from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint
+from quantrepro.judge.flaws import (
+    Cause,
+)
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import Matches, pattern_of
 from quantrepro.reduce.observer import Observer
@@ -18,7 +19,7 @@ from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.search import LEAST_ROOM
 from quantrepro.reduce.storage import reproducer_of
 from quantrepro.reduce.target import Target, symptoms_of
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.model_input import ModelInput
 
 
 def find_target(
@@ -75,8 +76,8 @@ def steady_target(
     shown = [(pair, seen) for seen in runs for pair in symptoms_of(seen, match).items()]
     if not shown:
         raise _no_symptom(runs[0], tolerance, where)
-    (fingerprint, text), first = min(shown, key=lambda pair: _rank(pair[0][0]))
-    if fingerprint.type == NothingQuantized.__name__:
+    (fingerprint, text), first = min(shown, key=lambda pair: _rank(pair[0][0], pair[1]))
+    if first.quantized_nothing and fingerprint.kind == "exception":
         raise BadInput(
             f"Nothing is quantized in {where}. That is so of any small enough model, so it is "
             "no symptom to keep."
@@ -90,9 +91,11 @@ def steady_target(
     return target
 
 
-def _rank(fingerprint: Fingerprint) -> tuple[bool, bool]:
+def _rank(fingerprint: Fingerprint, seen: Observation) -> tuple[bool, bool]:
     """A failure comes before a warning, and saturation, which is the CPU's doing, comes last."""
-    return fingerprint.text.endswith(SATURATION), fingerprint.kind == "warning"
+    judged = fingerprint.kind == "wrong numbers" and seen.failure and seen.failure.by_judge
+    saturates = bool(judged) and seen.diagnosis.flaws[0].cause == Cause.SATURATION
+    return saturates, fingerprint.kind == "warning"
 
 
 def _no_symptom(seen: Observation, tolerance: float | None, where: str) -> BadInput:

@@ -12,8 +12,7 @@ import onnx_ir as ir
 from quantrepro.cache import digest
 from quantrepro.core.syntax import PARSER_LOCK
 from quantrepro.engine.engine import Engine
-from quantrepro.engine.job import Job
-from quantrepro.guest.asked import Asked
+from quantrepro.guest.check_options import CheckOptions, Scrutiny
 from quantrepro.guest.checking import trace
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
 from quantrepro.guest.recipe import Recipe
@@ -23,7 +22,9 @@ from quantrepro.judge.verdict import with_allocation_named
 from quantrepro.reduce.reproducer import Array, Reproducer, Trace
 from quantrepro.reduce.storage import save_model
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.recipes import ModelInput, recipe_job, sized_job
+from quantrepro.trials.model_input import ModelInput
+from quantrepro.trials.outcome import JobSettings
+from quantrepro.trials.recipes import StagedModel, sized_job, try_recipe
 
 
 class Observer:
@@ -44,8 +45,7 @@ class Observer:
     def original(self, given: ModelInput, *, fresh: bool) -> Observation:
         """Run the user's own file, as `triage` does."""
         with self.engine.cache.folder() as folder:
-            job = self._job(given.recipe, folder, given.link_into(folder))
-            return self._observe(replace(job, fresh=fresh))
+            return self._try(given.recipe, StagedModel(folder, given.link_into(folder)), fresh)
 
     def candidate(self, reproducer: Reproducer, *, fresh: bool = False) -> Observation:
         """Different steps often lead to the same files, which are run only once unless `fresh`."""
@@ -53,8 +53,8 @@ class Observer:
             _write(reproducer, folder)
             key = repr([reproducer.recipe, *map(digest, sorted(folder.iterdir()))])
             if fresh or key not in self._seen:
-                job = self._job(reproducer.recipe, folder, reproducer.nbytes)
-                self._seen[key] = self._observe(replace(job, fresh=fresh))
+                staged = StagedModel(folder, reproducer.nbytes)
+                self._seen[key] = self._try(reproducer.recipe, staged, fresh)
                 self.unanswered = self.unanswered or self._seen[key].no_answer
         return self._seen[key]
 
@@ -71,18 +71,12 @@ class Observer:
         files = [self._traces / f"{number}.npz" for number in range(len(reproducer.samples))]
         return _reader([] if seen.trouble else names, files)
 
-    def _observe(self, job: Job) -> Observation:
-        return with_allocation_named(self.engine.observe(self.stack, job), lambda: self._named)
-
-    def _job(self, recipe: Recipe, folder: Path, size: int) -> Job:
-        asked = Asked(
-            other_shape=self.other_shape,
-            weigh=self.diagnose,
-            brief=not self.diagnose,
-            allow_saturation=not self.diagnose,
-        )
-        job = recipe_job(recipe, folder, size, asked)
-        return replace(job, watch=self.watch)
+    def _try(self, recipe: Recipe, staged: StagedModel, fresh: bool) -> Observation:
+        scrutiny = Scrutiny.WEIGHED if self.diagnose else Scrutiny.BRIEF
+        options = CheckOptions(scrutiny, self.other_shape, allow_saturation=not self.diagnose)
+        settings = JobSettings(watch=self.watch, fresh=fresh)
+        outcome = try_recipe(self.engine, self.stack, recipe, staged, options, settings)
+        return with_allocation_named(outcome.seen, lambda: self._named)
 
 
 def _write(reproducer: Reproducer, folder: Path) -> None:

@@ -23,7 +23,7 @@ from quantrepro.reduce.search import Search
 from quantrepro.reduce.target import Target
 from quantrepro.reduce.text import summary
 from quantrepro.stacks.stack import Environment, Stack
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.model_input import ModelInput
 
 Stop = Literal["timeout", "interrupt"]
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from quantrepro.guest.inspection.collapses import ADDS_UP
 from quantrepro.judge.closeness import RUINED
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text, warnings_of
+from quantrepro.judge.flaws import (
+    Cause,
+)
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Matches, Symptom
 from quantrepro.judge.verdict import Verdict, judge
@@ -40,9 +42,9 @@ class Target(Symptom):
         was, now = self.first.diagnosis, seen.diagnosis
         if now.numbers < min(was.numbers, FEWEST_NUMBERS):
             return False
-        if was.flaws and was.flaws[0].cause != ADDS_UP:
-            return bool(now.flaws) and now.flaws[0].summary == was.flaws[0].summary
-        if now.operator != was.operator or (now.flaws and now.flaws[0].cause != ADDS_UP):
+        if was.flaws and was.flaws[0].cause != Cause.ADDS_UP:
+            return bool(now.flaws) and now.flaws[0].name == was.flaws[0].name
+        if now.operator != was.operator or (now.flaws and now.flaws[0].cause != Cause.ADDS_UP):
             return False
         tolerance = RUINED if self.tolerance is None else self.tolerance
         ordinary = max(tolerance / 5, 2 * (was.rounding or 0))

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import unknown
-from quantrepro.stacks.stack import Stack
+from quantrepro.stacks.stack import Stack, StackKind
 
 DECLARATIONS = Path(__file__).with_name("stacks.toml")
 GRACE = timedelta(days=2)
@@ -39,6 +39,13 @@ def releases() -> tuple[Column, ...]:
     return tuple(stack.release for stack in declared().values() if stack.release)
 
 
+@cache
+def runtime_requirements() -> dict[str, tuple[str, ...]]:
+    """Return each runtime's name, with the packages that it needs beside a release's."""
+    table = tomllib.loads(DECLARATIONS.read_text(encoding="utf-8"))["runtimes"]
+    return {name: tuple(entry["requires"]) for name, entry in table.items()}
+
+
 def stack_named(name: str) -> Stack:
     """Return a declared stack by its name or, for ORT, by its bare release."""
     stack = declared().get(name) or declared().get(f"ort-{name}")
@@ -59,6 +66,7 @@ def _ort_stack(release: str, ort: dict[str, Any], locks: Path) -> Stack:
         requires=(f"onnxruntime=={release}", *ort["requires"], *also),
         as_of=uploaded + GRACE,
         ort=release,
+        kind=StackKind.RELEASE,
         lock=locks / f"ort-{release}.txt",
     )
 

@@ -11,9 +11,9 @@ from packaging.tags import Tag, compatible_tags, cpython_tags, platform_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from quantrepro.cache import digest
-from quantrepro.core.errors import BadInput, NoWheel
-from quantrepro.stacks.declared import releases, stack_named
-from quantrepro.stacks.stack import Stack, package_of
+from quantrepro.core.errors import BadInput, NoWheel, unknown
+from quantrepro.stacks.declared import releases, runtime_requirements, stack_named
+from quantrepro.stacks.stack import Stack, StackKind, package_of
 
 
 def derive(base: Stack, label: str, requires: Iterable[str]) -> Stack:
@@ -41,6 +41,14 @@ def overridden(base: Stack, versions: Mapping[str, str | None]) -> Stack:
     return replace(derive(base, label, [*kept, *pins]), overrides=pins)
 
 
+def on_runtime(base: Stack, name: str) -> Stack:
+    """`base` with the packages of a runtime, on which its trials then run quantized models."""
+    if name not in runtime_requirements():
+        raise unknown("runtime", name, runtime_requirements())
+    added = runtime_requirements()[name]
+    return replace(derive(base, name, [*base.requires, *added]) if added else base, runtime=name)
+
+
 def candidate(wheel: Path) -> Stack:
     """Return the newest release's stack, with a wheel in place of that release."""
     if not wheel.is_file():
@@ -64,6 +72,7 @@ def candidate(wheel: Path) -> Stack:
         ort=str(version),
         like=newest,
         wheel=wheel.resolve(),
+        kind=StackKind.CANDIDATE,
     )
 
 

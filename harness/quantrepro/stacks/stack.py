@@ -3,9 +3,21 @@
 import re
 from dataclasses import dataclass, field
 from datetime import date
+from enum import Enum, auto
 from pathlib import Path
 
 from quantrepro.core.columns import Column
+from quantrepro.guest.runtimes import CPU
+
+
+class StackKind(Enum):
+    RELEASE = auto()
+    """One of ORT's releases, perhaps with other packages beside it."""
+    CANDIDATE = auto()
+    """A build of ORT that stands in for a release, and is held to the newest one's history."""
+    TOOL = auto()
+    """An exporter, or a quantizer of another project, which may bring an ORT of its own."""
+    HOST = auto()
 
 
 @dataclass(frozen=True)
@@ -27,12 +39,25 @@ class Stack:
     overrides: tuple[str, ...] = ()
     """Exact pins among `requires` that move `as_of` forward to their own day."""
     wheel: Path | None = None
-    """A candidate build of ORT, which stands in for a release."""
+    """The file of a candidate."""
+    # A stack that has no lock is cached under its `repr`, and these change nothing in it.
+    kind: StackKind = field(default=StackKind.TOOL, repr=False)
+    runtime: str = field(default=CPU.name, repr=False)
+    """The name of the runtime on which its trials run quantized models."""
+
+    @property
+    def is_candidate(self) -> bool:
+        return self.kind == StackKind.CANDIDATE
+
+    @property
+    def as_typed(self) -> str:
+        """What selects it after `--ort`."""
+        return str(self.wheel or self.column)
 
     @property
     def release(self) -> Column | None:
         """The ORT release that this stack stands for: none for a tool or a candidate."""
-        return Column(self.ort) if self.ort and self.name.startswith("ort-") else None
+        return Column(self.ort) if self.ort and self.kind == StackKind.RELEASE else None
 
     @property
     def column(self) -> Column:
@@ -40,7 +65,7 @@ class Stack:
         return self.release or Column(self.name)
 
 
-HOST = Stack("host", python="")
+HOST = Stack("host", python="", kind=StackKind.HOST)
 """The harness's own interpreter, which writes hand-made graphs with its onnx."""
 
 

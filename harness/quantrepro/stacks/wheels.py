@@ -37,7 +37,7 @@ def this_platform() -> str:
 
 def lacking(stack: Stack, on: Platform | None = None) -> list[str]:
     """Return the packages that have no wheel here. It is empty too where that is not known."""
-    files = {} if stack.wheel else _files(stack, on or platforms.here())
+    files = {} if stack.is_candidate else _files(stack, on or platforms.here())
     return [package for package, file in files.items() if file is None]
 
 

@@ -6,7 +6,9 @@ from itertools import groupby
 
 from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.fingerprint import stable_text
-from quantrepro.judge.symptoms import AGAINST_UNOPTIMIZED
+from quantrepro.judge.flaws import (
+    AGAINST_UNOPTIMIZED,
+)
 from quantrepro.known.symptoms import Known
 from quantrepro.reports.document import (
     Bullets,
@@ -32,7 +34,7 @@ from quantrepro.triage.numbers import (
 from quantrepro.triage.plain_answer import plain_answer
 from quantrepro.triage.printed import printed_lines, script_output
 from quantrepro.triage.recognition import known_cases, telling_apart
-from quantrepro.triage.running import Triage
+from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 
 _EFFECTS = {
@@ -122,7 +124,7 @@ def _failure(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
     role = "Symptom" if failure.is_symptom else "Other failure" if verdicts.symptoms else "Failure"
     yield Heading(f"{role} {failure.label}, on {where(verdicts, failure.columns)}")
     raised, flaws = example.seen.failure, example.seen.diagnosis.flaws
-    if example.wrong_numbers and flaws and example.detail.startswith(flaws[0].summary):
+    if example.wrong_numbers and flaws and example.detail.startswith(flaws[0].name):
         yield Paragraph(example.detail[0].upper() + example.detail[1:])
     else:
         yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
@@ -210,6 +212,6 @@ def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
 def _needs_optimizer(trial: TriageTrial) -> bool:
     """Whether a quantized model's symptom is one that it lacks with graph optimization off."""
     named = trial.seen.failure and trial.seen.failure.wrong_numbers
-    judged = [flaw.summary for flaw in trial.seen.diagnosis.flaws[:1]]
+    judged = [flaw.name for flaw in trial.seen.diagnosis.flaws[:1]]
     ran = trial.seen.reference_shapes and trial.matched is None
     return bool(ran) and named in (None, AGAINST_UNOPTIMIZED, *judged)

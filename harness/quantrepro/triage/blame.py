@@ -1,18 +1,20 @@
 """Which package a change between two stacks follows, found by swapping packages between them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 from itertools import pairwise
 
+from quantrepro.core.columns import Column
 from quantrepro.stacks.derived import overridden
 from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.trial import TriageTrial
 
 ORT = "onnxruntime"
-SUSPECTS = ("onnx", "numpy", "protobuf")
+_SUSPECTS = ("onnx", "numpy", "protobuf")
+_MOST_BOUNDARIES = 8
 
 
 class Effect(Enum):
@@ -42,6 +44,27 @@ class Blame:
     swaps: list[Swap] = field(default_factory=list)
     follows: tuple[str, ...] = ()
     """Empty where the swaps do not decide."""
+
+
+def blame_boundaries(experiment: Experiment, verdicts: Verdicts) -> Iterator[Blame]:
+    """Yield what the symptom follows, at each of the last places where it comes or goes."""
+    if not verdicts.main_symptom:
+        return
+    example = verdicts.example(verdicts.main_symptom)
+    if example.seen.too_new or (example.failure and example.failure.origin.missing):
+        return  # the cause is known
+    pairs = boundaries(verdicts)[-_MOST_BOUNDARIES:]
+    if experiment.request.options.deps == "today":
+        base = next(stack for stack in experiment.request.stacks if stack.column == example.column)
+        label = Column(f"{example.column} as of its day")
+        then = experiment.trial(label, experiment.stack_of_its_day(base))
+        if (then.failed or then.passed) and not then.same_as(example):
+            pairs.insert(0, (then, replace(example, column=Column(f"{example.column} today"))))
+    suspects = list(dict.fromkeys([*_SUSPECTS, *experiment.added_packages]))
+    for before, after in pairs:
+        with experiment.engine.progress(f"Comparing {before.column} with {after.column}"):
+            found = blame(experiment, before, after, suspects)
+        yield found
 
 
 def boundaries(verdicts: Verdicts) -> list[tuple[TriageTrial, TriageTrial]]:

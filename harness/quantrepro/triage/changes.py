@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from quantrepro.guest.drift import ENUMS
-from quantrepro.guest.inspection.collapses import ADDS_UP, MASK, WEIGHT_SCALE
-from quantrepro.guest.inspection.faults import SATURATION
-from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Dynamic, Float16, NBits, Options, Static
-from quantrepro.judge.observation import COLLAPSE, Flaw
+from quantrepro.judge.flaws import (
+    Cause,
+    Flaw,
+    FlawKind,
+)
 
 _WEIGHTED = ("Conv", "Gemm", "MatMul")
 _UINT8: Options = {"weight_type": "QUInt8"}
@@ -60,20 +61,20 @@ def _usual_changes(recipe: Recipe, operators: frozenset[str]) -> Iterator[Change
 
 def changes_for(recipe: Recipe, flaws: Sequence[Flaw], operators: frozenset[str]) -> list[Change]:
     """Return those that answer the first flaw, likeliest first. Without one, aim at accuracy."""
-    saturates = any(flaw.cause == SATURATION for flaw in flaws[1:])
+    saturates = any(flaw.cause == Cause.SATURATION for flaw in flaws[1:])
     also: Options = {"reduce_range": True} if saturates else {}
-    flaw = flaws[0] if flaws else Flaw(COLLAPSE, "", ADDS_UP, "", "")
+    flaw = flaws[0] if flaws else Flaw(FlawKind.COLLAPSE, "", Cause.ADDS_UP, "", "")
     changes = [
         c
         for options in _options_for(recipe, flaw, operators)
         for c in _with(recipe, {**options, **also})
     ]
-    if recipe.mode != Dynamic.name and flaw.cause != SATURATION and operators & {*_WEIGHTED}:
+    if recipe.mode != Dynamic.name and flaw.cause != Cause.SATURATION and operators & {*_WEIGHTED}:
         # ConvInteger is slow, and on most releases takes only uint8 weights.
         place, added = (2, _UINT8) if "Conv" in operators else (1, _CAREFUL)
         kept = {k: v for k, v in recipe.options.items() if k == "use_external_data_format"}
         changes.insert(place, _instead(recipe, Dynamic.name, kept, added))
-    if flaw.kind == COLLAPSE and recipe.mode != Float16.name:
+    if flaw.kind == FlawKind.COLLAPSE and recipe.mode != Float16.name:
         changes.append(_instead(recipe, Float16.name, {}, {"keep_io_types": True}))
     return changes
 
@@ -90,16 +91,16 @@ def faster_if_static(recipe: Recipe) -> list[Change]:
 def _options_for(recipe: Recipe, flaw: Flaw, operators: frozenset[str]) -> Iterator[Options]:
     given, static = recipe.options, recipe.mode == Static.name
     eight_bits = static or recipe.mode == Dynamic.name
-    if flaw.cause == SATURATION:
+    if flaw.cause == Cause.SATURATION:
         yield {"reduce_range": True}
         yield {"activation_type": "QUInt8", **_UINT8} if static else _UINT8
         return
-    if flaw.cause == OUT_OF_RANGE and given.get("calibrate_method", "MinMax") != "MinMax":
+    if flaw.cause == Cause.OUT_OF_RANGE and given.get("calibrate_method", "MinMax") != "MinMax":
         yield {"calibrate_method": "MinMax"}
-    if flaw.cause in (WEIGHT_SCALE, ADDS_UP) and eight_bits:
+    if flaw.cause in (Cause.WEIGHT_SCALE, Cause.ADDS_UP) and eight_bits:
         yield {**_CAREFUL, **({"activation_type": "QUInt8"} if static else {})}
         yield {"per_channel": True}
-    if flaw.cause == ADDS_UP and recipe.mode == NBits.name:
+    if flaw.cause == Cause.ADDS_UP and recipe.mode == NBits.name:
         yield {"block_size": 16 if given.get("block_size", 128) <= 32 else 32}
         yield {"bits": 8}
     if flaw.nodes and all(flaw.nodes):
@@ -110,9 +111,9 @@ def _options_for(recipe: Recipe, flaw: Flaw, operators: frozenset[str]) -> Itera
         yield {"op_block_list": list(dict.fromkeys([*kept, *flaw.operators]))}
     present = [operator for operator in _WEIGHTED if operator in operators]
     sound = [operator for operator in present if operator not in flaw.operators]
-    if eight_bits and (only := present if flaw.kind == COLLAPSE and static else sound):
+    if eight_bits and (only := present if flaw.kind == FlawKind.COLLAPSE and static else sound):
         yield from [{"op_types_to_quantize": only}] if set(only) != operators else []
-    if flaw.kind != COLLAPSE:
+    if flaw.kind != FlawKind.COLLAPSE:
         yield from [{"extra_options": {}}] if given.get("extra_options") else []
         yield from [{"per_channel": False}] if given.get("per_channel") else []
         yield from [{"block_size": 32}] if recipe.mode == NBits.name else []
@@ -120,7 +121,7 @@ def _options_for(recipe: Recipe, flaw: Flaw, operators: frozenset[str]) -> Itera
             yield {
                 "quant_format": "QDQ" if given.get("quant_format") == "QOperator" else "QOperator"
             }
-    elif static and flaw.cause not in (MASK, OUT_OF_RANGE, WEIGHT_SCALE):
+    elif static and flaw.cause not in (Cause.MASK, Cause.OUT_OF_RANGE, Cause.WEIGHT_SCALE):
         sixteen = {"UseQDQContribOps": True, **given.get("extra_options", {})}
         yield {"quant_format": "QDQ", "activation_type": "QUInt16", "extra_options": sixteen}
 

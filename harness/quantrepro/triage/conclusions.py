@@ -7,11 +7,13 @@ from quantrepro.core.columns import Column, find_fix, spans
 from quantrepro.core.cpu import native_cpu
 from quantrepro.core.text import listed
 from quantrepro.engine.job import emulator
-from quantrepro.guest.inspection.sizes import SIZE_RATIO
 from quantrepro.guest.transforms import Dynamic
 from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
-from quantrepro.judge.observation import COLLAPSE
+from quantrepro.judge.figures import SIZE_RATIO
+from quantrepro.judge.flaws import (
+    FlawKind,
+)
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import FOR_THE_CASE
 from quantrepro.reports.document import code
@@ -20,8 +22,8 @@ from quantrepro.stacks.stack import package_of
 from quantrepro.stacks.wheels import this_platform
 from quantrepro.triage.dependencies import is_ort
 from quantrepro.triage.failures import DistinctFailure, Verdicts
-from quantrepro.triage.running import Triage
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.triage.result import Triage
+from quantrepro.trials.model_input import ModelInput
 
 _ITSELF = "itself with the optimizer off"
 
@@ -41,7 +43,7 @@ def on_release(found: Triage, verdicts: Verdicts, column: Column) -> str:
     trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     if failure:
         named = trial.wrong_numbers and trial.seen.failure and trial.seen.failure.wrong_numbers
-        judged = named in [flaw.summary for flaw in trial.seen.diagnosis.flaws]
+        judged = named in [flaw.name for flaw in trial.seen.diagnosis.flaws]
         return (
             f"{verdicts.on(column)}, {failure.label}: {named if judged else code(trial.gist, 120)}"
         )
@@ -100,7 +102,7 @@ def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
         yield f"Nothing ran on {where(verdicts, unrun)}, for want of wheels for {this_platform()}."
     if errors := verdicts.columns_with(Verdict.ERROR):
-        limited = any("its limit" in verdicts.trials[column].detail for column in errors)
+        limited = any(verdicts.trials[column].seen.over_budget for column in errors)
         hint = " `--timeout` and `--memory` raise the limits." if limited else ""
         yield f"There is no answer on {where(verdicts, errors)}.{hint}"
 
@@ -196,7 +198,9 @@ def _script_notes(script: Script, staged: Staged) -> Iterator[str]:
 
 def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
     if symptom.trials[0].wrong_numbers:
-        if any(flaw.kind != COLLAPSE for flaw in symptom.trials[0].seen.diagnosis.flaws[:1]):
+        if any(
+            flaw.kind != FlawKind.COLLAPSE for flaw in symptom.trials[0].seen.diagnosis.flaws[:1]
+        ):
             return "No release passes."
         return "No release passes, so it may be no bug, but a model that these options do not suit."
     given = found.request.given
@@ -208,7 +212,7 @@ def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
 
 def nothing_seen(found: Triage, verdicts: Verdicts) -> str:
     if any(map(verdicts.own_fault, verdicts.failures)):
-        if all(trial.quantized_nothing for trial in found.trials if trial.failed):
+        if all(trial.seen.quantized_nothing for trial in found.trials if trial.failed):
             return "Nothing was quantized, so nothing is learnt."
         if found.request.recipe:
             return "Nothing is learnt: it passes nowhere, so check the model, its data and options."

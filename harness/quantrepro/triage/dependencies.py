@@ -45,14 +45,15 @@ def at_any_version(extra: Iterable[Requirement], packages: Collection[str]) -> l
     return [each for each in freed if _adds_something(each)]
 
 
-def without(bases: Sequence[Stack], typed: Iterable[str]) -> list[Stack]:
+def without(base: Stack, typed: Iterable[str]) -> Stack:
     """A package that another declares stays, as it would in the reporter's environment."""
-    packages = list(map(package_of, typed))
+    if not (packages := list(map(package_of, typed))):
+        return base
     held = {package_of(line) for release in releases() for line in stack_named(release).requires}
     optional = held - {"onnxruntime", *_IN_EVERY_STACK}
     for package in set(packages) - optional:
         raise BadInput(f"--without takes one of {', '.join(sorted(optional))}, not {package!r}.")
-    return [overridden(base, dict.fromkeys(packages)) for base in bases]
+    return overridden(base, dict.fromkeys(packages))
 
 
 def with_extra(base: Stack, extra: list[Requirement]) -> Stack:

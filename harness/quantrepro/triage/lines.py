@@ -6,21 +6,40 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from quantrepro.core.columns import Column
-from quantrepro.judge.observation import Flaw, LeftFloat, NotJudged
+from quantrepro.judge.flaws import (
+    Flaw,
+    FlawKind,
+)
+from quantrepro.judge.observation import LeftFloat, NotJudged
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.log_symptoms import Likeness, Match
 from quantrepro.stacks.declared import releases
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.model_input import ModelInput
 
 if TYPE_CHECKING:  # these import the engine, which a log does without
     from quantrepro.triage.failures import Verdicts
-    from quantrepro.triage.running import Triage
+    from quantrepro.triage.result import Triage
 
 
 class CureLine(msgspec.Struct):
     change: str
     measured: dict[str, float]
     python: str
+
+
+class FlawLine(msgspec.Struct):
+    kind: FlawKind
+    operator: str
+    cause: str
+    tensor: str
+    evidence: str
+    nodes: tuple[str, ...] = ()
+    operators: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, flaw: Flaw) -> "FlawLine":
+        said = flaw.cause_name, flaw.tensor, flaw.evidence
+        return cls(flaw.kind, flaw.operator, *said, flaw.nodes, flaw.operators)
 
 
 class Line(msgspec.Struct, kw_only=True):
@@ -44,7 +63,7 @@ class Line(msgspec.Struct, kw_only=True):
     blame: list[str] | None = None
     remedies: dict[str, float] | None = None
     diverges: str | None = None
-    flaws: list[Flaw] = []
+    flaws: list[FlawLine] = []
     judged: int = 0
     not_judged: list[NotJudged] = []
     left_float: list[LeftFloat] = []
@@ -103,7 +122,7 @@ def _line(found: "Triage", verdicts: "Verdicts", column: Column) -> Line:
         blame=next((list(blame.follows) for blame in blames), None),
         remedies=None if cures is None else {cure.change: cure.error for cure in cures},
         diverges=seen.diagnosis.diverges if trial.wrong_numbers else None,
-        flaws=seen.diagnosis.flaws,
+        flaws=list(map(FlawLine.of, trial.flaws)),
         judged=seen.diagnosis.judged,
         not_judged=seen.diagnosis.not_judged,
         left_float=seen.left_float,

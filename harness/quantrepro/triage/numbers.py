@@ -6,19 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from quantrepro.core.columns import Column
 from quantrepro.core.text import counted, listed
 from quantrepro.guest.comparisons import SATURATES_TOO
-from quantrepro.guest.deciding import DIFFERENCE
 from quantrepro.guest.inspection.accounting import Unjudged
-from quantrepro.guest.inspection.coverage import QUANTIZED_SHARE
-from quantrepro.guest.inspection.ranges import OUT_OF_RANGE
-from quantrepro.guest.inspection.sizes import SIZE_RATIO
-from quantrepro.guest.timing import HIGH_TIME_RATIO, LOW_TIME_RATIO, TIME_RATIO
-from quantrepro.judge.closeness import RELATIVE_ERROR
-from quantrepro.judge.observation import Flaw
+from quantrepro.judge.figures import (
+    DIFFERENCE,
+    HIGH_TIME_RATIO,
+    LOW_TIME_RATIO,
+    QUANTIZED_SHARE,
+    RELATIVE_ERROR,
+    SIZE_RATIO,
+    SLOWER,
+    TIME_RATIO,
+)
+from quantrepro.judge.flaws import (
+    Cause,
+    Flaw,
+)
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.triage.conclusions import against_itself, where
 from quantrepro.triage.failures import Verdicts
-from quantrepro.triage.remedies import SLOWER, Remedies
-from quantrepro.triage.running import Triage
+from quantrepro.triage.remedies import Remedies
+from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 
 _IN_THE_SPANS = (RELATIVE_ERROR, SIZE_RATIO)
@@ -92,13 +99,13 @@ def _not_judged(trial: TriageTrial) -> Iterator[str]:
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
     """What the judge found besides what the symptom's own message says."""
     flaws, failure = trial.seen.diagnosis.flaws, trial.seen.failure
-    named = bool(flaws and failure and failure.wrong_numbers == flaws[0].summary)
+    named = bool(flaws and failure and failure.wrong_numbers == flaws[0].name)
     for number, flaw in enumerate(flaws[:4]):
         if number or not named:
             yield Paragraph(
                 f"{'There is also' if number else 'The likely cause is'} this: {_told(flaw)}"
             )
-    if flaws and flaws[0].cause == OUT_OF_RANGE:
+    if flaws and flaws[0].cause == Cause.OUT_OF_RANGE:
         yield Paragraph("Calibrate on more data, and on data like that which the model will meet.")
 
 
@@ -151,7 +158,7 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
             for cure in remedies.worked
         ]
         yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
-        if saturating := [cure for cure in remedies.worked if SATURATES_TOO in cure.remarks]:
+        if saturating := [cure for cure in remedies.worked if cure.saturates]:
             yield Paragraph(f"This goes for {len(saturating)} of them: {SATURATES_TOO}")
     for cure in remedies.worked[:_MOST_PASTED]:
         yield Paragraph(f"For {code(cure.change, 200)}:")
@@ -166,7 +173,7 @@ def _figure(measured: Mapping[str, float], name: str) -> str:
 
 
 def _told(flaw: Flaw) -> str:
-    return f"{flaw.summary}. {flaw.evidence}".strip()
+    return f"{flaw.name}. {flaw.evidence}".strip()
 
 
 def _saving(found: Triage, file: str) -> str:

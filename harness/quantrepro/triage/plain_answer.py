@@ -15,7 +15,7 @@ from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.numbers import quantized_share
 from quantrepro.triage.pins_answer import pins_answer
 from quantrepro.triage.printed import Swallowed, swallowed_errors
-from quantrepro.triage.running import Triage
+from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 
 _STAGES = {
@@ -69,7 +69,7 @@ def _what(found: Triage, symptom: DistinctFailure, example: TriageTrial) -> str:
     if known := symptom.likeliest(example):
         return what_is_wrong(known[0], sure=all(k.module is known[0].module for k in known))
     if example.wrong_numbers and (flaws := example.seen.diagnosis.flaws):
-        return f"The quantized model's numbers are wrong, since {_flaw(flaws[0].summary)}."
+        return f"The quantized model's numbers are wrong, since {_flaw(flaws[0].name)}."
     subject = _STAGES.get(example.seen.stage, "The model") if found.request.recipe else "The script"
     verb = "prints" if example.matched is not None and not example.seen.trouble else "fails with"
     said = f"{subject} {verb} {code(example.gist, 240)}"

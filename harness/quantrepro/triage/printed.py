@@ -12,7 +12,7 @@ from quantrepro.known.logs import match_log
 from quantrepro.known.symptoms import Known, warned
 from quantrepro.reports.document import Heading, Paragraph, Part, Verbatim
 from quantrepro.triage.conclusions import where
-from quantrepro.triage.running import Triage
+from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.scripts import printed_last
 

@@ -7,11 +7,13 @@ from functools import partial
 
 from quantrepro.core.columns import Column
 from quantrepro.engine.sweep import sweep
-from quantrepro.guest.inspection.faults import SATURATION
-from quantrepro.guest.inspection.sizes import IN_CONSTANT_NODES, NOT_SMALLER, SIZE_RATIO
+from quantrepro.guest.check_options import Scrutiny
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.timing import TIME_RATIO
-from quantrepro.judge.observation import COLLAPSE
+from quantrepro.judge.figures import NOT_SMALLER, SIZE_RATIO, SLOWER, TIME_RATIO
+from quantrepro.judge.flaws import (
+    Cause,
+    FlawKind,
+)
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.triage.changes import (
@@ -22,12 +24,10 @@ from quantrepro.triage.changes import (
     smaller_by_pre_processing,
     usual_changes,
 )
-from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.model_experiment import ModelExperiment
 from quantrepro.triage.trial import TriageTrial
-from quantrepro.trials.recipes import ModelInput
 
-SLOWER = 1.1
 _AT_ONCE, _AT_ONCE_IF_LARGE, _LARGE = 3, 2, 32 * 2**20
 """For wrong numbers: so many trials, and three more if none of them worked."""
 
@@ -38,7 +38,8 @@ class Cure:
     recipe: Recipe
     figures: dict[str, float]
     error: float
-    remarks: list[str]
+    saturates: bool
+    """Whether its sums saturate on this CPU, which is another matter than what it cures."""
 
     @property
     def python(self) -> str:
@@ -89,17 +90,20 @@ class Remedies:
         return min(self.worked, key=departure, default=None)
 
 
-def try_remedies(experiment: Experiment, failing: TriageTrial, verdicts: Verdicts) -> Remedies:
-    given = experiment.request.given
-    assert isinstance(given, ModelInput)
-    recipe, flaws = given.recipe, failing.seen.diagnosis.flaws
+def try_remedies(experiment: ModelExperiment, failing: TriageTrial, verdicts: Verdicts) -> Remedies:
+    experiment = experiment.checking(allow_saturation=not failing.wrong_numbers)
+    given = experiment.given
+    recipe, flaws = given.recipe, failing.flaws
     operators = given.model.operators
     limit = None if recipe.tolerance is None else min(recipe.tolerance, failing.cured_below)
     attempts = _Attempts(experiment, failing, math.inf if limit is None else limit)
-    experiment.allow_saturation = not failing.wrong_numbers
     if not failing.wrong_numbers:  # no option makes a file older
         opsets = [o.version for o in given.model.proto.opset_import if o.domain in ("", "ai.onnx")]
-        asked_for = changes_asked_by(failing.detail, recipe, min(opsets, default=0))
+        asked_for = changes_asked_by(
+            failing.failure.message if failing.failure else failing.matched or "",
+            recipe,
+            min(opsets, default=0),
+        )
         usual = usual_changes(recipe, operators)
         attempts.make([] if failing.seen.too_new else [*asked_for, *usual])
     else:
@@ -113,13 +117,12 @@ def try_remedies(experiment: Experiment, failing: TriageTrial, verdicts: Verdict
     return Remedies(failing.column, len(attempts.made), limit, attempts.best_first(), asked=recipe)
 
 
-def try_improvements(experiment: Experiment, passing: TriageTrial) -> Remedies | None:
+def try_improvements(experiment: ModelExperiment, passing: TriageTrial) -> Remedies | None:
     """Try to make a sound model smaller or faster, where it is not and the cause suggests how."""
-    recipe, seen = experiment.request.recipe, passing.seen
-    assert recipe
+    recipe, seen = experiment.given.recipe, passing.seen
     if seen.measured.get(TIME_RATIO, 0) > SLOWER and (changes := faster_if_static(recipe)):
         aim, figure, most = "faster", TIME_RATIO, seen.measured[TIME_RATIO] / SLOWER
-    elif any(IN_CONSTANT_NODES in remark for remark in seen.remarks):
+    elif seen.weights_in_constants:
         aim, figure, most = "smaller", SIZE_RATIO, NOT_SMALLER
         changes = smaller_by_pre_processing(recipe)
     else:
@@ -134,8 +137,9 @@ def try_improvements(experiment: Experiment, passing: TriageTrial) -> Remedies |
 
 
 class _Attempts:
-    def __init__(self, experiment: Experiment, start: TriageTrial, limit: float) -> None:
+    def __init__(self, experiment: ModelExperiment, start: TriageTrial, limit: float) -> None:
         self.experiment, self.start, self.limit = experiment, start, limit
+        self._brief = experiment.checking(scrutiny=Scrutiny.BRIEF)
         self.made: list[tuple[Change, TriageTrial]] = []
         self.worked: list[Cure] = []
 
@@ -144,7 +148,7 @@ class _Attempts:
         engine, column, stack = self.experiment.engine, self.start.column, self.start.stack
 
         def attempt(change: Change) -> tuple[Change, TriageTrial]:
-            return change, self.experiment.trial(column, stack, change.recipe, brief=True)
+            return change, self._brief.trial_of(change.recipe, column, stack)
 
         if not chosen:
             return
@@ -163,10 +167,10 @@ class _Attempts:
         with experiment.engine.progress(f"Trying {other}"):
             if experiment.request.shipping.quantize_on:
                 start, text = self.start, f"quantize on {other} instead"
-                trial = experiment.trial(start.column, start.stack, recipe, quantize_on=stack)
+                trial = experiment.trial_of(recipe, start.column, start.stack, quantize_on=stack)
             else:
                 text = f"onnxruntime=={other}"
-                trial = experiment.trial(other, experiment.stack_like(stack), recipe, brief=True)
+                trial = self._brief.trial_of(recipe, other, experiment.stack_like(stack))
         self._note(Change(text, recipe), trial)
 
     def best_first(self) -> list[Cure]:
@@ -176,20 +180,25 @@ class _Attempts:
         self.made.append((change, trial))
         if trial.passed and trial.error is not None and trial.error <= self.limit:
             self.worked.append(
-                Cure(*change, dict(trial.seen.measured), trial.error, trial.seen.remarks)
+                Cure(
+                    *change,
+                    dict(trial.seen.measured),
+                    trial.error,
+                    trial.seen.diagnosis.saturation_excused,
+                )
             )
 
 
 def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterator[Change]:
     """A remedy may mend one flaw and bare the next. Yield it with what answers that one."""
-    first = [flaw.summary for flaw in attempts.start.seen.diagnosis.flaws[:1]]
+    first = [flaw.name for flaw in attempts.start.flaws[:1]]
     for change, trial in attempts.made:
         if trial.wrong_numbers:
-            flaws = trial.seen.diagnosis.flaws
+            flaws = trial.flaws
             if not flaws:
-                again = attempts.experiment.trial(trial.column, trial.stack, change.recipe)
-                flaws = again.seen.diagnosis.flaws
-            if flaws and [flaws[0].summary] != first:
+                again = attempts.experiment.trial_of(change.recipe, trial.column, trial.stack)
+                flaws = again.flaws
+            if flaws and [flaws[0].name] != first:
                 further = changes_for(change.recipe, flaws, operators)[:2]
                 same = [each for each in further if each.recipe.mode == change.recipe.mode]
                 yield from (Change(f"{change.text}, {each.text}", each.recipe) for each in same)
@@ -197,14 +206,19 @@ def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterato
 
 
 def _another_release(
-    experiment: Experiment, failing: TriageTrial, verdicts: Verdicts
+    experiment: ModelExperiment, failing: TriageTrial, verdicts: Verdicts
 ) -> Column | None:
     """Return a release that may not have the failure, unless the sweep has shown one."""
     if quantizer := experiment.request.shipping.quantize_on:
         helps = failing.column != quantizer.column and failing.column in releases()
         return failing.column if helps else None
-    flaws = failing.seen.diagnosis.flaws
-    if verdicts.passes or not flaws or flaws[0].kind == COLLAPSE or flaws[0].cause == SATURATION:
+    flaws = failing.flaws
+    if (
+        verdicts.passes
+        or not flaws
+        or flaws[0].kind == FlawKind.COLLAPSE
+        or flaws[0].cause == Cause.SATURATION
+    ):
         return None
     recorded = [
         release

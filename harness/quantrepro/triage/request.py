@@ -14,7 +14,7 @@ from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.triage.shipping import Shipping, ShippingOptions
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.model_input import ModelInput
 
 
 @dataclass(frozen=True, kw_only=True)

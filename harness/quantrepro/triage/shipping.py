@@ -6,12 +6,12 @@ from pathlib import Path
 
 from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
-from quantrepro.guest.user_check import CheckName
+from quantrepro.guest.check_options import CheckName
 from quantrepro.inputs.files import MIB, read_bytes
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import parse_release, parse_spec
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.recipes import ModelInput
+from quantrepro.trials.model_input import ModelInput
 
 
 @dataclass(frozen=True, kw_only=True)

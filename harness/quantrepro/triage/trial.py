@@ -2,21 +2,19 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from quantrepro.core.columns import Column
-from quantrepro.guest.inspection.faults import SATURATION
-from quantrepro.guest.observing import NothingQuantized
-from quantrepro.judge.closeness import RELATIVE_ERROR
-from quantrepro.judge.fingerprint import Fingerprint, failure_of
-from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.flaws import (
+    Cause,
+)
+from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Judgement, Verdict, judge
 from quantrepro.known.symptoms import Known
-from quantrepro.stacks.stack import Stack
-from quantrepro.triage.sameness import Thrown, same_exception
+from quantrepro.trials.outcome import Outcome
+from quantrepro.trials.sameness import same_failure
 
 # [ONNXRuntimeError] : 1 : FAIL : Load model from q.onnx failed:, the node that ORT spells out
 # before its error, a place in ORT's source, or a log line's time and place
@@ -27,31 +25,22 @@ _BOILERPLATE = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class TriageTrial:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TriageTrial(Outcome):
     column: Column
-    stack: Stack
-    seen: Observation
-    packages: Mapping[str, str] = field(default_factory=dict)
     known: Sequence[Known] = ()
     """The known symptoms that explain its failure."""
     matched: str | None = None
     """The line in which `--match` was found."""
     resembles: Sequence[tuple[Known, str]] = ()
     """The known symptoms that it shows but cannot be, each with the reason."""
-    site: Path | None = None
-    """The stack's site-packages folder."""
-    no_wheel: bool = False
-    """Whether it did not run, since its stack cannot be made on this platform."""
+    as_run: Outcome | None = None
+    """The outcome before a script's conventions were applied, so that it can be read again."""
 
     @cached_property
     def judgement(self) -> Judgement:
         """What the judge says when no symptom is sought."""
         return judge((), self.seen, known=lambda: [(k.name, k.symptom) for k in self.known])
-
-    @cached_property
-    def fingerprint(self) -> Fingerprint | None:
-        return failure_of(self.seen)
 
     @property
     def passed(self) -> bool:
@@ -75,11 +64,7 @@ class TriageTrial:
             return False
         # That a quantized model does not load is a report in itself. Running depends on the data.
         never_ran = self.seen.stage == Stage.RUN and not self.seen.reference_shapes
-        return never_ran or failure.origin.accident or self.quantized_nothing
-
-    @property
-    def quantized_nothing(self) -> bool:
-        return bool(self.seen.failure and self.seen.failure.type == NothingQuantized.__name__)
+        return never_ran or failure.origin.accident or self.seen.quantized_nothing
 
     @property
     def detail(self) -> str:
@@ -95,39 +80,24 @@ class TriageTrial:
         return _BOILERPLATE.sub("", self.detail)
 
     @property
-    def error(self) -> float | None:
-        """A model's relative error against its control."""
-        return self.seen.measured.get(RELATIVE_ERROR)
-
-    @property
     def wrong_numbers(self) -> bool:
         return self.matched is None and bool(self.seen.failure and self.seen.failure.wrong_numbers)
 
     @property
     def saturates(self) -> bool:
         """Whether it failed for no other reason than that this CPU cuts sums of int8 products."""
-        return bool(self.seen.failure) and {f.cause for f in self.seen.diagnosis.flaws} == {
-            SATURATION
-        }
+        return bool(self.seen.failure) and {f.cause for f in self.flaws} == {Cause.SATURATION}
 
     @property
     def cured_below(self) -> float:
         """The error that counts as a cure: wrong numbers may merely slip under the tolerance."""
         return self.error / 2 if self.wrong_numbers and self.error else math.inf
 
-    @property
-    def _thrown(self) -> Thrown | None:
-        if self.seen.failure and self.fingerprint and self.fingerprint.kind == "exception":
-            return Thrown(self.seen.failure, self.fingerprint, self.site)
-        return None
-
     def same_as(self, other: "TriageTrial") -> bool:
         if self.matched is not None or other.matched is not None:
             return self.matched is not None and other.matched is not None
         if self.failed and other.failed and self.known and other.known:
             return any(mine.same_bug(theirs) for mine in self.known for theirs in other.known)
-        if (mine := self._thrown) and (theirs := other._thrown) and self.unfit == other.unfit:
-            return same_exception(mine, theirs)
         if self.fingerprint or other.fingerprint:
-            return (self.fingerprint, self.unfit) == (other.fingerprint, other.unfit)
+            return self.unfit == other.unfit and same_failure(self, other)
         return self.judgement.verdict == other.judgement.verdict

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.shell import command_line
-from quantrepro.judge.observation import ONLY_ON
 from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.wheels import this_platform
@@ -52,7 +51,7 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
         )
     if verdict == Verdict.ERROR:
         return Standing("no answer", recorded)
-    if verdict == Verdict.UNSUPPORTED and judgement.detail.startswith(ONLY_ON):
+    if judgement.other_platform:
         return Standing("skipped", recorded, remarks=(f"It did not run: {judgement.detail}.",))
     if no_wheel:
         if recorded == Verdict.UNSUPPORTED:

@@ -1,114 +1,68 @@
-"""A trial of a recipe on a user's model: its files and its job."""
+"""The one call that tries a recipe: from a runtime, a recipe and data to an outcome."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from quantrepro.core.errors import BadInput
+from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
-from quantrepro.guest.asked import Asked
+from quantrepro.engine.memory import capacity_gib
+from quantrepro.engine.watchdog import GIB
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
+from quantrepro.guest.check_options import CheckOptions
 from quantrepro.guest.checking import check_model
-from quantrepro.guest.files import DATA_FILE, EVALUATION_FILE, QUANTIZED_FOLDER, save_batches
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.transforms import TRANSFORMS
-
-if TYPE_CHECKING:  # these import onnx, which a log does without
-    from quantrepro.inputs.declared import Batch
-    from quantrepro.inputs.model import UserModel
-
-FLAGGED = [transform for transform in TRANSFORMS.values() if transform.function]
-"""The transforms that have a flag."""
+from quantrepro.guest.timing import time_model
+from quantrepro.stacks.stack import Stack
+from quantrepro.trials.model_input import ModelInput
+from quantrepro.trials.outcome import JobSettings, Outcome, outcome_of
 
 
 @dataclass(frozen=True)
-class ModelInput:
-    """A user's model, with what to do to it and the data to do it on."""
+class StagedModel:
+    """A folder with a model and its data, from which any number of trials can start."""
 
-    model: "UserModel"
-    recipe: Recipe
-    batches: "Sequence[Batch]"
-    generated: bool = False
-    """Whether the data was made up."""
-    evaluation: "Sequence[Batch] | None" = None
-    """What to compare on, if not on `batches`."""
-    reference: "UserModel | None" = None
-    """The float model, if `model` is quantized already."""
+    folder: Path
+    size: int
+    """In bytes."""
+    generated_data: bool = False
+    alone: bool = False
+    """Whether it is quantized already, and came without its float model."""
 
-    @property
-    def has_float_model(self) -> bool:
-        return self.recipe.quantizes or bool(self.reference)
-
-    def check_names(self) -> None:
-        """For options that a user typed. A reduced model's may name nodes that it has lost."""
-        from quantrepro.inputs.names import check_names_in_options  # it imports onnx
-
-        check_names_in_options(self.recipe, self.model.proto)
-
-    def link_into(self, folder: Path) -> int:
-        """Put the models and the data where a job copies them from, and return their size."""
-        (self.reference or self.model).link_into(folder)
-        if self.reference:
-            self.model.link_into(folder / QUANTIZED_FOLDER)
-        save_batches(folder / DATA_FILE, self.batches)
-        if self.evaluation:
-            save_batches(folder / EVALUATION_FILE, self.evaluation)
-        data = sum(file.stat().st_size for file in folder.glob("quantrepro-*.npz"))
-        return self.model.size + (self.reference.size if self.reference else 0) + data
+    @classmethod
+    def of(cls, given: ModelInput, folder: Path) -> "StagedModel":
+        return cls(folder, given.link_into(folder), given.generated, not given.has_float_model)
 
 
-def read_input(
-    path: Path,
+def try_recipe(
+    engine: Engine,
+    stack: Stack,
     recipe: Recipe,
-    data: Path | None,
-    evaluation: Path | None = None,
-    reference: Path | None = None,
-    seed: int = 0,
-    shapes: Sequence[str] = (),
-) -> ModelInput:
-    """Without `data`, batches are generated. Raises `BadInput` for what does not go together."""
-    # These import onnx and numpy, which a log does without.
-    from quantrepro.inputs.data import load_batches
-    from quantrepro.inputs.generated import generate_batches
-    from quantrepro.inputs.model import read_model, read_reference
-
-    model = read_model(path)
-    if reference and recipe.quantizes:
-        raise BadInput(
-            f"--reference is for a model that is quantized already, not --{recipe.mode}."
-        )
-    control = read_reference(reference, model) if reference else None
-    if not recipe.quantizes:
-        configured = recipe.options or recipe.pre_process is not None
-        # A float16 model is run as it is, unless the options show that it is to be quantized.
-        if not (model.quantized or control or (model.has_float16 and not configured)):
-            *flags, last = (f"--{transform.name}" for transform in FLAGGED)
-            raise BadInput(f"{path} is not quantized yet. Say how: {', '.join(flags)} or {last}.")
-        if configured:
-            raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
-    proto = (control or model).proto
-    try:
-        apart = load_batches(evaluation, proto) if evaluation else None
-    except BadInput as error:
-        raise BadInput(f"--eval-data: {error}") from error
-    if data or recipe.transform.calibrates or not apart:
-        batches = load_batches(data, proto) if data else generate_batches(proto, seed, shapes)
-        return ModelInput(model, recipe, batches, not data, apart, control)
-    return ModelInput(model, recipe, apart, reference=control)
+    model: StagedModel,
+    options: CheckOptions = CheckOptions(),  # noqa: B008 (it is frozen)
+    settings: JobSettings = JobSettings(),  # noqa: B008
+) -> Outcome:
+    """Quantize with the stack's ORT, run the result on the stack's runtime, and judge it."""
+    options = replace(options, generated_data=model.generated_data)
+    arguments = {"recipe": asdict(recipe), "options": asdict(options)}
+    job = sized_job(check_model, arguments, model.folder, model.size)
+    outcome = outcome_of(engine, stack, job, settings)
+    if model.alone and not outcome.seen.reference_is_unfit:
+        outcome.seen.in_reference = False  # a quantized model that does not load is a report itself
+    return outcome
 
 
-def recipe_job(recipe: Recipe, files: Path, size: int, asked: Asked) -> Job:
-    """`files` holds the model and its data, of `size` bytes."""
-    return sized_job(check_model, {"recipe": asdict(recipe), "asked": asdict(asked)}, files, size)
+def time_recipe(
+    engine: Engine, stack: Stack, recipe: Recipe, model: StagedModel, settings: JobSettings
+) -> dict[str, float]:
+    """Return the figures of `--speed`, if they can be had. No other trial may be running."""
+    job = sized_job(time_model, {"recipe": asdict(recipe)}, model.folder, model.size)
+    return dict(outcome_of(engine, stack, job, settings).seen.returned or {})
 
 
 def sized_job(call: Callable[..., Any], arguments: dict[str, Any], files: Path, size: int) -> Job:
     """Return a job whose limits grow with the `size` of its files, in bytes."""
-    # These import psutil, which a log does without.
-    from quantrepro.engine.memory import capacity_gib
-    from quantrepro.engine.watchdog import GIB
-
     # A quantizer holds about ten copies of the weights at its peak.
     memory = max(LITTLE_MEMORY_GIB, min(1 + 12 * size / GIB, capacity_gib()))
     seconds = round(300 + 2400 * size / GIB)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 
-from quantrepro.guest.inspection.collapses import MASK
-from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.network import Network
 from quantrepro.guest.inspection.operators import float_operator, operands
 from quantrepro.guest.inspection.rounding import Grid, rounding_of
 from quantrepro.guest.inspection.walking import Walk
 from quantrepro.judge.closeness import Closeness
-from quantrepro.judge.observation import COLLAPSE, Flaw
+from quantrepro.judge.flaws import (
+    Cause,
+    Flaw,
+    FlawKind,
+)
 
 _FLATTENS_A_SOFTMAX = 16
 """In steps of this size, scores either tie or differ by a factor of millions."""
@@ -35,13 +37,13 @@ def masked_scores(network: Network) -> list[Flaw]:
                 f"`{scores.values}` is rounded in steps of {grid.scale:.2g}, down to {low:.3g}, "
                 "which leaves nothing of the scores."
             )
-            flaws.append(Flaw(COLLAPSE, "Softmax", MASK, node.output[0], said))
+            flaws.append(Flaw(FlawKind.COLLAPSE, "Softmax", Cause.MASK, node.output[0], said))
     return flaws
 
 
 def is_only_saturation(flaws: list[Flaw], change: Closeness) -> bool:
     """Whether sums saturate, and it takes the float model to say if that matters."""
-    return {flaw.cause for flaw in flaws} == {SATURATION} and not change.lost
+    return {flaw.cause for flaw in flaws} == {Cause.SATURATION} and not change.lost
 
 
 def doubt_about_saturation(walk: Walk, change: Closeness) -> str | None:

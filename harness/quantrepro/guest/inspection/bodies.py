@@ -87,7 +87,7 @@ def _as_model(
             model.graph.node.insert(0, helper.make_node("Identity", [name], [own]))
     for field in ("node", "initializer", "sparse_initializer", "output"):
         getattr(model.graph, field).extend(getattr(graph, field))
-    return Network(network.path, model)
+    return Network(network.path, model, network.runtime)
 
 
 def _inputs_of(network: Network, node: Node, known: Sequence[str], feeds: Feeds) -> list[list[Any]]:

@@ -13,28 +13,32 @@ from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.network import Node, names_read_by
 from quantrepro.guest.inspection.output_kinds import moved_into
 from quantrepro.guest.inspection.pairing import Pairing
-from quantrepro.guest.inspection.ranges import OUT_OF_RANGE, is_often_exceeded
+from quantrepro.guest.inspection.ranges import is_often_exceeded
 from quantrepro.guest.inspection.reruns import simulated
 from quantrepro.guest.inspection.rounding import Grid, NarrowFloat
 from quantrepro.guest.inspection.suspects import Suspect
 from quantrepro.guest.inspection.tensors import Extent, clamp_after, extent_of
 from quantrepro.guest.inspection.walking import Walk
 from quantrepro.judge.closeness import LARGEST_PROBABILITY, Closeness
-from quantrepro.judge.observation import COLLAPSE, Flaw
+from quantrepro.judge.flaws import (
+    Cause,
+    Flaw,
+    FlawKind,
+)
 from quantrepro.judge.signal import loss
 
-MASK = "the attention mask sets the range of the scores"
-SHARED_RANGE = "its inputs share one range"
-WEIGHT_SCALE = "one scale covers the whole weight"
-ADDS_UP = "rounding to so few bits adds up"
-_OVERFLOW, _UNDERFLOW = (
-    "its values are too large for the type",
-    "its values are too small for the type",
+_LIKELIEST_FIRST = (
+    *(
+        Cause.MASK,
+        Cause.SHARED_RANGE,
+        Cause.OVERFLOW,
+        Cause.OUT_OF_RANGE,
+        Cause.OFFSET,
+        Cause.WIDE_RANGE,
+        Cause.UNDERFLOW,
+    ),
+    *(Cause.OUTLIERS, Cause.WEIGHT_SCALE),
 )
-_OFFSET = "an offset sets the range"
-_WIDE = "its range is far wider than its values"
-_OUTLIERS = "a few large values set the range"
-_LIKELIEST_FIRST = (MASK, SHARED_RANGE, _OVERFLOW, OUT_OF_RANGE, _OFFSET, _WIDE, _UNDERFLOW)
 
 _NOTICEABLE, _HARMFUL = 0.05, 0.25
 """Shares of an output's variation."""
@@ -49,18 +53,20 @@ def confirmed_collapse(pairing: Pairing, walk: Walk, runs: Runs, real: Closeness
         return _collapse(pairing, walk, _cause_of(pairing, walk, plain[0]), plain)
     if real.severity < _NOTICEABLE:
         return None
-    groups: dict[str, list[Suspect]] = {}
+    groups: dict[Cause, list[Suspect]] = {}
     for suspect in walk.suspects:
         groups.setdefault(_cause_of(pairing, walk, suspect), []).append(suspect)
     # Any calibration misses a stray large value. That counts only if it ruins the outputs.
-    if not (real.lost or any(_clips_many(pairing, walk, s) for s in groups.get(OUT_OF_RANGE, ()))):
-        groups.pop(OUT_OF_RANGE, None)
-    causes = [cause for cause in (*_LIKELIEST_FIRST, _OUTLIERS, WEIGHT_SCALE) if cause in groups]
+    if not (
+        real.lost or any(_clips_many(pairing, walk, s) for s in groups.get(Cause.OUT_OF_RANGE, ()))
+    ):
+        groups.pop(Cause.OUT_OF_RANGE, None)
+    causes = [cause for cause in _LIKELIEST_FIRST if cause in groups]
     for cause in causes[:_MOST_SIMULATIONS]:
         alone = runs.closeness(simulated(pairing, runs.batches, groups[cause]))
         harm = min(alone.severity, real.severity)
         # Most tensors of a trained model have a few large values, and most weights too.
-        least = _HARMFUL if cause in (_OUTLIERS, WEIGHT_SCALE) else _NOTICEABLE
+        least = _HARMFUL if cause in (Cause.OUTLIERS, Cause.WEIGHT_SCALE) else _NOTICEABLE
         if harm >= max(least, min(real.severity / 2, _HARMFUL)):
             return _collapse(pairing, walk, cause, groups[cause])
     return None
@@ -75,7 +81,7 @@ def accumulated_collapse(pairing: Pairing, walk: Walk) -> Flaw:
     said = "No step is wrong, and no one range is to blame."
     said += f" The step that loses most is `{worst[0]}`: {min(walk.losses[worst[0]], 1):.0%}."
     names, operators = tuple(n.name for n in nodes), tuple(n.op_type for n in nodes)
-    return Flaw(COLLAPSE, operators[0], ADDS_UP, worst[0], said, names, operators)
+    return Flaw(FlawKind.COLLAPSE, operators[0], Cause.ADDS_UP, worst[0], said, names, operators)
 
 
 def _shows_in_an_output(pairing: Pairing, walk: Walk, runs: Runs, suspect: Suspect) -> bool:
@@ -91,33 +97,33 @@ def _clips_many(pairing: Pairing, walk: Walk, suspect: Suspect) -> bool:
     return isinstance(grid, Grid) and is_often_exceeded(pairing, name, walk.extents[name], grid)
 
 
-def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:
+def _cause_of(pairing: Pairing, walk: Walk, suspect: Suspect) -> Cause:
     import numpy as np
 
     if suspect.weight:
-        return WEIGHT_SCALE
+        return Cause.WEIGHT_SCALE
     network, rounding = pairing.original, pairing.twins[suspect.tensor].rounding
     if not (extent := walk.extents.get(suspect.tensor)):
-        return _OUTLIERS
+        return Cause.OUTLIERS
     sample = extent.sample[np.isfinite(extent.sample)].clip(*clamp_after(network, suspect.tensor))
     if isinstance(rounding, NarrowFloat):
         if extent.largest > rounding.largest:
-            return _OVERFLOW
-        return _UNDERFLOW if extent.largest < 8 * rounding.finest else _OFFSET
+            return Cause.OVERFLOW
+        return Cause.UNDERFLOW if extent.largest < 8 * rounding.finest else Cause.OFFSET
     # The range may come from padding that these very batches do not have.
     low = min(extent.low, rounding.range[0] if isinstance(rounding, Grid) else 0)
     scores = np.abs(sample[sample > low / 2]).max(initial=0)
     readers = [node.op_type for node in network.consumers.get(suspect.tensor, [])]
     if "Softmax" in readers and -low > max(8 * scores, _LEAST_MASK) and scores:
-        return MASK
+        return Cause.MASK
     if isinstance(rounding, Grid) and loss(rounding.clipped(sample), sample) >= _HARMFUL:
-        return OUT_OF_RANGE
+        return Cause.OUT_OF_RANGE
     makers = [network.producers.get(name) for name in _range_setters(pairing, walk, suspect.tensor)]
     if isinstance(rounding, Grid) and max(map(abs, rounding.range)) > 8 * extent.largest:
-        return _WIDE
+        return Cause.WIDE_RANGE
     if any(node and node.op_type == "Concat" for node in makers):
-        return SHARED_RANGE
-    return _OFFSET if abs(sample.mean()) > 8 * sample.std() else _OUTLIERS
+        return Cause.SHARED_RANGE
+    return Cause.OFFSET if abs(sample.mean()) > 8 * sample.std() else Cause.OUTLIERS
 
 
 def _range_setters(pairing: Pairing, walk: Walk, tensor: str) -> list[str]:
@@ -138,7 +144,7 @@ def _extent(pairing: Pairing, walk: Walk, name: str) -> Extent | None:
     return extent_of([network.array(name)]) if name in network.weights else walk.extents.get(name)
 
 
-def _collapse(pairing: Pairing, walk: Walk, cause: str, suspects: Sequence[Suspect]) -> Flaw:
+def _collapse(pairing: Pairing, walk: Walk, cause: Cause, suspects: Sequence[Suspect]) -> Flaw:
     network, first = pairing.original, suspects[0]
     steps = {step.tensor: step for step in pairing.steps}
     nodes: dict[str, Node] = {}
@@ -152,7 +158,7 @@ def _collapse(pairing: Pairing, walk: Walk, cause: str, suspects: Sequence[Suspe
                 if len([n for n in own[-1].input if n in walk.extents]) != 1:
                     break
         nodes.update((node.output[0], node) for node in own)
-    operator = {MASK: "Softmax", SHARED_RANGE: "Concat"}.get(
+    operator = {Cause.MASK: "Softmax", Cause.SHARED_RANGE: "Concat"}.get(
         cause, steps[first.victim].node.op_type
     )
     count = len({suspect.tensor for suspect in suspects}) - 1
@@ -160,7 +166,7 @@ def _collapse(pairing: Pairing, walk: Walk, cause: str, suspects: Sequence[Suspe
     evidence = f"{first.what}. {_what_set_the_range(pairing, walk, first)}{others}"
     names = tuple(node.name for node in nodes.values())
     operators = tuple(node.op_type for node in nodes.values())
-    return Flaw(COLLAPSE, operator, cause, first.tensor, evidence, names, operators)
+    return Flaw(FlawKind.COLLAPSE, operator, cause, first.tensor, evidence, names, operators)
 
 
 def _what_set_the_range(pairing: Pairing, walk: Walk, suspect: Suspect) -> str:

@@ -15,9 +15,9 @@ from quantrepro.guest.inspection.weights import size_of_weight
 from quantrepro.guest.models import is_quantized
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.transforms import NODE_LISTS
+from quantrepro.judge.figures import QUANTIZED_SHARE
 from quantrepro.judge.observation import LeftFloat
 
-QUANTIZED_SHARE = "share of weights quantized"
 _ALMOST_NOTHING = 0.1
 _FEWEST_LEFT = 64
 _WORTH_A_WORD = 0.01

@@ -15,25 +15,21 @@ from quantrepro.guest.inspection.alone import (
 from quantrepro.guest.inspection.bodies import Body
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.collapses import accumulated_collapse, confirmed_collapse
-from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.inspection.output_kinds import output_kinds
 from quantrepro.guest.inspection.pairing import Pairing
 from quantrepro.guest.inspection.ranges import Calibration, range_flaws
 from quantrepro.guest.inspection.reruns import healed
 from quantrepro.guest.inspection.rounding import HALF
 from quantrepro.guest.inspection.walking import LEAST_FAULT, Walk, walk_through
-from quantrepro.guest.inspection.whole_runs import OUTPUTS, ordinary_change, whole_run_fault
+from quantrepro.guest.inspection.whole_runs import ordinary_change, whole_run_fault
 from quantrepro.judge.closeness import RUINED, Closeness
-from quantrepro.judge.observation import (
-    COLLAPSE,
-    KERNEL,
-    OPTIMIZER,
-    QUANTIZER,
-    UNKNOWN,
-    Diagnosis,
+from quantrepro.judge.flaws import (
+    OUTPUTS,
+    Cause,
     Flaw,
-    NotJudged,
+    FlawKind,
 )
+from quantrepro.judge.observation import Diagnosis, NotJudged
 
 _WORSE = 1.2
 _SMALL_ERROR = 0.02
@@ -45,7 +41,7 @@ _SENTINEL = 1e8
 @dataclass
 class Examination:
     ordinary: float
-    """The relative error by which another honest run of the quantized model could differ."""
+    """The relative error by which another correct run of the quantized model could differ."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     remarks: list[str] = field(default_factory=list)
     doubt: str | None = None
@@ -117,7 +113,9 @@ def _examine_body(body: Body, outside: Closeness) -> Diagnosis:
     inside = runs.closeness(actual)
     found = examine(body.pairing, runs, inside, Calibration(batches, None), None).diagnosis
     if not outside.lost and outside.severity < inside.severity / 2:
-        found.flaws = [f for f in found.flaws if f.kind != COLLAPSE and f.cause != SATURATION]
+        found.flaws = [
+            f for f in found.flaws if f.kind != FlawKind.COLLAPSE and f.cause != Cause.SATURATION
+        ]
     return found
 
 
@@ -127,9 +125,9 @@ def _flaws_in_the_steps(
     """Return them in the order in which they should be mended."""
     order = {name: number for number, name in enumerate(pairing.twins)}
     faults = [*range_flaws(pairing, walk, runs, calibration), *_harmful(pairing, walk, runs, real)]
-    faults.sort(key=lambda flaw: (flaw.kind == COLLAPSE, order[flaw.tensor]))
+    faults.sort(key=lambda flaw: (flaw.kind == FlawKind.COLLAPSE, order[flaw.tensor]))
     # A wrong graph can look like a collapse. A kernel cannot, as suspects are tried in float.
-    written = [flaw for flaw in faults if flaw.kind not in (OPTIMIZER, KERNEL)]
+    written = [flaw for flaw in faults if flaw.kind not in (FlawKind.OPTIMIZER, FlawKind.KERNEL)]
     collapse = None if written else confirmed_collapse(pairing, walk, runs, real)
     return [*filter(None, [collapse]), *written, *(flaw for flaw in faults if flaw not in written)]
 
@@ -152,12 +150,18 @@ def _harmful(pairing: Pairing, walk: Walk, runs: Runs, overall: Closeness) -> li
     # On such a CPU nearly every model has some sums cut, and most are none the worse for it.
     # That is weighed on all the data, since `runs` may be just the batch that went worst.
     matters = min(real, overall.severity) > LEAST_FAULT * ordinary
-    return [flaw for flaw in walk.faults if matters or flaw.cause != SATURATION]
+    return [flaw for flaw in walk.faults if matters or flaw.cause != Cause.SATURATION]
 
 
 def _unexplained_loss(pairing: Pairing, walk: Walk, real: Closeness) -> Flaw:
     if pairing.alone or walk.stopped or math.isinf(real.error) or not walk.losses:
-        return Flaw(OPTIMIZER if pairing.alone else UNKNOWN, OUTPUTS, "", real.lost[0].output, "")
+        return Flaw(
+            FlawKind.OPTIMIZER if pairing.alone else FlawKind.UNKNOWN,
+            OUTPUTS,
+            None,
+            real.lost[0].output,
+            "",
+        )
     return accumulated_collapse(pairing, walk)
 
 
@@ -175,7 +179,7 @@ def _unexplained_error(not_judged: Sequence[NotJudged], real: Closeness) -> str 
 def _harmless(pairing: Pairing, walk: Walk) -> list[str]:
     """Return remarks on what is wrong on the way, and leaves the outputs sound."""
     faults = [
-        f"At `{flaw.tensor}` {flaw.summary}, but the outputs are little the worse for it."
+        f"At `{flaw.tensor}` {flaw.name}, but the outputs are little the worse for it."
         for flaw in walk.faults[:1]
     ]
     overflows = [
@@ -189,10 +193,10 @@ def _harmless(pairing: Pairing, walk: Walk) -> list[str]:
 
 def _merged(flaws: Sequence[Flaw]) -> list[Flaw]:
     """Return one of each sort, with the nodes of all of that sort."""
-    sorts: dict[tuple[str, ...], list[Flaw]] = {}
+    sorts: dict[tuple[FlawKind, str, str], list[Flaw]] = {}
     for flaw in flaws:
-        whose = flaw.operator if flaw.kind == QUANTIZER or not flaw.cause else ""
-        sorts.setdefault((flaw.kind, flaw.cause, whose), []).append(flaw)
+        whose = flaw.operator if flaw.kind == FlawKind.QUANTIZER or not flaw.cause else ""
+        sorts.setdefault((flaw.kind, flaw.cause_name, whose), []).append(flaw)
     merged = []
     for first, *others in sorts.values():
         more = f" The same goes for {len(others)} more node{'s' * (len(others) > 1)}."

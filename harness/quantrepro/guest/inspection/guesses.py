@@ -9,14 +9,13 @@ from quantrepro.guest.inspection.network import Node, attributes_of
 from quantrepro.guest.inspection.operators import float_operator, operands
 from quantrepro.guest.inspection.pairing import WEIGHTED, Step
 
-THE_NODE = "the node"
 _MOST_NODES = 24
 
 
 class Guess(NamedTuple):
     node: Node
-    what: str
-    """What it is without, as the subject of a sentence."""
+    part: str
+    """The attribute that it is without, or `bias`. It is empty for the whole node."""
     nodes: list[Node]
     """The step's float nodes, without that."""
     shows: bool
@@ -26,8 +25,8 @@ class Guess(NamedTuple):
 def guesses(step: Step) -> Iterator[Guess]:
     nodes = step.original.nodes
     for place, node in enumerate(nodes[:_MOST_NODES]):
-        for what, other, shows in _without_one_thing(node, step):
-            yield Guess(node, what, [*nodes[:place], other, *nodes[place + 1 :]], shows)
+        for part, other, shows in _without_one_thing(node, step):
+            yield Guess(node, part, [*nodes[:place], other, *nodes[place + 1 :]], shows)
 
 
 def _without_one_thing(node: Node, step: Step) -> Iterator[tuple[str, Node, bool]]:
@@ -39,17 +38,17 @@ def _without_one_thing(node: Node, step: Step) -> Iterator[tuple[str, Node, bool
     )
     for name in node.input[:2]:
         passing_on = helper.make_node("Identity", [name], node.output[:1])
-        yield THE_NODE, passing_on, len(theirs) < len(ours)
+        yield "", passing_on, len(theirs) < len(ours)
     for number, (name, value) in enumerate(attributes_of(node).items()):
         copy = deepcopy(node)
         del copy.attribute[number]
         before, after = (
             sum(attributes_of(n).get(name) == value for n in s) for s in (ours, theirs)
         )
-        yield f"its {name}", copy, after < before
+        yield name, copy, after < before
     if WEIGHTED.search(node.op_type) and len(node.input) == 3:
         copy = deepcopy(node)
         del copy.input[2]
         adds = any(each.op_type == "Add" for each in step.quantized.nodes)
         has_one = any(operand.values for each in theirs for operand in operands(each)[2:3])
-        yield "its bias", copy, not (has_one or (adds and not theirs))
+        yield "bias", copy, not (has_one or (adds and not theirs))

@@ -9,6 +9,7 @@ from typing import Any, Callable, Container, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.graphs import Array, subgraphs_of
 from quantrepro.guest.inspection.packing import NOT_IN_NUMPY, decoded
+from quantrepro.guest.runtimes import CPU, Runtime, SessionSettings
 
 FLOAT32, UINT8, INT8, INT32, FLOAT16 = 1, 2, 3, 6, 10
 """ONNX's numbers for these types."""
@@ -28,9 +29,10 @@ class Piece(NamedTuple):
 
 
 class Network:
-    def __init__(self, path: Path, proto: Any = None) -> None:
+    def __init__(self, path: Path, proto: Any = None, runtime: Runtime = CPU) -> None:
         """`proto` stands in for the file's model, and finds its external data there."""
         self.path, self.proto = path, proto or _with_functions_inlined(path)
+        self.runtime = runtime
         graph = self.proto.graph
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
         """Initializers, and the tensors of Constant nodes."""
@@ -127,20 +129,11 @@ class Network:
         If it is `shaped`, they must have these shapes too: some kernels and fusions need to know.
         The graph that the optimizer makes of it is saved as `optimized`, if that is given.
         """
-        import onnxruntime as ort
-
-        options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-        if optimized:  # the highest level lays tensors out for this CPU, and cannot be read back
-            options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
-            options.optimized_model_filepath = str(optimized)
-        elif not optimize:
-            options.graph_optimization_level = levels.ORT_DISABLE_ALL
+        settings = SessionSettings(optimize, save_optimized=optimized, throwaway=True)
         path = self.path.with_name("quantrepro-piece.onnx")  # beside any external data
         path.write_bytes(self._model(piece, like, weights, shaped).SerializeToString())
         try:
-            session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+            session = self.runtime.open(path, settings)
         finally:
             path.unlink()
 

@@ -1,49 +1,60 @@
 """What ORT's documentation promises of each option, checked in the quantized model.
 
-Each check yields the ways in which its promise is broken. The first sentence of one has no names or
-numbers, since it is the fingerprint. A check says nothing where the documentation leaves room.
+Each check yields the ways in which its promise is broken. It says nothing where the documentation
+leaves room.
 """
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 from quantrepro.guest.graphs import nodes_of, subgraphs_of
 from quantrepro.guest.inspection.network import attributes_of
 from quantrepro.guest.inspection.outcome import MULTIPLYING, TYPE_NUMBERS, Outcome
+from quantrepro.judge.flaws import Breach, IgnoredOption
 
-Broken = Iterator[str]
 
-SAME_WITHOUT = "the model is the same without it"
+class _Found(NamedTuple):
+    """The fields of an `IgnoredOption` that follow the option."""
+
+    breach: Breach
+    place: str = ""
+    detail: str = ""
+    reader: str = ""
+
+
+Broken = Iterator[_Found]
+
 _LARGEST_INTERNAL = 1024
 """onnx keeps tensors of fewer bytes in the model's own file."""
 
 
-def broken_promise(outcome: Outcome, option: str) -> str | None:
+def broken_promise(outcome: Outcome, option: str) -> IgnoredOption | None:
     if option not in PROMISES:
         raise ValueError(f"no promise of {option} can be checked, only of {', '.join(PROMISES)}")
     value = outcome.options.get(option)
-    return None if value is None else next(PROMISES[option](outcome, value), None)
+    found = None if value is None else next(PROMISES[option](outcome, value), None)
+    return IgnoredOption(option, *found) if found else None
 
 
 def _weight_type(outcome: Outcome, name: str) -> Broken:
     for _, weights in outcome.product_weights():
         if weights.type != TYPE_NUMBERS.get(name, weights.type):
-            yield f"the weights of {weights.user} have another type. See `{weights.tensor}`."
+            yield _Found(Breach.WEIGHT_TYPE, weights.tensor, reader=weights.user)
 
 
 def _activation_type(outcome: Outcome, name: str) -> Broken:
     for each in outcome.activations():
         if each.type != TYPE_NUMBERS.get(name, each.type):
-            yield f"an activation has another type. See `{each.tensor}`."
+            yield _Found(Breach.ACTIVATION_TYPE, each.tensor)
 
 
 def _per_channel(outcome: Outcome, on: bool) -> Broken:
     for node, weights in outcome.product_weights() if "BlockSize" not in outcome.options else ():
         many, shape = weights.scale.size > 1, outcome.original.weights[weights.tensor].dims
         if many != on and min(shape if node.op_type == "MatMul" else shape[:2]) > 1:
-            has = "many scales" if many else "one scale"
-            yield f"the weights of {weights.user} have {has}. See `{weights.tensor}`."
+            breach = Breach.MANY_SCALES if many else Breach.ONE_SCALE
+            yield _Found(breach, weights.tensor, reader=weights.user)
 
 
 def _reduce_range(outcome: Outcome, on: bool) -> Broken:
@@ -52,7 +63,7 @@ def _reduce_range(outcome: Outcome, on: bool) -> Broken:
         if weights.type in (2, 3) and name in outcome.quantized.weights:
             levels = outcome.quantized.array(name).astype("int64")
             if levels.max() - levels.min() > 128 or abs(levels).max() > (128, 64)[weights.type - 2]:
-                yield f"the weights of {weights.user} use all eight bits. See `{weights.tensor}`."
+                yield _Found(Breach.ALL_EIGHT_BITS, weights.tensor, reader=weights.user)
 
 
 def _weight_symmetric(outcome: Outcome, on: bool) -> Broken:
@@ -66,8 +77,8 @@ def _weight_symmetric(outcome: Outcome, on: bool) -> Broken:
             and weights.is_centred(reduced=reduced) != on
             and (on or one_signed)
         ):
-            are = "are not" if on else "are still"
-            yield f"the weights of {weights.user} {are} symmetric. See `{weights.tensor}`."
+            breach = Breach.ASYMMETRIC_WEIGHTS if on else Breach.SYMMETRIC_WEIGHTS
+            yield _Found(breach, weights.tensor, reader=weights.user)
 
 
 def _symmetric_activations(outcome: Outcome, on: bool) -> Broken:
@@ -75,10 +86,11 @@ def _symmetric_activations(outcome: Outcome, on: bool) -> Broken:
         # A Relu's range replaces that of its input.
         readers = {node.op_type for node in outcome.original.consumers.get(each.tensor, ())}
         if not (each.is_centred() or readers & {"Relu", "Clip"}):
-            # Each method of calibration has code of its own for this.
-            method = outcome.options.get("calibrate_method", "MinMax")
-            under = "" if "ActivationSymmetric" in outcome.options else f" under {method}"
-            yield f"an activation's range is not symmetric{under}. See `{each.tensor}`."
+            if "ActivationSymmetric" in outcome.options:
+                yield _Found(Breach.ASYMMETRIC_ACTIVATION, each.tensor)
+            else:  # each method of calibration has code of its own for this
+                method = outcome.options.get("calibrate_method", "MinMax")
+                yield _Found(Breach.ASYMMETRIC_CALIBRATION, each.tensor, str(method))
 
 
 def _restricted_asymmetric(outcome: Outcome, on: bool) -> Broken:
@@ -86,15 +98,16 @@ def _restricted_asymmetric(outcome: Outcome, on: bool) -> Broken:
         outcome.activations() if on and "ActivationSymmetric" not in outcome.options else ()
     ):
         if each.type == TYPE_NUMBERS["QUInt8"] and each.zero_point not in (0, 128):
-            yield f"a zero point is neither the lowest level nor the middle. See `{each.tensor}`."
+            yield _Found(Breach.UNRESTRICTED_ZERO_POINT, each.tensor)
 
 
 def _minimum_range(outcome: Outcome, width: float) -> Broken:
     weights = [each for _, each in outcome.product_weights() if each.zero_point is not None]
-    for what, tensors in {"an activation": outcome.activations(), "a weight": weights}.items():
+    sorts = {Breach.NARROW_ACTIVATION: outcome.activations(), Breach.NARROW_WEIGHT: weights}
+    for breach, tensors in sorts.items():
         for each in tensors:
             if (each.scale * (each.ends[1] - each.ends[0]) < 0.9 * width).any():
-                yield f"{what} has a narrower range. See `{each.tensor}`."
+                yield _Found(breach, each.tensor)
 
 
 def _left_in_float(outcome: Outcome, left_out: Callable[[Any], bool]) -> Broken:
@@ -105,7 +118,7 @@ def _left_in_float(outcome: Outcome, left_out: Callable[[Any], bool]) -> Broken:
             consumers = outcome.quantized.consumers
             readers = [*consumers.get(name, []), *consumers.get(f"{name}_Transposed", [])]
             if not any(each.op_type in MULTIPLYING for each in readers):
-                yield f"a {node.op_type} is quantized all the same. See `{node.output[0]}`."
+                yield _Found(Breach.QUANTIZED_ANYWAY, node.output[0], node.op_type)
 
 
 def _nodes_to_exclude(outcome: Outcome, names: list[str]) -> Broken:
@@ -129,7 +142,7 @@ def _constant_b_only(outcome: Outcome, on: bool) -> Broken:
     for node in original.proto.graph.node if on and not outcome.is_qdq else ():
         computed = node.op_type == "MatMul" and node.input[1] in original.inputs
         if computed and node.name and node.name not in outcome.by_name:
-            yield f"a MatMul of two activations is quantized. See `{node.output[0]}`."
+            yield _Found(Breach.TWO_ACTIVATIONS, node.output[0])
 
 
 def _subgraphs(outcome: Outcome, on: bool) -> Broken:
@@ -140,13 +153,13 @@ def _subgraphs(outcome: Outcome, on: bool) -> Broken:
         for node in body.node:
             due = node.op_type == "MatMul" and node.input[1] in constant and outcome.is_chosen(node)
             if due and node.name in outcome.by_name:
-                yield f"a MatMul in a subgraph stays in float. See `{node.output[0]}`."
+                yield _Found(Breach.SUBGRAPH_IN_FLOAT, node.output[0])
 
 
 def _pairs_on_weights(outcome: Outcome, on: bool) -> Broken:
     for _, weights in outcome.product_weights() if on and outcome.is_qdq else ():
         if weights.tensor not in outcome.quantized.weights:
-            yield f"weights are stored as integers. See `{weights.tensor}`."
+            yield _Found(Breach.INTEGER_WEIGHTS, weights.tensor)
 
 
 def _dedicated_pairs(outcome: Outcome, on: bool) -> Broken:
@@ -155,7 +168,7 @@ def _dedicated_pairs(outcome: Outcome, on: bool) -> Broken:
         chosen = [r for r in readers if r.op_type in MULTIPLYING and outcome.is_chosen(r)]
         shared = node.op_type == "DequantizeLinear" and chosen[1:]
         if shared and outcome.quantized.piece(node.output).inputs:  # or else it is of weights
-            yield f"two nodes share one pair. See `{node.output[0]}`."
+            yield _Found(Breach.SHARED_PAIR, node.output[0])
 
 
 def _outputs_left_in_float(outcome: Outcome, operators: list[str]) -> Broken:
@@ -164,20 +177,20 @@ def _outputs_left_in_float(outcome: Outcome, operators: list[str]) -> Broken:
         node, last = original.producers.get(name), outcome.quantized.producers.get(name)
         quantized = last and last.op_type == "DequantizeLinear" and name not in original.consumers
         if quantized and node and node.op_type in operators:
-            whose = "a product" if node.op_type in MULTIPLYING else "another operator"
-            yield f"the output of {whose} is quantized. See `{name}`, of {node.op_type}."
+            multiplies = node.op_type in MULTIPLYING
+            yield _Found(Breach.PRODUCT_OUTPUT if multiplies else Breach.OTHER_OUTPUT, name)
 
 
 def _activations_kept(outcome: Outcome, on: bool) -> Broken:
     for node in outcome.original.proto.graph.node if on and outcome.is_qdq else ():
         if node.op_type in ("Relu", "Clip") and node.name and node.name not in outcome.by_name:
-            yield f"an activation is removed. See `{node.output[0]}`."
+            yield _Found(Breach.ACTIVATION_REMOVED, node.output[0])
 
 
 def _contrib_pairs(outcome: Outcome, on: bool) -> Broken:
     for node in outcome.nodes if on and outcome.is_qdq else ():
         if node.op_type in ("QuantizeLinear", "DequantizeLinear") and not node.domain:
-            yield f"a {node.op_type} is of the standard domain. See `{node.output[0]}`."
+            yield _Found(Breach.STANDARD_DOMAIN, node.output[0], node.op_type)
 
 
 def _channel_axes(outcome: Outcome, axes: dict[str, int]) -> Broken:
@@ -188,7 +201,7 @@ def _channel_axes(outcome: Outcome, axes: dict[str, int]) -> Broken:
                 "axis"
             )
             if weights.scale.size > 1 and axis is not None and axis % rank != axes["MatMul"] % rank:
-                yield f"the scales lie along another axis. See `{weights.tensor}`."
+                yield _Found(Breach.OTHER_AXIS, weights.tensor)
 
 
 def _overrides(outcome: Outcome, overrides: dict[str, list[dict[str, Any]]]) -> Broken:
@@ -203,9 +216,10 @@ def _overrides(outcome: Outcome, overrides: dict[str, list[dict[str, Any]]]) -> 
             or any(found.is_centred(reduced=r) for r in (False, True)),
             "rmax": (width > 0.45 * asked.get("rmax", 0)).all(),
         }
-        what = "a weight" if name in outcome.original.weights else "an activation"
+        is_weight = name in outcome.original.weights
+        breach = Breach.WEIGHT_OVERRIDE if is_weight else Breach.ACTIVATION_OVERRIDE
         for key in (key for key, held in kept.items() if not held):
-            yield f"{what} does not get its {key}. See `{name}`."
+            yield _Found(breach, name, key)
 
 
 def _averaging(option: str) -> Callable[[Outcome, Any], Broken]:
@@ -222,7 +236,7 @@ def _averaging(option: str) -> Callable[[Outcome, Any], Broken]:
             node.op_type for node in nodes_of(outcome.original.proto.graph)
         }
         if averages and plain and varies and alone and not others and not outcome.matters(option):
-            yield f"{SAME_WITHOUT}."
+            yield _Found(Breach.SAME_WITHOUT)
 
     return check
 
@@ -230,14 +244,14 @@ def _averaging(option: str) -> Callable[[Outcome, Any], Broken]:
 def _external_data(outcome: Outcome, on: bool) -> Broken:
     for tensor in outcome.quantized.proto.graph.initializer if on else ():
         if len(tensor.raw_data) > 2 * _LARGEST_INTERNAL:
-            yield f"weights stay in the model's file. See `{tensor.name}`."
+            yield _Found(Breach.INTERNAL_WEIGHTS, tensor.name)
 
 
 def _attribute_of_blocks(attribute: str) -> Callable[[Outcome, Any], Broken]:
     def check(outcome: Outcome, value: Any) -> Broken:
         for node in outcome.nodes:
             if node.op_type == "MatMulNBits" and attributes_of(node).get(attribute, 0) != value:
-                yield f"MatMulNBits has another {attribute}. See `{node.output[0]}`."
+                yield _Found(Breach.BLOCK_ATTRIBUTE, node.output[0], attribute)
 
     return check
 
@@ -245,13 +259,13 @@ def _attribute_of_blocks(attribute: str) -> Callable[[Outcome, Any], Broken]:
 def _symmetric_blocks(outcome: Outcome, on: bool) -> Broken:
     for node in outcome.nodes:
         if node.op_type == "MatMulNBits" and any(node.input[3:4]) == on:
-            yield f"MatMulNBits has {'' if on else 'no '}zero points. See `{node.output[0]}`."
+            yield _Found(Breach.ZERO_POINTS if on else Breach.NO_ZERO_POINTS, node.output[0])
 
 
 def _format(outcome: Outcome, name: str) -> Broken:
     for node in outcome.nodes if name == "QDQ" else ():
         if node.op_type.startswith(("QLinear", "QGemm", "MatMulNBits")):
-            yield f"the model has a quantized operator. See {node.op_type}."
+            yield _Found(Breach.QUANTIZED_OPERATOR, node.op_type)
 
 
 PROMISES: dict[str, Callable[[Outcome, Any], Broken]] = {

@@ -16,10 +16,13 @@ from quantrepro.guest.inspection.reruns import float_extents
 from quantrepro.guest.inspection.rounding import EVEN_NOISE, Grid
 from quantrepro.guest.inspection.tensors import Extent, clamp_after, joined, mean_distance
 from quantrepro.guest.inspection.walking import Walk
-from quantrepro.judge.observation import COLLAPSE, QUANTIZER, Flaw
+from quantrepro.judge.flaws import (
+    Cause,
+    Flaw,
+    FlawKind,
+)
 from quantrepro.judge.signal import variation
 
-OUT_OF_RANGE = "the data lies outside the calibrated range"
 _FIXED = {"Softmax": (0.0, 1.0), "Sigmoid": (0.0, 1.0), "Tanh": (-1.0, 1.0)}
 _MOST_PORTIONS = 32
 
@@ -90,11 +93,13 @@ def _wrong_ranges(pairing: Pairing, walk: Walk, all_data: bool) -> Iterator[Flaw
         first = next(iter(shared.tensors))
         # A tensor of which a Relu leaves only zeros has no range, and gets a scale of 1.
         if all_data and grid.scale != 1 and 0 < walk.limit * width < high - low:
-            yield _range_flaw(pairing, walk, QUANTIZER, "its range is too wide", first, grid)
+            yield _range_flaw(pairing, walk, FlawKind.QUANTIZER, Cause.RANGE_TOO_WIDE, first, grid)
             continue
         for name, extent in shared.tensors.items():
             if _clipping(pairing, name, extent, grid)[0] > walk.limit * grid.scale / EVEN_NOISE:
-                yield _range_flaw(pairing, walk, QUANTIZER, "its range is too narrow", name, grid)
+                yield _range_flaw(
+                    pairing, walk, FlawKind.QUANTIZER, Cause.RANGE_TOO_NARROW, name, grid
+                )
                 break
 
 
@@ -106,7 +111,9 @@ def _exceeded_ranges(pairing: Pairing, walk: Walk) -> Iterator[Flaw]:
             spread = variation(extent.sample) / math.sqrt(extent.sample.size)
             costly = cost > max(spread / 20, walk.limit * shared.grid.scale / EVEN_NOISE)
             if costly and is_often_exceeded(pairing, name, extent, shared.grid):
-                yield _range_flaw(pairing, walk, COLLAPSE, OUT_OF_RANGE, name, shared.grid)
+                yield _range_flaw(
+                    pairing, walk, FlawKind.COLLAPSE, Cause.OUT_OF_RANGE, name, shared.grid
+                )
                 break
 
 
@@ -151,10 +158,12 @@ def _clipping(pairing: Pairing, name: str, extent: Extent, grid: Grid) -> tuple[
     return max(mean_distance(grid.clipped(sample), sample), beyond), share
 
 
-def _range_flaw(pairing: Pairing, walk: Walk, kind: str, cause: str, name: str, grid: Grid) -> Flaw:
+def _range_flaw(
+    pairing: Pairing, walk: Walk, kind: FlawKind, cause: Cause, name: str, grid: Grid
+) -> Flaw:
     network, extent, (low, high) = pairing.original, walk.extents[name], grid.range
     nodes = [*filter(None, [network.producers.get(name)]), *network.consumers.get(name, [])]
-    data = "the calibration data" if kind == QUANTIZER else "this data"
+    data = "the calibration data" if kind == FlawKind.QUANTIZER else "this data"
     evidence = (
         f"`{name}` is given the range {low:.3g} to {high:.3g}, and on {data} it runs from "
         f"{extent.low:.3g} to {extent.high:.3g}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from enum import Enum
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -14,9 +15,18 @@ from quantrepro.guest.inspection.network import (
 )
 from quantrepro.guest.inspection.pairing import WEIGHTED
 
-SIZE_RATIO = "size ratio"
-NOT_SMALLER = 0.9
-IN_CONSTANT_NODES = "in Constant nodes, which the quantizer leaves in float and rounds on every run"
+
+class WhyNoSmaller(Enum):
+    """Each value ends a remark."""
+
+    FEW_WEIGHTS = "it has so few weights that the added scales and nodes outweigh what they save"
+    NOT_QUANTIZED = "most of its weights are those of {operators}, which were not quantized"
+    ROUNDED_ON_EVERY_RUN = "most of its weights are kept in float, and rounded on every run"
+    ROUNDED_CONSTANTS = (
+        "most of its weights are in Constant nodes, which the quantizer leaves in float and rounds "
+        "on every run"
+    )
+    SKIPPED_CONSTANTS = "most of its weights are in Constant nodes, which the quantizer passed over"
 
 
 def file_size(network: Network) -> int:
@@ -30,26 +40,28 @@ def external_files(network: Network) -> list[Path]:
     return [file for name in names if (file := network.path.parent / name).exists()]
 
 
-def why_no_smaller(quantized: Network, ratio: float) -> str | None:
-    """Return a remark on a model that is `ratio` times the size of the float one."""
-    if ratio < NOT_SMALLER:
-        return None
-    places: Counter[str] = Counter()
+def why_no_smaller(quantized: Network) -> tuple[WhyNoSmaller, str]:
+    """Return what keeps most bytes in float and, for `NOT_QUANTIZED`, whose they are."""
+    places: Counter[tuple[WhyNoSmaller, str]] = Counter()
     initializers = {tensor.name for tensor in quantized.proto.graph.initializer}
     for tensor, readers in _matrices(quantized):
         if tensor.data_type == FLOAT32:
             operators = " and ".join(dict.fromkeys(node.op_type for node in readers))
-            place = f"those of {operators}, which were not quantized"
             constant = tensor.name not in initializers or not tensor.name
+            place = WhyNoSmaller.NOT_QUANTIZED, operators
             if _is_rounded_by(readers):
-                place = IN_CONSTANT_NODES if constant else "kept in float, and rounded on every run"
+                why = (
+                    WhyNoSmaller.ROUNDED_CONSTANTS
+                    if constant
+                    else WhyNoSmaller.ROUNDED_ON_EVERY_RUN
+                )
+                place = why, ""
             elif constant and WEIGHTED.search(operators):
-                place = "in Constant nodes, which the quantizer passed over"
+                place = WhyNoSmaller.SKIPPED_CONSTANTS, ""
             places[place] += 4 * math.prod(tensor.dims)
-    why = "it has so few weights that the added scales and nodes outweigh what they save"
     if sum(places.values()) > file_size(quantized) / 2:
-        why = f"most of its weights are {places.most_common(1)[0][0]}"
-    return f"The file {'grew' if ratio > 1 else 'did not shrink'}: {why}."
+        return places.most_common(1)[0][0]
+    return WhyNoSmaller.FEW_WEIGHTS, ""
 
 
 def _is_rounded_by(readers: list[Any]) -> bool:

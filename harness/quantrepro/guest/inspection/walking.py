@@ -34,7 +34,9 @@ from quantrepro.guest.inspection.tensors import (
     sampled,
 )
 from quantrepro.judge.comparison import relative_error
-from quantrepro.judge.observation import Flaw
+from quantrepro.judge.flaws import (
+    Flaw,
+)
 from quantrepro.judge.signal import LOST, loss
 
 LEAST_FAULT, _SURE_FAULT = 2.5, 8.0

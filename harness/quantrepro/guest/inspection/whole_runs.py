@@ -8,12 +8,7 @@ from contextlib import suppress
 
 from quantrepro.guest.inspection.budget import Runs
 from quantrepro.guest.inspection.comparing import real_values
-from quantrepro.guest.inspection.faults import (
-    SATURATES,
-    SATURATION,
-    bias_as_cause,
-    optimizers_cause,
-)
+from quantrepro.guest.inspection.faults import SATURATES, bias_as_cause, optimizers_cause
 from quantrepro.guest.inspection.kernels import saturates, without_signs
 from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.inspection.pairing import WEIGHTED, Pairing, Step
@@ -21,12 +16,15 @@ from quantrepro.guest.inspection.tensors import same_shapes, sampled
 from quantrepro.guest.inspection.walking import LEAST_FAULT, Walk
 from quantrepro.judge.closeness import RUINED
 from quantrepro.judge.comparison import relative_error
-from quantrepro.judge.observation import KERNEL, OPTIMIZER, Flaw
+from quantrepro.judge.flaws import (
+    OUTPUTS,
+    Cause,
+    Flaw,
+    FlawKind,
+)
 
-OUTPUTS = "the outputs"
-"""Stands for the operator of a flaw that no one node has."""
 _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
-"""Bounds on what two honest runs of a model may differ by, where its float model is unknown."""
+"""Bounds on what two correct runs of a model may differ by, where its float model is unknown."""
 _BY_EIGHT_BITS = 0.01
 """The optimizer may round a wider activation to 8 bits, and that costs about this much."""
 _DECIDES = re.compile("Ceil|Floor|Round|Less|Greater|TopK|ArgM|NonMaxSuppression")
@@ -34,7 +32,7 @@ _MOST_DECISIONS = 8
 
 
 def ordinary_change(pairing: Pairing, walk: Walk, runs: Runs) -> float:
-    """Return the relative error by which another honest run of the model could differ."""
+    """Return the relative error by which another correct run of the model could differ."""
     if pairing.alone:
         noise = math.sqrt(sum(noise**2 for noise in walk.noises.values()))
         return min(max(4 * noise, _LEAST_CHANGE), _MOST_CHANGE)
@@ -61,9 +59,9 @@ def whole_run_fault(pairing: Pairing, walk: Walk, runs: Runs, limit: float) -> F
         if _follows_a_near_tie(pairing, step, runs.batches):
             return None
         said = f"Graph optimization changes the outputs by {change:.2g}, from this node on."
-        kind, name, operator = OPTIMIZER, step.node.name, step.node.op_type
+        kind, name, operator = FlawKind.OPTIMIZER, step.node.name, step.node.op_type
         if WEIGHTED.search(operator) and not cause and _is_saturation(pairing, runs, limit):
-            kind, cause, said = KERNEL, SATURATION, f"{said} {SATURATES}"
+            kind, cause, said = FlawKind.KERNEL, Cause.SATURATION, f"{said} {SATURATES}"
         return Flaw(kind, operator, cause, step.tensor, said, (name,), (operator,))
     network, output = pairing.quantized, runs.kinds[0].name
     feeds = network.typed(runs.batches)
@@ -71,11 +69,13 @@ def whole_run_fault(pairing: Pairing, walk: Walk, runs: Runs, limit: float) -> F
     if pairing.alone or runs.closeness(unoptimized).error <= limit:
         missing = any(value is None for outputs in runs.actual for value in outputs)
         if not missing and _is_saturation(pairing, runs, limit):
-            return Flaw(KERNEL, OUTPUTS, SATURATION, output, SATURATES)
-        cause = "an output is missing" if missing else ""
-        return Flaw(OPTIMIZER, OUTPUTS, cause, output, "With graph optimization off, it is right.")
+            return Flaw(FlawKind.KERNEL, OUTPUTS, Cause.SATURATION, output, SATURATES)
+        cause = Cause.OUTPUT_MISSING if missing else None
+        return Flaw(
+            FlawKind.OPTIMIZER, OUTPUTS, cause, output, "With graph optimization off, it is right."
+        )
     said = f"Run as a whole, it is {change:.2g} away from its nodes run one by one."
-    return Flaw(KERNEL, OUTPUTS, "only the whole model goes wrong", output, said)
+    return Flaw(FlawKind.KERNEL, OUTPUTS, Cause.ONLY_AS_A_WHOLE, output, said)
 
 
 def _is_saturation(pairing: Pairing, runs: Runs, limit: float) -> bool:
@@ -109,14 +109,14 @@ def _follows_a_near_tie(pairing: Pairing, step: Step, batches: Feeds) -> bool:
 
 def _first_changed_by_optimizer(
     pairing: Pairing, walk: Walk, batches: Feeds, limit: float
-) -> tuple[Step, str] | None:
+) -> tuple[Step, Cause | None] | None:
     """Return the first step that graph optimization changes by over `limit`, and the cause.
 
     The graph is cut at one tensor at a time: with all of them as outputs, nothing would be fused.
     """
     network, steps = pairing.quantized, {step.tensor: step for step in pairing.steps}
     batches = network.typed(batches)
-    causes: dict[str, str] = {}
+    causes: dict[str, Cause | None] = {}
 
     def is_changed(step: Step) -> bool:
         piece = network.piece([step.twin.exit or step.twin.name])

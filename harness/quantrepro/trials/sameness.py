@@ -1,13 +1,13 @@
-"""Whether the exceptions of two releases are one bug, though the message or function changed."""
+"""Whether two releases fail alike: one fingerprint, or an exception that was reworded or moved."""
 
 import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from quantrepro.judge.fingerprint import Fingerprint
+from quantrepro.judge.fingerprint import NATIVE_CLASSES, Fingerprint
 from quantrepro.judge.observation import Failure
-from quantrepro.known.symptoms import NATIVE_CLASSES
+from quantrepro.trials.outcome import Outcome
 
 _PYTHONS_OWN = ("AttributeError", "IndexError", "KeyError", "TypeError", "UnboundLocalError")
 """Their messages say what broke, but not which bug broke it."""
@@ -15,7 +15,16 @@ _SOURCES = ("onnxruntime/[qct]*/*.py", "onnxruntime/quantization/*/*.py", "onnx/
 _DEFINED = re.compile(rb"\bdef (\w+)")
 
 
-class Thrown(NamedTuple):
+def same_failure(one: Outcome, other: Outcome) -> bool:
+    thrown = [
+        _Thrown(each.failure, each.fingerprint, each.site)
+        for each in (one, other)
+        if each.failure and each.fingerprint and each.fingerprint.kind == "exception"
+    ]
+    return _same_exception(*thrown) if thrown[1:] else one.fingerprint == other.fingerprint
+
+
+class _Thrown(NamedTuple):
     failure: Failure
     fingerprint: Fingerprint
     site: Path | None
@@ -32,7 +41,7 @@ class Thrown(NamedTuple):
         return own[-2:] if self.is_vague else own[-1:]
 
 
-def same_exception(one: Thrown, other: Thrown) -> bool:
+def _same_exception(one: _Thrown, other: _Thrown) -> bool:
     missing = one.failure.origin.missing, other.failure.origin.missing
     if missing[0] and missing[1]:
         return missing[0].word == missing[1].word
@@ -40,12 +49,14 @@ def same_exception(one: Thrown, other: Thrown) -> bool:
         return one.fingerprint == other.fingerprint
     if not (one.place and other.place):
         return _same_message(one, other) and one.fingerprint.inside == other.fingerprint.inside
-    if not _same_message(one, other) or (_turns_off(one, other) and _turns_off(other, one)):
+    if not _same_message(one, other) or (
+        _fails_on_another_code_path(one, other) and _fails_on_another_code_path(other, one)
+    ):
         return False
     return not one.is_vague or not set(one.place).isdisjoint(other.place)
 
 
-def _same_message(one: Thrown, other: Thrown) -> bool:
+def _same_message(one: _Thrown, other: _Thrown) -> bool:
     """A telling message may gain a hint at either end, and native code may change its class."""
     types = {one.failure.type, other.failure.type}
     short, long = sorted([one.fingerprint.text, other.fingerprint.text], key=len)
@@ -55,7 +66,7 @@ def _same_message(one: Thrown, other: Thrown) -> bool:
     return bool(whole) and (len(types) == 1 or types <= NATIVE_CLASSES or not one.is_vague)
 
 
-def _turns_off(one: Thrown, other: Thrown) -> bool:
+def _fails_on_another_code_path(one: _Thrown, other: _Thrown) -> bool:
     """Whether it fails in a function that the other's release has too, and did not go through.
 
     A function that was renamed is in only one of the two releases.

@@ -1,0 +1,152 @@
+"""The special cases by which failures with different fingerprints are one bug, as two tables.
+
+In each, the first row that applies gives the key. Keys are stored in `hunt.json` and digested into
+the names of findings, which users' `--accept` files hold, so they never change.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from quantrepro.guest.graphs import OLDEST_OPSET
+from quantrepro.guest.inspection.outcome import MULTIPLYING
+from quantrepro.guest.options import flat_options
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import Dynamic, NBits
+from quantrepro.judge.fingerprint import Fingerprint
+from quantrepro.judge.flaws import CAUSES_IN_A_RANGE, Cause, Flaw, FlawKind
+from quantrepro.judge.observation import Observation, Stage
+
+_FOUR_BIT_OPSET = 21
+_WITH_WEIGHTS = (*MULTIPLYING, "Gather", "LSTM", "Attention")
+_USUAL_VALUES = ("QUInt8", "QInt8", "MinMax", False, None)
+_FORGETS_BATCHES = ("CalibMaxIntermediateOutputs", "CalibStridedMinMax")
+_ONLY_CHOOSES = (
+    *("quant_format", "block_size", "is_symmetric", "ForceQuantizeNoInputCheck"),
+    *("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude"),
+)
+# stl_vector.h:1130: ... Assertion '__n < this->size()' failed.\nFatal Python error: Aborted
+_LAST_WORDS = re.compile(r"(?m)^(.*(?:Assertion|what\(\):).*)\nFatal Python error: Aborted")
+
+
+@dataclass(frozen=True)
+class FailedGraph:
+    fingerprint: Fingerprint
+    seen: Observation
+    operators: Sequence[str]
+    recipe: Recipe
+    opset: int
+    reduced: bool = False
+    """If so, every one of its operators is needed."""
+
+    @property
+    def flaw(self) -> Flaw:
+        return self.seen.diagnosis.flaws[0]
+
+    @property
+    def has_flaw(self) -> bool:
+        return self.fingerprint.kind == "wrong numbers" and bool(self.seen.diagnosis.flaws)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return flat_options(self.recipe.options)
+
+    def options_among(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name in self.options]
+
+    @property
+    def weighted(self) -> list[str]:
+        return [name for name in self.operators if name in _WITH_WEIGHTS]
+
+
+class SpecialCase(NamedTuple):
+    applies: Callable[[FailedGraph], object]
+    key: Callable[[FailedGraph], str | None]
+
+
+def key_in(table: Sequence[SpecialCase], graph: FailedGraph) -> str | None:
+    return next((row.key(graph) for row in table if row.applies(graph)), None)
+
+
+SAME_IN_ANY_OPERATOR = (
+    SpecialCase(lambda g: g.flaw.cause == Cause.SATURATION, lambda g: g.flaw.cause_name),
+    SpecialCase(lambda g: g.options.get("weight_type") == "QFLOAT8E4M3FN", lambda g: "float8"),
+    SpecialCase(
+        lambda g: g.flaw.cause in CAUSES_IN_A_RANGE and g.options_among(_FORGETS_BATCHES),
+        lambda g: g.options_among(_FORGETS_BATCHES)[0],
+    ),
+    # The quantizer removes a Relu or a Clip, and the harm may show in the node before or after.
+    SpecialCase(
+        lambda g: g.flaw.kind == FlawKind.QUANTIZER and {"Relu", "Clip"} & _suspects(g),
+        lambda g: f"removed activation {_how_removed(g)}",
+    ),
+    SpecialCase(lambda g: g.flaw.cause and not g.flaw.part, lambda g: g.flaw.cause_name),
+    SpecialCase(
+        lambda g: g.recipe.mode == Dynamic.name and g.opset < OLDEST_OPSET,
+        lambda g: "dynamic without DynamicQuantizeLinear",
+    ),
+)
+"""Flaws that any operator can suffer. Any other is a bug of its own operator."""
+
+TRIGGERS = (
+    # It raises the opset and converts nothing, so any operator that has changed since fails.
+    SpecialCase(
+        lambda g: g.recipe.mode == NBits.name and g.opset < _FOUR_BIT_OPSET and _blames_a_float(g),
+        lambda g: "weight-only, with an operator of an older opset",
+    ),
+    SpecialCase(
+        lambda g: g.fingerprint.kind == "crash" and last_words(g.seen),
+        lambda g: f"{g.seen.stage.value}: {last_words(g.seen)}",
+    ),
+    # The optimizer fuses a product only if its result is quantized, so a reader gets the blame.
+    SpecialCase(
+        lambda g: g.has_flaw and g.flaw.kind == FlawKind.OPTIMIZER and g.weighted,
+        lambda g: f"optimizer {g.weighted[-1].removesuffix('Transpose')}",
+    ),
+    # One bug surfaces in several messages, as the shapes decide which line meets it first.
+    SpecialCase(lambda g: g.fingerprint.kind == "exception", lambda g: _what_it_needs(g)),
+)
+"""What a reduced finding needs, where others that need the same are likely one bug."""
+
+
+def unusual_options(recipe: Recipe) -> list[str]:
+    options = flat_options(recipe.options)
+    return [
+        key for key in options if options[key] not in _USUAL_VALUES and key not in _ONLY_CHOOSES
+    ]
+
+
+def last_words(seen: Observation) -> str:
+    """Return what native code said as it aborted the process, if anything."""
+    said = _LAST_WORDS.search(seen.stderr)
+    return said[1] if said else ""
+
+
+def _suspects(graph: FailedGraph) -> set[str]:
+    return set(graph.operators) if graph.reduced else {graph.flaw.operator}
+
+
+def _how_removed(graph: FailedGraph) -> object:
+    return "range" if graph.flaw.cause in CAUSES_IN_A_RANGE else graph.options.get("quant_format")
+
+
+def _blames_a_float(graph: FailedGraph) -> bool:
+    """Whether the judge, or ORT's refusal to load, names an operator that has no weights."""
+    seen = graph.seen
+    blamed = {flaw.operator for flaw in seen.diagnosis.flaws[:1]} - {"If", "Loop"}
+    if seen.stage == Stage.LOAD:
+        blamed = set(re.findall("[A-Za-z]+", seen.failure.message if seen.failure else ""))
+    return bool(blamed & set(graph.operators) - set(graph.weighted))
+
+
+def _what_it_needs(graph: FailedGraph) -> str | None:
+    options, weighted = unusual_options(graph.recipe), graph.weighted
+    if "per_channel" in options:  # then the types only decide which line meets the wrong shape
+        options = [key for key in options if not key.endswith("_type")]
+    if graph.recipe.pre_process is not None:
+        in_it = graph.seen.failure and "quant_pre_process" in graph.seen.failure.functions
+        options, weighted = [*options, "pre-processing"], [] if in_it else weighted
+    # Without weights, it is the first operator whose result the later ones trip over.
+    operators = sorted(weighted or graph.operators[:1])
+    return " ".join([*sorted(options), *operators]) if options else None

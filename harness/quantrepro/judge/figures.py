@@ -1,0 +1,13 @@
+"""The names of the figures that a trial measures, as results store them, and their thresholds."""
+
+RELATIVE_ERROR = "relative error"
+DIFFERENCE = "difference from baseline"
+QUANTIZED_SHARE = "share of weights quantized"
+SIZE_RATIO = "size ratio"
+TIME_RATIO = "time ratio"
+LOW_TIME_RATIO, HIGH_TIME_RATIO = "time ratio, lower quartile", "time ratio, upper quartile"
+
+NOT_SMALLER = 0.9
+"""The size ratio from which a file counts as not having shrunk."""
+SLOWER = 1.1
+"""The time ratio above which a model counts as slower than its float model."""

@@ -1,0 +1,94 @@
+"""A user's model with its recipe and its data, read and checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from quantrepro.core.errors import BadInput
+from quantrepro.guest.files import DATA_FILE, EVALUATION_FILE, QUANTIZED_FOLDER, save_batches
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import TRANSFORMS
+
+if TYPE_CHECKING:  # these import onnx, which a log does without
+    from quantrepro.inputs.declared import Batch
+    from quantrepro.inputs.model import UserModel
+
+FLAGGED = [transform for transform in TRANSFORMS.values() if transform.function]
+"""The transforms that have a flag."""
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """A user's model, with what to do to it and the data to do it on."""
+
+    model: "UserModel"
+    recipe: Recipe
+    batches: "Sequence[Batch]"
+    generated: bool = False
+    """Whether the data was made up."""
+    evaluation: "Sequence[Batch] | None" = None
+    """What to compare on, if not on `batches`."""
+    reference: "UserModel | None" = None
+    """The float model, if `model` is quantized already."""
+
+    @property
+    def has_float_model(self) -> bool:
+        return self.recipe.quantizes or bool(self.reference)
+
+    def check_names(self) -> None:
+        """For options that a user typed. A reduced model's may name nodes that it has lost."""
+        from quantrepro.inputs.names import check_names_in_options  # it imports onnx
+
+        check_names_in_options(self.recipe, self.model.proto)
+
+    def link_into(self, folder: Path) -> int:
+        """Put the models and the data where a job copies them from, and return their size."""
+        (self.reference or self.model).link_into(folder)
+        if self.reference:
+            self.model.link_into(folder / QUANTIZED_FOLDER)
+        save_batches(folder / DATA_FILE, self.batches)
+        if self.evaluation:
+            save_batches(folder / EVALUATION_FILE, self.evaluation)
+        data = sum(file.stat().st_size for file in folder.glob("quantrepro-*.npz"))
+        return self.model.size + (self.reference.size if self.reference else 0) + data
+
+
+def read_input(
+    path: Path,
+    recipe: Recipe,
+    data: Path | None,
+    evaluation: Path | None = None,
+    reference: Path | None = None,
+    seed: int = 0,
+    shapes: Sequence[str] = (),
+) -> ModelInput:
+    """Without `data`, batches are generated. Raises `BadInput` for what does not go together."""
+    # These import onnx and numpy, which a log does without.
+    from quantrepro.inputs.data import load_batches
+    from quantrepro.inputs.generated import generate_batches
+    from quantrepro.inputs.model import read_model, read_reference
+
+    model = read_model(path)
+    if reference and recipe.quantizes:
+        raise BadInput(
+            f"--reference is for a model that is quantized already, not --{recipe.mode}."
+        )
+    control = read_reference(reference, model) if reference else None
+    if not recipe.quantizes:
+        configured = recipe.options or recipe.pre_process is not None
+        # A float16 model is run as it is, unless the options show that it is to be quantized.
+        if not (model.quantized or control or (model.has_float16 and not configured)):
+            *flags, last = (f"--{transform.name}" for transform in FLAGGED)
+            raise BadInput(f"{path} is not quantized yet. Say how: {', '.join(flags)} or {last}.")
+        if configured:
+            raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
+    proto = (control or model).proto
+    try:
+        apart = load_batches(evaluation, proto) if evaluation else None
+    except BadInput as error:
+        raise BadInput(f"--eval-data: {error}") from error
+    if data or recipe.transform.calibrates or not apart:
+        batches = load_batches(data, proto) if data else generate_batches(proto, seed, shapes)
+        return ModelInput(model, recipe, batches, not data, apart, control)
+    return ModelInput(model, recipe, apart, reference=control)
