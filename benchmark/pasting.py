@@ -13,17 +13,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from playwright.sync_api import Browser, Page
 
+from quantrepro.core.columns import Column
 from quantrepro.inputs.issue import parse_issue
-from quantrepro.known.log_opening import TextReport, log_opening
-from quantrepro.known.logs import match_log
-from quantrepro.known.setting import setting_in
 from quantrepro.known.symptoms import Known
+from quantrepro.known.text_answer import read_report, text_answer
 from quantrepro.reports.contents import recorded
-from quantrepro.reports.pasting import script
+from quantrepro.reports.writing import write_pages
 from quantrepro.triage.attachments import Attachment
 from quantrepro.trials.result import Result, read_results
 
@@ -44,6 +44,16 @@ _NEUTRAL = {
 }
 # File "q.py", line 8, in main
 _FRAME = re.compile(r' *File "(.*)", line (\d+), in (\S+)')
+_ASK = """([texts, picked]) => JSON.stringify(JSON.parse(texts).map((text) => {
+    const answer = answerPaste(text, picked), told = (m) => [m.name, m.likeness, m.doubt];
+    return answer && {
+        ...answer,
+        causes: answer.causes.map((c) => [c.case, c.when ?? "", c.cause, c.status, c.step]),
+        matches: answer.matches.map(told),
+        alike: answer.alike.map(told),
+        matched: answer.matches.map(matchedWords),
+    };
+}))"""
 
 
 class Output(NamedTuple):
@@ -117,50 +127,50 @@ def chromium() -> Iterator[Browser]:
 
 @contextmanager
 def opened_page() -> Iterator[Page]:
-    """Give a page that has `answerPaste` for the shipped cases."""
-    with chromium() as browser:
+    """Give a page that answers for the shipped cases."""
+    with TemporaryDirectory() as folder, chromium() as browser:
         page = browser.new_page()
-        page.add_script_tag(content=script(recorded([])))
+        page.goto(write_pages(Path(folder), recorded([]))[1].as_uri())
         yield page
 
 
-def page_answers(page: Page, texts: Sequence[str]) -> list[Any]:
+def page_answers(page: Page, texts: Sequence[str], picked: Column | None = None) -> list[Any]:
     # As one string each way, which crosses far sooner than many objects.
-    ask = "texts => JSON.stringify(JSON.parse(texts).map((text) => answerPaste(text)))"
-    return list(json.loads(page.evaluate(ask, json.dumps(texts))))
+    return list(json.loads(page.evaluate(_ASK, [json.dumps(texts), picked])))
 
 
-def triage_answer(text: str, known: Sequence[Known]) -> dict[str, Any]:
-    """Return what `quantrepro triage -` finds, in the fields of `answerPaste`."""
-    issue, setting = parse_issue(text), setting_in(text)
-    release = Attachment(issue, issue.version).release
+def triage_answer(text: str, known: Sequence[Known], picked: Column | None = None) -> Any:
+    """Return what `quantrepro triage -` finds, with `picked` where the text names no version."""
+    issue = parse_issue(text)
+    release = Attachment(issue, issue.version).release if issue.version else picked
     command = f"quantrepro triage FILE {f'--reported {release} ' if release else ''}--run"
-    matches = match_log(issue.log, known, release, setting)
-    report = TextReport(issue, matches, release, setting, command)
-    opening = log_opening(report)
-    return {
-        "sentences": [*opening.sentences, opening.step.sentence],
-        "code": opening.step.code.strip(),
+    report = read_report(issue, known, release, command)
+    answer = text_answer(report)
+    fields = {
+        "sentences": answer.sentences,
+        "step": answer.step,
+        "causes": answer.causes,
         "release": release,
-        "matches": [(m.known.name, m.likeness, report.is_sure(m)) for m in report.good],
-        "alike": [(m.known.name, m.likeness, False) for m in report.alike],
+        "matches": [(m.known.name, m.likeness, m.doubt) for m in report.good],
+        "alike": [(m.known.name, m.likeness, m.doubt) for m in report.alike],
     }
+    return json.loads(json.dumps(fields))
 
 
-def disagreements(page: Page, texts: Sequence[str], known: Sequence[Known]) -> list[str]:
+def disagreements(
+    page: Page, texts: Sequence[str], known: Sequence[Known], picked: Column | None = None
+) -> list[str]:
     """Return an account of each text that the two answer differently.
 
     The page may take a text for search words only if triage finds no match in it.
     """
     found = []
-    for text, ours in zip(texts, page_answers(page, texts), strict=True):
-        theirs = triage_answer(text, known)
-        for field in ("matches", "alike") if ours else ():
-            ours[field] = [(m["symptom"], m["likeness"], m["sure"]) for m in ours[field]]
+    for text, ours in zip(texts, page_answers(page, texts, picked), strict=True):
+        theirs = triage_answer(text, known, picked)
         compared = theirs if ours else {"matches": theirs["matches"]}
         ours = ours or {"matches": []}
         if wrong := {key: (ours[key], said) for key, said in compared.items() if ours[key] != said}:
-            found.append(f"For {text[-400:]!r}, the page and triage give {wrong}")
+            found.append(f"For {text[-400:]!r} on {picked}, the page and triage give {wrong}")
     return found
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmark.pasting import FORMS, disagreements, stored_outputs, triage_answer
+from benchmark.pasting import triage_answer
 from quantrepro.cases.code import shown_code
 from quantrepro.core.text import first_sentence
 from quantrepro.known.advice import what_to_do, where_it_shows
@@ -90,22 +90,13 @@ def test_the_dag_error_on_1_9_0_gets_no_workaround_of_a_scenario_that_is_clean_t
 def test_a_pasted_error_and_the_cells_that_it_links_to_agree(show):
     page, release = show(), "1.9.0"
     page.get_by_role("searchbox").fill(f"onnxruntime=={release}\n{DAG}")
-    items = page.locator(".matches > li")
-    expect(items.first).to_be_visible()
-    told = [page.inner_text("#answer .lead"), *items.all_inner_texts()[1:]]
+    items = page.locator(".causes > li")
+    expect(items).to_have_count(3)
     links = [item.locator("a.name").get_attribute("href") for item in items.all()]
-    for said, address in zip(told, links, strict=True):
-        if address.endswith(release):
-            cell = show(address=address).inner_text("#trial .to-do")
-            assert (f"held on {release}" in said) == (f"held on {release}" in cell), address
-
-
-@needs("chromium")
-@pytest.mark.thorough
-def test_the_page_gives_triages_advice_for_every_symptom_on_every_release(show, known):
-    lines = {output.symptom: FORMS["last line"](output) for output in stored_outputs()}
-    texts = [f"ORT {release}\n{line}" for line in lines.values() for release in releases()]
-    assert disagreements(show(), texts, known) == []
+    for said, address in zip(items.all_inner_texts(), links, strict=True):
+        assert address.endswith(release)
+        cell = show(address=address).inner_text("#trial .to-do")
+        assert (f"held on {release}" in said) == (f"held on {release}" in cell), address
 
 
 def case_with(folder, **scenarios):
@@ -119,7 +110,8 @@ def case_with(folder, **scenarios):
 def answer_for(folder, release, **scenarios):
     known = known_in([case_with(folder, **scenarios)])
     text = f"ORT {release}\nValueError: it went all wrong"
-    return " ".join(triage_answer(text, known)["sentences"])
+    answer = triage_answer(text, known)
+    return " ".join([*answer["sentences"], answer["step"][0]])
 
 
 def test_nobody_is_told_to_upgrade_to_a_release_that_they_have(tmp_path):

@@ -81,7 +81,7 @@ def test_a_filter_or_a_release_that_hides_a_match_says_so(show, small):
     expect(page.locator("#atlas")).to_be_empty()
     page.get_by_role("button", name="Show them").click()
     expect_cases(page, "hidden")
-    page.get_by_role("searchbox").fill(DAG_LOG)
+    page.get_by_role("searchbox").fill(f"ORT 1.11.0\n{DAG_LOG}")
     expect(notes).to_contain_text(f"1 matching case hidden, as not seen on {LATEST}: gone")
     page.get_by_role("button", name="Show every release").click()
     expect_cases(page, "gone")
@@ -111,6 +111,42 @@ def test_a_pasted_error_gets_the_answer_of_triage_and_shows_what_matched(show, c
         else:
             expect(matches).to_have_count(0)
             expect_cases(page)
+
+
+def test_the_picker_counts_where_a_pasted_text_names_no_release(show, small):
+    page = show(small)
+    answer, link = page.locator("#answer"), page.locator("#answer .name")
+    page.get_by_role("searchbox").fill(DAG_LOG)
+    expect(answer).to_contain_text("Pick your release above")
+    page.get_by_label("My release").select_option("1.11.0")
+    expect(answer).to_contain_text("this held on 1.11.0 for")
+    expect(answer).to_contain_text("This is for 1.11.0, which you picked.")
+    expect(link).to_have_attribute("href", "#gone/reported/1.11.0")
+    page.get_by_label("My release").select_option(LATEST)
+    expect(link).to_have_attribute("href", f"#gone/reported/{LATEST}")
+    page.get_by_role("searchbox").fill(f"onnxruntime==1.11.1\n{DAG_LOG}")
+    expect(answer).to_contain_text(
+        f"This is for 1.11.1, which the text names, and not for {LATEST}"
+    )
+    expect(link).to_have_attribute("href", "#gone/reported/1.11.1")
+    page.get_by_role("searchbox").fill(f"onnxruntime==1.17.2\n{DAG_LOG}")
+    expect(answer).to_contain_text("The text names 1.17.2, which is no release on record.")
+
+
+def test_a_message_with_several_causes_gets_a_short_list(show):
+    page = show(address="#?ort=1.8.0")
+    page.get_by_role("searchbox").fill("Graph is not a DAG")
+    causes = page.locator("#answer .causes > li")
+    expect(causes.locator(".name")).to_have_text(
+        ["resnet50_dag", "shared_weight_dag", "broken_graph_dag"]
+    )
+    expect(causes.locator(".when")).to_contain_text(["If "] * 3)
+    expect(causes.locator(".cure")).to_contain_text(["Upgrade with", *["held on 1.8.0"] * 2])
+    assert is_uncovered(causes.last.locator(".name"))
+    # Where the picked release rules every cause out, the few words are still an error.
+    page.get_by_label("My release").select_option(LATEST)
+    page.get_by_role("searchbox").fill("implementation for ConvInteger(10)")
+    expect(page.locator("#answer")).to_contain_text(f"do not show it on {LATEST}")
 
 
 def test_a_match_that_the_run_lacks_is_named_without_a_link(show, tmp_path):

@@ -17,10 +17,17 @@ from benchmark.pasting import (
 from quantrepro.cases.catalog import select
 from quantrepro.inputs.files import MIB
 from quantrepro.inputs.log import read_text
+from quantrepro.known import first_aid, log_rules
+from quantrepro.known.conditions import rule
+from quantrepro.known.log_symptoms import Likeness
 from quantrepro.known.symptoms import load_known
+from quantrepro.reports import pasting
 from quantrepro.reports.contents import measured, recorded
 from quantrepro.reports.javascript import literal
-from quantrepro.reports.pasting import cases_option, script
+from quantrepro.reports.local_paths import shareable
+from quantrepro.reports.page import page as page_in_pieces
+from quantrepro.reports.pasting import paste_table
+from quantrepro.stacks.declared import releases
 from tests.support.made_up_histories import HOSTILE, atlas, recorded_case, result
 from tests.support.places import SAMPLES
 from tests.support.small_cases import needs
@@ -31,6 +38,7 @@ pytestmark = needs("chromium")
 DAG = "AssertionError: Graph is not a DAG"
 NO_KERNEL = "Could not find an implementation for ConvInteger(10) node with name 'c'"
 SHAPE = "Expected shape from model of {} does not match actual shape of {} for output {}"
+ZERO_D = "TypeError: iteration over a 0-d array"
 ADVICE = "WARNING:root:Please consider to run pre-processing before quantization."
 ANOTHER_CASES = {
     # Each of these is met on the way, and has a case of its own.
@@ -63,21 +71,28 @@ def outputs():
 
 
 @pytest.fixture
-def page_of(page):
-    """Open a page that holds a report's script as a report does: inline."""
+def page_of(page, tmp_path):
     other = page.context.browser.new_page()
 
     def opened(report):
-        other.set_content(f"<script>{script(report)}</script><p>The end.</p>")
-        assert other.inner_text("body") == "The end."
+        (path := tmp_path / "report.html").write_bytes(b"".join(page_in_pieces(report)))
+        other.goto(path.as_uri())
         return other
 
     yield opened
     other.close()
 
 
+def names_in(answer):
+    return [name for name, *_ in answer["matches"]]
+
+
+def words_of(answer):
+    return " ".join([*answer["sentences"], *(answer["step"] or [])]).split()
+
+
 def test_every_symptom_in_a_history_has_a_stored_output(known, outputs):
-    """If this fails, add the case's outputs, as docs/page.md says."""
+    """If this fails, add the case's outputs, with `benchmark.pasting`."""
     on_record = {
         entry.symptom
         for module in {one.module for one in known}
@@ -97,12 +112,12 @@ def test_each_symptom_is_found_in_its_own_output_and_quoted_from_it(page, known,
     own = [output for output in outputs if output.symptom in cases]
     missed = set()
     for output, answer in zip(own, page_answers(page, [o.text for o in own]), strict=True):
-        if cases[output.symptom] not in [match["case"] for match in answer["matches"]]:
+        if cases[output.symptom] not in [cases[name] for name in names_in(answer)]:
             missed.add(output.symptom)
-        for match in answer["matches"]:
-            for quoted in re.split(r" ?… ?| ?\(in \S+\)$", match["matched"]):
-                assert quoted in " ".join(output.text.split()), match
-            assert len(match["matched"]) > 10, match
+        for matched in answer["matched"]:
+            for quoted in re.split(r" ?… ?| ?\(in \S+\)$", matched):
+                assert quoted in " ".join(output.text.split()), matched
+            assert len(matched) > 10, matched
     assert missed <= ANOTHER_CASES
 
 
@@ -114,11 +129,14 @@ def test_an_output_gets_triages_answer_whatever_it_has_been_through(page, known,
     assert disagreements(page, [*map(FORMS[form], chosen)], known) == []
 
 
-def test_the_advice_is_triages_on_and_off_the_releases_that_show_a_bug(page, known, outputs):
-    by_name = {one.name: one for one in known if len(one.module.history.scenarios) > 2}
-    last_lines = {o.symptom: FORMS["last line"](o) for o in outputs if o.symptom in by_name}
-    texts = [f"ORT {r}\n{line}" for line in last_lines.values() for r in ("1.8", "1.11.1", "1.32")]
-    assert disagreements(page, texts, known) == []
+@pytest.mark.parametrize("every", [60, pytest.param(1, marks=pytest.mark.thorough)])
+def test_each_symptom_gets_triages_answer_on_each_picked_release(page, known, outputs, every):
+    """It is pasted as it was printed, and as its bare message. A sample varies by release."""
+    printed = {output.symptom: output.text for output in outputs}
+    texts = [printed[one.name] for one in known if one.name in printed]
+    texts += [one.symptom.texts[0].replace("...", "x") for one in known]
+    for number, release in enumerate(releases()):
+        assert disagreements(page, texts[number % every :: every], known, release) == []
 
 
 def test_the_logs_of_threads_get_triages_answer(page, known):
@@ -135,9 +153,10 @@ def test_the_command_prints_what_the_page_says(page, command, tmp_path, text):
     printed = command("triage", "FILE", "--json=a.jsonl")
     lines = map(json.loads, (tmp_path / "a.jsonl").read_text("utf-8").splitlines())
     [answer] = page_answers(page, [text])
-    words = " ".join([*answer["sentences"], answer["code"]]).split()
-    assert printed.split()[: len(words)] == words
-    assert [(m["symptom"], m["likeness"], answer["release"]) for m in answer["matches"]] == [
+    assert printed.split()[: len(words_of(answer))] == words_of(answer)
+    for _, when, cause, _, (step, _) in answer["causes"]:
+        assert f"- If {when}: {cause} {step}" in " ".join(printed.split())
+    assert [(name, likeness, answer["release"]) for name, likeness, _ in answer["matches"]] == [
         (*line["known"], line["likeness"], line["ort"]) for line in lines
     ]
 
@@ -167,6 +186,12 @@ def test_the_command_prints_what_the_page_says(page, command, tmp_path, text):
         (f"> ```\n> import onnx\n> ```\n\n{raised_in('q.py', 'f', 'KeyError: 7')}", "Read the"),
         ("Try:\n\n`import onnx`\n`onnx.load('m')`\nand so on, you see", "holds a script"),
         ("```\nimport onnx\nOutput:\nall is well\n```", "holds a script"),
+        (f"# {DAG}\nimport onnx\n\ndef f():\n    print({DAG!r})\n", "holds a script"),
+        (f"import onnx\nonnx.load('m')\n{raised_in('m.py', 'topological_sort', DAG)}", "3 causes"),
+        (f"import onnx\r\n\r\nonnx.load('m')\r\n{NO_KERNEL}\r\n", "Possibly known bug"),
+        (raised_in("q.py", "\n<module>", "    import x\nKeyError: 7"), "To learn the cause"),
+        (f"{NO_KERNEL}\n{raised_in('m.py', 'collect_absolute_value', ZERO_D)}", "Known bug"),
+        ("the int8 model is slower than float", "To time it"),
         ("We import it\nand it fails", "nothing in"),
         (f"İÉ\x85{DAG.upper()}\u2028\u2003", "Possibly known"),
         (DAG.replace(" ", "\u3000").replace("not", "&#110;o\u200bt"), "Possibly known"),
@@ -179,7 +204,7 @@ def test_the_command_prints_what_the_page_says(page, command, tmp_path, text):
 )
 def test_each_kind_of_answer_is_triages(page, known, text, said):
     assert disagreements(page, [text], known) == []
-    assert said in " ".join(page_answers(page, [text])[0]["sentences"])
+    assert said in " ".join(words_of(page_answers(page, [text])[0]))
 
 
 @pytest.mark.parametrize(
@@ -205,7 +230,8 @@ def test_a_message_is_known_with_other_names_and_another_programs_is_not(
     page, known, text, symptoms
 ):
     [answer] = page_answers(page, [text])
-    assert [(m["symptom"], m["sure"]) for m in answer["matches"]] == [(s, True) for s in symptoms]
+    assert names_in(answer) == symptoms
+    assert answer["sentences"][0].startswith("Known" if symptoms else "Not known")
     assert symptoms or (answer["alike"], "resembles" in answer["sentences"][0]) == ([], False)
     assert disagreements(page, [text], known) == []
 
@@ -221,7 +247,7 @@ def test_what_matched_is_in_the_readers_own_words(page):
         raised_in("m.py", "topological_sort", "AssertionError: Graph is NOT a DAG"),
         "12:00 loading\n12:01 could NOT find an implementation for ConvInteger(10) node\nbye",
     ]
-    assert [answer["matches"][0]["matched"] for answer in page_answers(page, texts)] == [
+    assert [answer["matched"][0] for answer in page_answers(page, texts)] == [
         "AssertionError: Graph is NOT a DAG (in topological_sort)",
         "implementation for ConvInteger(10)",
     ]
@@ -234,11 +260,12 @@ def test_search_words_are_not_answered_but_a_short_error_is(page):
 
 
 def test_the_page_says_what_only_the_command_can_do(page):
-    [script_] = page_answers(page, [f"# onnxruntime==1.16.3\n{CONV_WORK}"])
-    assert "runs nothing" in script_["note"]
-    assert script_["code"] == "quantrepro triage FILE --reported 1.16.3 --run"
+    page.get_by_role("searchbox").fill(f"# onnxruntime==1.16.3\n{CONV_WORK}")
+    assert "This page runs nothing" in page.inner_text("#answer")
+    assert page.inner_text("#answer pre") == "quantrepro triage FILE --reported 1.16.3 --run"
     huge = page.evaluate(f"answerPaste('x'.repeat({5 * MIB}))")
-    assert ("at most 4 MiB" in huge["sentences"][0], huge["code"]) == (True, huge["command"])
+    assert "at most 4 MiB" in huge["sentences"][0]
+    assert huge["step"][1] == "quantrepro triage error.txt"
 
 
 def test_a_megabyte_that_repeats_a_messages_start_is_answered(page, known):
@@ -252,7 +279,32 @@ def test_a_megabyte_that_repeats_a_messages_start_is_answered(page, known):
 def test_a_report_on_one_case_knows_them_all(page_of):
     report = measured(select(["relu_dropped"]).cases, [result("relu_dropped", "1.11.0", "clean")])
     [answer] = page_answers(page_of(report), [NO_KERNEL])
-    assert [match["case"] for match in answer["matches"]] == ["convinteger_not_implemented"]
+    assert names_in(answer) == ["convinteger_not_implemented.NO_KERNEL"]
+
+
+def test_a_run_makes_the_table_once_and_does_without_a_cache(monkeypatch, tmp_path):
+    report, made = measured([], []), []
+    monkeypatch.setattr(
+        pasting, "for_symptoms", lambda _: made.append(1) or select(["relu_dropped"])
+    )
+    monkeypatch.setenv("QUANTREPRO_CACHE", str(tmp_path / "cache"))
+    table = paste_table(report)
+    assert (paste_table(report), len(made)) == (table, 1)
+    monkeypatch.setattr(pasting, "SHIPPED", tmp_path / "edited")
+    assert (paste_table(report), len(made)) == (table, 2)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("QUANTREPRO_CACHE", str(tmp_path / "file"))
+    assert (paste_table(report), len(made)) == (table, 3)
+
+
+def test_a_rule_that_is_written_once_changes_both_answers(page_of, monkeypatch, tmp_path):
+    cases = atlas(tmp_path)
+    doubtful = rule(log_rules.Ruling(Likeness.RESEMBLANCE, "it is {release}"), "release")
+    monkeypatch.setattr(log_rules, "WEIGHING", [*log_rules.WEIGHING, [doubtful]])
+    monkeypatch.setattr(first_aid, "OPENINGS", [rule("Hardly, as {doubt}.")])
+    page, text = page_of(recorded(cases)), "AssertionError: Graph x is not a DAG"
+    assert page_answers(page, [text], "1.11.0")[0]["sentences"] == ["Hardly, as it is 1.11.0."]
+    assert disagreements(page, [text], load_known(tmp_path)[0], "1.11.0") == []
 
 
 def test_a_report_on_a_users_case_knows_their_folder(page_of, tmp_path):
@@ -266,10 +318,10 @@ def test_a_report_on_a_users_case_knows_their_folder(page_of, tmp_path):
     page = page_of(report := recorded([alive]))
     texts = [f"ORT 1.12.0\nValueError: {HOSTILE.replace('&', '&amp;')}", "Graph x is not a DAG"]
     answers = page_answers(page, [*texts, NO_KERNEL])
-    assert [[m["case"] for m in a["matches"]] for a in answers] == [["hostile"], ["gone"], []]
-    command = page.evaluate("o => answerPaste('KeyError: 7', o).command", cases_option(report))
-    assert command == f"quantrepro triage error.txt --cases '{folder}'"
-    assert str(tmp_path) not in script(report)
+    assert [*map(names_in, answers)] == [["hostile.SYMPTOM"], ["gone.SYMPTOM"], []]
+    page.get_by_role("searchbox").fill(texts[0])
+    assert f"triage error.txt --cases '{shareable(str(folder))}'" in page.inner_text("#answer")
+    assert str(tmp_path) not in paste_table(report)
     assert disagreements(page, texts, load_known(folder)[0]) == []
 
 

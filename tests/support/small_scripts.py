@@ -77,7 +77,8 @@ def opening_of(markdown):
     top, _, _ = markdown.read_text("utf-8").partition("<details>")
     words, _, code = top.partition("```")
     prose = re.sub("`[^`]*`", "X", words)
-    assert len(re.findall(r"[.:?!](?: [A-Z]|\s*$)", re.sub(r"(?m)^(.*?): ", r"\1, ", prose))) <= 3
+    lead = re.sub(r"(?m)^(.*?): ", r"\1, ", prose.partition("\n- ")[0])  # less any list of causes
+    assert len(re.findall(r"[.:?!](?: [A-Z]|\s*$)", lead)) <= 3
     assert not re.search(r"(?i)\b(stack|trial|blocked|unexplained|scenario|failure [A-Z]\b)", prose)
     return " ".join(words.split()), code
 

@@ -10,8 +10,10 @@ from quantrepro import normal, save_graph
 from quantrepro.inputs.issue import parse_issue, version_in
 from quantrepro.known.advice import what_is_wrong, what_to_do, where_it_shows
 from quantrepro.known.symptoms import load_known
-from quantrepro.reports.document import markdown
+from quantrepro.known.text_answer import read_report
+from quantrepro.reports.document import Folded, Verbatim, markdown, terminal
 from quantrepro.triage.answer_opening import opening
+from quantrepro.triage.log_answer import log_answer
 from tests.support.places import SAMPLES
 from tests.support.small_cases import BROKEN, FIXED, LATEST, write_case
 from tests.support.small_models import Answer
@@ -198,6 +200,26 @@ def test_several_causes_are_told_apart(read, tmp_path):
     _, words, _ = read((SAMPLES / "logs/optimum-97.txt").read_bytes())
     assert words.startswith("Possibly known")
     assert (tmp_path / "a.md").read_text("utf-8").count("\n- If ") == 2
+
+
+def test_a_bare_message_gets_a_list_of_causes_with_the_likeliest_first(read, tmp_path):
+    _, words, _ = read("Graph is not a DAG")
+    assert words.startswith("Possibly known: 3 causes fit this text")
+    first_screen, _, evidence = (tmp_path / "a.md").read_text("utf-8").partition("<details>")
+    items = [line for line in first_screen.splitlines() if line.startswith("- ")]
+    assert all(item.startswith("- If ") and "(this held on " in item for item in items)
+    assert [re.search(r"\[`(\w+)`: ", item)[1] for item in items] == [
+        *("resnet50_dag", "shared_weight_dag", "broken_graph_dag")
+    ]
+    assert "def unshare_weights" in evidence
+
+
+def test_the_answer_to_any_known_message_fits_one_screen():
+    known = load_known(None)[0]
+    for text in {one.symptom.texts[0].replace("...", "x") for one in known}:
+        report = read_report(parse_issue(text), known, None, "")
+        words = [part for part in log_answer(report) if not isinstance(part, Folded | Verbatim)]
+        assert len(terminal(words).plain.splitlines()) <= 24, text
 
 
 def test_the_workaround_is_the_one_that_held_on_the_reporters_release():

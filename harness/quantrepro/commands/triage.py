@@ -21,10 +21,8 @@ from quantrepro.core.text import one_line
 from quantrepro.inputs.issue import Issue
 from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.script import Script
-from quantrepro.known.log_opening import TextReport
-from quantrepro.known.logs import match_log
-from quantrepro.known.setting import setting_in
 from quantrepro.known.symptoms import Known, load_known
+from quantrepro.known.text_answer import read_report
 from quantrepro.reports import document
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release
@@ -109,10 +107,8 @@ def command(
 def _text_answer(
     issue: Issue, known: Sequence[Known], reported: Column | None, run_command: Sequence[str]
 ) -> tuple[Iterator[document.Part], Iterator[Line]]:
-    setting = setting_in(issue.text)
-    matches = match_log(issue.log, known, reported, setting)
-    report = TextReport(issue, matches, reported, setting, command_line(run_command))
-    return log_answer(report), log_lines(matches, reported)
+    report = read_report(issue, known, reported, command_line(run_command))
+    return log_answer(report), log_lines(report.matches, reported)
 
 
 def _experiment(request: Request, again: Sequence[str], outputs: Outputs) -> int:

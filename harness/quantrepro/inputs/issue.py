@@ -6,7 +6,6 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 
 from quantrepro.core.syntax import parse
 from quantrepro.inputs.log import Log, parse_log
@@ -101,8 +100,9 @@ def _unfenced(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _imports(lines: list[str]) -> Iterator[int]:
     """Yield the numbers of the lines that import, but for those that a traceback quotes."""
-    for number, (before, line) in enumerate(pairwise(["", *lines])):
-        if IMPORT.match(line) and ", line " not in before:
+    for number, line in enumerate(lines):
+        # A terminal may have wrapped the frame's line.
+        if IMPORT.match(line) and ", line " not in "".join(lines[max(number - 2, 0) : number]):
             yield number
 
 

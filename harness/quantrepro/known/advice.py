@@ -14,8 +14,6 @@ from quantrepro.judge.verdict import Verdict
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import releases
 
-SURE, UNSURE = "Known", "Possibly known"
-HELD_ON = "{step} (this held on {releases} for the case's model, and was not run on yours)."
 FOR_THE_CASE = "for the case's models"
 
 
@@ -25,17 +23,43 @@ class Step(NamedTuple):
     sentence: str
     code: str = ""
 
-    def filled(self, **values: str) -> "Step":
-        """Return it with a value in place of each `{name}`."""
-        return Step(self.sentence.format(**values), self.code.format(**values))
+
+class Advice(NamedTuple):
+    """A workaround or an upgrade, before it is put in a sentence."""
+
+    action: str
+    """It has no full stop."""
+    code: str = ""
+    held_on: str = ""
+    """For a workaround, the releases on which it held, in words."""
+
+    def worded(self, wording: "Wording") -> Step:
+        template = wording.workaround if self.held_on else wording.upgrade
+        return Step(template.format(action=self.action, held_on=self.held_on), self.code)
+
+
+class Wording(NamedTuple):
+    workaround: str
+    upgrade: str
+
+
+IN_FULL = Wording(
+    "{action} (this held on {held_on} for the case's model, and was not run on yours).",
+    "{action} (this was not run on your model).",
+)
+IN_BRIEF = Wording("{action} (this held on {held_on}).", "{action}.")
+
+
+def is_same_cause(one: Known, other: Known) -> bool:
+    """Whether they share a case, unless each says in its own way when it is the cause."""
+    whens = {one.symptom.when, other.symptom.when}
+    return one.module is other.module and (len(whens) == 1 or "" in whens)
 
 
 def distinct_causes(known: Sequence[Known]) -> list[Known]:
-    """Return the first of those that share a case, unless each says when it is the cause."""
     causes: list[Known] = []
     for one in known:
-        whens = [cause.symptom.when for cause in causes if cause.module is one.module]
-        if not whens or (one.symptom.when not in ("", *whens) and all(whens)):
+        if not any(is_same_cause(one, cause) for cause in causes):
             causes.append(one)
     return causes
 
@@ -45,7 +69,7 @@ def cause_of(known: Known) -> str:
 
 
 def what_is_wrong(known: Known, *, sure: bool = True) -> str:
-    label = SURE if sure else UNSURE
+    label = "Known" if sure else "Possibly known"
     kind = " bug" if known.module.case.bug else ", and no bug"
     if not (known.scenarios or known.symptom.means):  # the case's own story is about another bug
         return f"{label}, but not explained: this error was met on the way to another bug."
@@ -66,6 +90,15 @@ def where_it_shows(known: Known) -> str:
         return f"{said}, and is {ending} {FOR_THE_CASE}"
     alive = known.module.case.bug and releases()[-1] in known.shown_on
     return f"{said}, and is not fixed" if alive else said
+
+
+def status_of(known: Known) -> str:
+    """Return a few words on whether it is a bug, and whether that is fixed."""
+    if not known.module.case.bug:
+        return "no bug"
+    if known.fix:
+        return f"fixed {known.fix.when}"
+    return "not fixed" if releases()[-1] in known.shown_on else "no fix on record"
 
 
 def conditions_of(scenario: Scenario) -> list[str]:
@@ -93,35 +126,57 @@ def _in_words(columns: frozenset[Column]) -> str:
 def what_to_do(
     known: Known, release: Column | None, failing: Collection[Column] = ()
 ) -> Step | None:
+    advice = advice_for(known, release, failing)
+    return advice and advice.worded(IN_FULL)
+
+
+def advice_for(
+    known: Known, release: Column | None, failing: Collection[Column] = ()
+) -> Advice | None:
     """Return the first workaround that held on the release or, without one, on most.
 
     `failing` has any other releases on which the reporter has seen it.
     """
-    if release and (step := workaround_on(known, release)):
-        return _held_on(step, release)
-    if release in known.shown_on or not workarounds_for(known):
-        return upgrade_for(known, [*failing, *filter(None, [release])])
-    return _most_reliable(known)
+    workarounds = _workarounds(known)
+    for action, code, held in workarounds:
+        if release in held:
+            return Advice(action, code, release)
+    if release in known.shown_on or not workarounds:
+        return _upgrade(known, [*failing, *filter(None, [release])])
+    newest, half = in_order(known.shown_on)[-1], len(known.shown_on) / 2
+    best = max(workarounds, key=lambda w: (newest in w.held_on, len(w.held_on) > half))
+    return Advice(best.action, best.code, in_words(best.held_on))
 
 
-class Workaround(NamedTuple):
-    step: Step
+def upgrade_for(known: Known, failing: Collection[Column]) -> Step | None:
+    advice = _upgrade(known, failing)
+    return advice and advice.worded(IN_FULL)
+
+
+def upgrade_to(release: Column) -> Step:
+    return _upgrade_to(release).worded(IN_BRIEF)
+
+
+def action_of(workaround: Scenario) -> str:
+    """Return the first sentence of a workaround's docstring, without its full stop."""
+    said = inspect.getdoc(workaround.body) or f"See `{workaround.name}`"
+    return first_sentence(said).removesuffix(".")
+
+
+class _Workaround(NamedTuple):
+    action: str
+    code: str
     held_on: list[Column]
 
 
 @cache
-def workarounds_for(known: Known) -> list[Workaround]:
+def _workarounds(known: Known) -> list[_Workaround]:
     """Return those that held somewhere, in their case's order."""
     names, found = [scenario.name for scenario in known.scenarios], []
     for cure in (s for s in known.module.case.scenarios.values() if s.cures in names):
         if held := held_on(_verdicts(known, cure.cures), _verdicts(known, cure.name)):
-            sentence = first_sentence(inspect.getdoc(cure.body) or f"See `{cure.name}`")
-            found.append(Workaround(Step(sentence, shown_code(cure)), held))
+            found.append(_Workaround(action_of(cure), shown_code(cure).strip(), held))
     return found
-
-
-def workaround_on(known: Known, release: Column) -> Step | None:
-    return next((step for step, held in workarounds_for(known) if release in held), None)
 
 
 def _verdicts(known: Known, scenario: str | None) -> dict[Column, Verdict]:
@@ -129,24 +184,10 @@ def _verdicts(known: Known, scenario: str | None) -> dict[Column, Verdict]:
     return {column: entry.verdict for column, entry in entries.items()}
 
 
-@cache
-def _most_reliable(known: Known) -> Step:
-    newest, half = in_order(known.shown_on)[-1], len(known.shown_on) / 2
-    best = max(workarounds_for(known), key=lambda w: (newest in w.held_on, len(w.held_on) > half))
-    return _held_on(best.step, in_words(best.held_on))
-
-
-def _held_on(step: Step, where: str) -> Step:
-    return step._replace(sentence=HELD_ON.format(step=step.sentence[:-1], releases=where))
-
-
-def upgrade_for(known: Known, failing: Collection[Column]) -> Step | None:
+def _upgrade(known: Known, failing: Collection[Column]) -> Advice | None:
     """Return the upgrade that fixes the case, unless the reporter's failure outlives that fix."""
-    if not known.fix or known.outlived_on(failing):
-        return None
-    step = upgrade_to(known.fix.clean[0])
-    return Step(f"{step.sentence[:-1]} (this was not run on your model).")
+    return _upgrade_to(known.fix.clean[0]) if known.fix and not known.outlived_on(failing) else None
 
 
-def upgrade_to(release: Column) -> Step:
-    return Step(f"Upgrade with `pip install 'onnxruntime>={release}'`.")
+def _upgrade_to(release: Column) -> Advice:
+    return Advice(f"Upgrade with `pip install 'onnxruntime>={release}'`")

@@ -1,38 +1,24 @@
-"""Whether a log shows one known symptom. Nothing is run, so a match says how sure it is."""
+"""A known symptom, as the fields that the rules for logs ask about, and a log's match with it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
 from enum import StrEnum
-from functools import lru_cache
-from itertools import islice
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from quantrepro.inputs.log import Log, Raised
+from quantrepro.inputs.log import Raised
 from quantrepro.judge.fingerprint import NATIVE_CLASSES
 from quantrepro.judge.symptoms import Raises, Warns
-from quantrepro.known.spellings import first_place, texts_in
-from quantrepro.known.symptoms import Known
+from quantrepro.known.conditions import Fields, LazyFields
+from quantrepro.known.setting import FORMATS, SETTING_IN_WORDS, TRANSFORMS
+from quantrepro.known.symptoms import Known, outdoes
 
-LONGEST_QUOTE = 300
-FEWEST_WORDS, SHORTEST_FRAGMENT = 3, 18
-"""Of a phrase that a quotation shares with a message, and of one that is only a part of it."""
-MOST_EXCEPTIONS = 200
-"""Of the distinct ones that hold a symptom's words, the last so many are looked at."""
-# ConvInteger(10), "running Reshape node", "operator (MatMulInteger)" or "operator QLinearAdd"
-NAMED_OPERATOR = re.compile(
+# ConvInteger(10), "running Reshape node", "operator (MatMulInteger)" or "operator QLinearAdd";
+# or else a name such as QLinearConv, but not ValueError
+OPERATOR = re.compile(
     r"\b([A-Z]\w++)\(\d|running (\w++) node|[Oo]p(?:erator)? \(?([A-Z]\w++)"
+    r"|\b((?:Q?[A-Z][a-z]++){2,})\b(?<!Error)"
 )
-# QLinearConv, but not ValueError
-CAMEL_CASE = re.compile(r"\b((?:Q?[A-Z][a-z]++){2,})\b(?<!Error)")
-# Expected shape from model of {} … {1,1,1}
-OMISSION = re.compile(r"\.\.\.|…")
-# The same, or the backticks of: it says `No data is collected`
-PHRASE_END = re.compile(rf"{OMISSION.pattern}|`")
-
-EXCLUDED = "this log has the mark of another cause"
-ELSEWHERE = "that is raised in another place"
-OTHER_OPERATOR = "that is about {ours}, not {theirs}"
-OTHER_WORDS = "its message goes on in other words"
 
 
 class Likeness(StrEnum):
@@ -49,6 +35,10 @@ class Likeness(StrEnum):
     BESIDE = "beside"
     """A known warning or an earlier error, where the trouble is something else: no match either."""
 
+    @property
+    def counts(self) -> bool:
+        return self not in (Likeness.RESEMBLANCE, Likeness.BESIDE)
+
 
 class Match(NamedTuple):
     known: Known
@@ -56,85 +46,72 @@ class Match(NamedTuple):
     doubt: str = ""
     """For a resemblance, why it is no more."""
     raised: Raised | None = None
-    phrase: str = ""
-    """For a part, the longest that it shares with the message."""
 
     @property
     def counts(self) -> bool:
-        return self.likeness not in (Likeness.RESEMBLANCE, Likeness.BESIDE)
+        return self.likeness.counts
 
 
-def match_symptom(one: Known, log: Log) -> Match | None:
-    symptom, texts = one.symptom, texts_in(log.squeezed, one.symptom.texts)
-    if texts and isinstance(symptom, Raises):
-        holding = islice(_holding(symptom, texts, log), MOST_EXCEPTIONS)
-        found = [_raised(one, symptom, raised) for raised in holding]
-        best = min(found, key=lambda match: list(Likeness).index(match.likeness), default=None)
-        if not any(symptom.texts):  # a class and a function, with no message to go by
-            return best if best and best.likeness == Likeness.SYMPTOM else None
-        if best:
-            return best
-    if texts and first_place(log.squeezed, symptom) is not None:
-        if symptom.excludes(log.text):
-            return (
-                None if isinstance(symptom, Warns) else Match(one, Likeness.RESEMBLANCE, EXCLUDED)
-            )
-        return Match(one, Likeness.MESSAGE if isinstance(symptom, Raises) else Likeness.SYMPTOM)
-    return _in_part(one, symptom, log) if isinstance(symptom, Raises | Warns) else None
+def operators_in(text: str) -> list[str]:
+    return sorted({*map("".join, OPERATOR.findall(text))})
 
 
-def _holding(symptom: Raises, texts: list[str], log: Log) -> Iterator[Raised]:
-    """Yield the exceptions that have one of these texts of the symptom, the last first."""
-    for raised in log.distinct_exceptions:
-        if texts_in(raised.squeezed, texts) if any(texts) else raised.type in symptom.types:
-            yield raised
+def _of_exception(name: str) -> Callable[[Known], list[str]]:
+    return lambda one: list(getattr(one.symptom, name)) if isinstance(one.symptom, Raises) else []
 
 
-def _raised(one: Known, symptom: Raises, raised: Raised) -> Match:
-    if symptom.excludes(raised.message, raised.functions):
-        return Match(one, Likeness.RESEMBLANCE, EXCLUDED, raised)
-    # C#, Java and JavaScript, and Python's own wrappers, give ORT's messages classes of their own.
-    native = set(symptom.types) & NATIVE_CLASSES and not (symptom.inside or symptom.via)
-    wrapped = raised.type == "RuntimeError" and not raised.functions and any(symptom.texts)
-    if (native or wrapped) and raised.type not in symptom.types:
-        return Match(one, Likeness.MESSAGE, raised=raised)
-    fits = symptom.fits(raised.type, raised.functions, whole=raised.whole)
-    filed = symptom.fits_files(raised.frames, whole=raised.whole)
-    if False in (fits, filed) or (one.is_import and raised.functions and not raised.in_onnx):
-        return Match(one, Likeness.RESEMBLANCE, ELSEWHERE, raised)
-    return Match(one, Likeness.SYMPTOM if fits and filed else Likeness.MESSAGE, raised=raised)
+_types = _of_exception("types")
 
 
-def _in_part(one: Known, symptom: Raises | Warns, log: Log) -> Match | None:
-    if len(log.text) > LONGEST_QUOTE:
-        return None
-    raised = log.exceptions[0] if log.exceptions else None
-    quoted, texts = raised.message if raised else log.text, " ".join(symptom.texts)
-    shared = (
-        a if a in b else b
-        for a in _phrases(quoted)
-        for b in _phrases(*symptom.texts)
-        if a in b or (b in a and len(b) >= SHORTEST_FRAGMENT)
-    )
-    if not (phrase := max(shared, key=len, default="")) or symptom.excludes(log.text):
-        return None
-    theirs, ours = _operators(quoted), _operators(texts)
-    if theirs and ours and theirs.isdisjoint(ours):
-        doubt = OTHER_OPERATOR.format(ours=min(ours), theirs=min(theirs))
-        return Match(one, Likeness.RESEMBLANCE, doubt, phrase=phrase)
-    types = symptom.types if isinstance(symptom, Raises) else ()
-    if raised and (raised.functions or raised.type not in types):
-        return None
-    if log.failed and not (OMISSION.search(quoted) or quoted in texts):
-        return Match(one, Likeness.RESEMBLANCE, OTHER_WORDS, phrase=phrase)
-    return Match(one, Likeness.PART, phrase=phrase)
+def _places(one: Known) -> list[str]:
+    return [*one.symptom.via, *one.symptom.inside] if isinstance(one.symptom, Raises) else []
 
 
-@lru_cache(maxsize=1024)
-def _phrases(*texts: str) -> list[str]:
-    pieces = (piece.strip(" .") for text in texts for piece in PHRASE_END.split(text))
-    return [piece for piece in pieces if len(piece.split()) >= FEWEST_WORDS]
+def _allowed(one: Known, settings: Collection[str]) -> list[str]:
+    """Return those of the settings that can show it, or none if all of them can."""
+    allowed = [word for word in settings if not one.contradiction(None, [word])]
+    return allowed if len(allowed) < len(settings) else []
 
 
-def _operators(text: str) -> set[str]:
-    return {*map("".join, NAMED_OPERATOR.findall(text)), *CAMEL_CASE.findall(text)}
+def _in_words(settings: list[str]) -> str:
+    return " or ".join(SETTING_IN_WORDS[word] for word in settings)
+
+
+SYMPTOM_FIELDS: dict[str, Callable[[Known], Any]] = {
+    **{name: _of_exception(name) for name in ("types", "inside", "via", "in_file", "via_file")},
+    "places": _places,
+    "unless": lambda one: one.symptom.unless,
+    "given": lambda one: one.symptom.given,
+    "known_message": lambda one: " ".join(one.symptom.texts),
+    "longest_text": lambda one: max(map(len, one.symptom.texts), default=0),
+    "known_operators": lambda one: operators_in(" ".join(one.symptom.texts)),
+    "is_warning": lambda one: isinstance(one.symptom, Warns),
+    "is_native": lambda one: not NATIVE_CLASSES.isdisjoint(_types(one)),
+    "is_out_of_memory": lambda one: "MemoryError" in _types(one),
+    "is_import": lambda one: one.is_import,
+    "is_bug": lambda one: one.module.case.bug,
+    "is_reported": lambda one: bool(one.module.case.url),
+    "scenarios": lambda one: [scenario.name for scenario in one.scenarios],
+    "shown_on": lambda one: one.shown_on,
+    "ruled_out_on": lambda one: {c for c in one.clean_on if one.contradiction(c, ())},
+    "needed_methods": lambda one: _allowed(one, TRANSFORMS),
+    "needed_formats": lambda one: _allowed(one, FORMATS),
+    "needed_method": lambda one: _in_words(_allowed(one, TRANSFORMS)),
+    "needed_format": lambda one: _in_words(_allowed(one, FORMATS)),
+}
+
+
+@cache
+def fields_of(one: Known) -> Fields:
+    return LazyFields(lambda name: SYMPTOM_FIELDS[name](one))
+
+
+@cache
+def precedence(one: Known, other: Known) -> dict[str, bool]:
+    """Return whether the first outdoes the other where both fit one exception.
+
+    That can depend on whether the first names a function that is deeper in the traceback.
+    """
+    theirs = _places(other)
+    deeper = [*theirs, *(name for name in _places(one) if name not in theirs)]
+    return {"outdoes": outdoes(one, other, []), "outdoes_if_ahead": outdoes(one, other, deeper)}

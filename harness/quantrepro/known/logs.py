@@ -1,137 +1,177 @@
-"""Weighing a log's matches against the rest of the report, and against each other."""
+"""Finding known symptoms in a log, by the rules in `log_rules.py`.
 
-import re
-from collections.abc import Iterable, Sequence
+Nothing is run, so each match says how sure it is. This module holds no rule: it finds the patterns
+and names the fields, as `templates/matching.js` does for the page.
+"""
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from quantrepro.core.columns import Column
 from quantrepro.inputs.log import Log, Raised, squeezed
-from quantrepro.judge.symptoms import Raises, Warns
-from quantrepro.known.log_symptoms import Likeness, Match, match_symptom
-from quantrepro.known.setting import Setting
-from quantrepro.known.spellings import first_place, texts_in
-from quantrepro.known.symptoms import Known, outdoes
+from quantrepro.known import log_rules
+from quantrepro.known.conditions import Fields, all_hold, filled, first_result, with_signs
+from quantrepro.known.log_rules import Rules, Ruling
+from quantrepro.known.log_symptoms import Likeness, Match, fields_of, operators_in, precedence
+from quantrepro.known.setting import FORMATS, SETTING_IN_WORDS, TRANSFORMS, Setting
+from quantrepro.known.spellings import LONGEST_QUOTE, patterns_of, phrases_in, shared_phrase
+from quantrepro.known.symptoms import Known
 
+MOST_EXCEPTIONS = 200
+"""Of the distinct ones that hold a symptom's words, the last so many are looked at."""
 LEAST_CONTEXT = 80
 """So many characters around a message would mention the quantizer, if it came from there."""
 TELLING_START = 60
 """Two messages that share so many first characters are taken for the same."""
-NATIVE_MARK = "[ONNXRuntimeError]"
-# quantize_static(model, output, reader)
-ON_TOPIC = re.compile(r"quant|calibrat|onnxruntime|optimum|int8|pre.?process")
-# IndexError: list index out of range, which says nothing of where it comes from
-EVERYDAY_ERROR = re.compile(r"index out of range|No such file or directory")
-# "Graph", "is" and "DAG"
-WORD = re.compile(r"[A-Za-z]+")
 
-OFF_TOPIC = "nothing here shows that it came from the quantizer"
-OUTDONE = "another case fits better"
-TOO_FEW_WORDS = "so few words fit other cases"
-ONLY_KILLED = "a process is most often killed for want of memory, but no error confirms that here"
+
+class _Find(NamedTuple):
+    """A place where a log has a symptom's message, or some of it."""
+
+    rules: Rules
+    raised: Raised | None = None
+    lead: int = 0
+    """Of two finds, the one with more is `ahead`: its function is deeper in the traceback, it comes
+    later in the text, or its phrase is longer."""
+    words: int = 0
+    phrase: str = ""
+
+
+class _Candidate(NamedTuple):
+    match: Match
+    find: _Find
+    fields: Fields
 
 
 def match_log(
     log: Log, known: Iterable[Known], reported: Column | None = None, setting: Setting = frozenset()
 ) -> list[Match]:
     """Return the likeliest first."""
-    matches = [m for one in known if (m := match_symptom(one, log) or _killed(one, log, setting))]
-    if any(match.likeness in (Likeness.SYMPTOM, Likeness.MESSAGE) for match in matches):
-        matches = [match for match in matches if match.raised or match.likeness != Likeness.PART]
-    matches = [match for match in matches if not _is_another_programs(match, log)]
-    for number, match in enumerate(matches):
-        doubt = match.known.contradiction(reported, setting) or _off_topic(match, log)
-        if match.counts and doubt:
-            matches[number] = match._replace(likeness=Likeness.RESEMBLANCE, doubt=doubt)
-    last = log.exceptions[-1] if log.exceptions else None
-    if last and NATIVE_MARK in last.message and not _is_matched(last, matches):
-        # ORT's last word is another error, so the known one is only part of the story.
-        matches = [m._replace(likeness=Likeness.BESIDE) if m.counts else m for m in matches]
-    matches = [_among(match, [m for m in matches if m.counts], log) for match in matches]
-    return sorted(matches, key=lambda match: _rank(match, log, reported))
+    fields = log_fields(log, reported, setting)
+    found = [candidate for one in known if (candidate := _best_candidate(one, log, fields))]
+    for rules in log_rules.WEIGHING:
+        found = [kept for each in found if (kept := _weighed(each, rules, found))]
+    return [candidate.match for candidate in sorted(found, key=_rank)]
 
 
-def _rank(match: Match, log: Log, reported: Column | None) -> tuple[object, ...]:
-    """The surest goes first, and then the one with the most words and the most releases."""
-    one, symptom = match.known, match.known.symptom
-    unseen = bool(reported) and reported not in one.shown_on
-    found = [match.phrase, *texts_in(log.squeezed, symptom.texts)]
-    words = max(len(WORD.findall(text)) for text in found)
-    doubts = isinstance(symptom, Warns), not one.scenarios, unseen, _lacks_its_place(match)
-    return list(Likeness).index(match.likeness), *doubts, -words, -len(one.shown_on)
-
-
-def _lacks_its_place(match: Match) -> bool:
-    """Whether the symptom names a function, which the log does not confirm."""
-    symptom = match.known.symptom
-    placed = isinstance(symptom, Raises) and bool(symptom.inside or symptom.via)
-    return placed and match.likeness != Likeness.SYMPTOM
-
-
-def _is_another_programs(match: Match, log: Log) -> bool:
-    """Whether an everyday error has a traceback that has nothing to do with quantization."""
-    raised = match.raised
-    if match.counts or not (raised and raised.functions and EVERYDAY_ERROR.search(raised.message)):
-        return False
-    places = squeezed(" ".join([*log.frames, *raised.functions]))
-    return not (raised.in_onnx or ON_TOPIC.search(places) or ON_TOPIC.search(log.squeezed))
-
-
-def _off_topic(match: Match, log: Log) -> str | None:
-    """A symptom names a function where any program might have its message."""
-    if not _lacks_its_place(match) or ON_TOPIC.search(log.squeezed):
-        return None
-    message = match.raised.first_line if match.raised else max(match.known.symptom.texts, key=len)
-    everyday = EVERYDAY_ERROR.search(message if match.raised else log.text)
-    if everyday and not (match.raised and match.raised.in_onnx):
-        return OFF_TOPIC
-    return OFF_TOPIC if len(log.text) - len(message) > LEAST_CONTEXT else None
-
-
-def _is_matched(raised: Raised, matches: Sequence[Match]) -> bool:
-    """A title may quote the whole message, and the traceback under it be cut short."""
-    matched = (match.raised for match in matches if match.raised)
-    start = squeezed(raised.first_line)[:TELLING_START]
-    return any(start in each.squeezed for each in matched) or any(
-        match.likeness == Likeness.PART for match in matches
+def log_fields(log: Log, reported: Column | None, setting: Setting) -> Fields:
+    methods, formats = (
+        [word for word in kind if word in setting] for kind in (TRANSFORMS, FORMATS)
+    )
+    quotation, last = _quotation(log), log.exceptions[-1] if log.exceptions else None
+    return with_signs(
+        log_rules.LOG_SIGNS,
+        text=log.text,
+        squeezed=log.squeezed,
+        exceptions=bool(log.exceptions),
+        last_message=last.message if last else "",
+        last_start=squeezed(last.first_line)[:TELLING_START] if last else "",
+        last_frames=" ".join(log.frames),
+        failed=log.failed,
+        killed=log.killed,
+        cut_short=log.cut_short,
+        quotation=[quotation],
+        quoted_phrases=phrases_in(quotation),
+        quoted_operators=operators_in(quotation),
+        release=[reported] if reported else [],
+        methods=methods,
+        formats=formats,
+        method=[SETTING_IN_WORDS[word] for word in methods],
+        format=[SETTING_IN_WORDS[word] for word in formats],
     )
 
 
-def _among(match: Match, counting: Sequence[Match], log: Log) -> Match:
-    """Return the match as it stands beside the others."""
-    one, others = match.known, [other for other in counting if other is not match]
-    if isinstance(one.symptom, Warns):
-        own_error = any(m.known.module is one.module and m.raised for m in others)
-        # Of several notices, the reporter is likeliest to ask about the one that came last.
-        graver = any(
-            m.known.module.case.bug
-            or not isinstance(m.known.symptom, Warns)
-            or _first_at(m.known, log) > _first_at(one, log)
-            for m in others
-        )
-        if ((log.failed or log.killed) and not own_error) or (graver and not one.module.case.bug):
-            return match._replace(likeness=Likeness.BESIDE)
-    elif match.counts and match.raised:
-        rivals = [m for m in others if m.raised is match.raised and m.likeness == Likeness.SYMPTOM]
-        functions = match.raised.functions
-        if any(
-            outdoes(m.known, one, functions) or (functions and match.likeness != Likeness.SYMPTOM)
-            for m in rivals
-        ):
-            return match._replace(likeness=Likeness.RESEMBLANCE, doubt=OUTDONE)
-    if match.likeness == Likeness.PART and any(
-        m.known.module is not one.module and len(m.phrase) >= len(match.phrase) for m in others
-    ):
-        return match._replace(likeness=Likeness.RESEMBLANCE, doubt=TOO_FEW_WORDS)
-    return match
+def _quotation(log: Log) -> str:
+    if len(log.text) > LONGEST_QUOTE:
+        return ""
+    return log.exceptions[0].message if log.exceptions else log.text
 
 
-def _first_at(known: Known, log: Log) -> int:
-    place = first_place(log.squeezed, known.symptom)
-    return -1 if place is None else place
+def _best_candidate(one: Known, log: Log, of_log: Fields) -> _Candidate | None:
+    finds = [*islice(_in_exceptions(one, log), MOST_EXCEPTIONS)] or [_elsewhere(one, log, of_log)]
+    candidates = (_candidate(one, find, log, of_log) for find in finds)
+    return min(filter(None, candidates), key=_surety, default=None)
 
 
-def _killed(one: Known, log: Log, setting: Setting) -> Match | None:
-    """Where the system kills a process first, a want of memory leaves no exception."""
-    symptom = one.symptom
-    exhausts = isinstance(symptom, Raises) and "MemoryError" in symptom.types
-    fits = exhausts and not setting.isdisjoint(symptom.given) and log.killed
-    return Match(one, Likeness.RESEMBLANCE, ONLY_KILLED) if fits else None
+def _in_exceptions(one: Known, log: Log) -> Iterator[_Find]:
+    """Yield the last first."""
+    spellings = patterns_of(one.symptom).in_exception
+    present = [each for each in spellings if each.start_in(log.squeezed) is not None]
+    for raised in log.distinct_exceptions if present else ():
+        if found := next((s for s in present if s.start_in(raised.squeezed) is not None), None):
+            places = fields_of(one)["places"]
+            depth = max((n for n, f in enumerate(raised.functions) if f in places), default=-1)
+            yield _Find(log_rules.IN_EXCEPTION, raised, depth, found.words)
+
+
+def _elsewhere(one: Known, log: Log, of_log: Fields) -> _Find:
+    patterns = patterns_of(one.symptom)
+    for spelling in patterns.in_text:
+        if (start := spelling.start_in(log.squeezed)) is not None:
+            return _Find(log_rules.IN_TEXT, None, start, spelling.words)
+    if phrase := shared_phrase(of_log["quoted_phrases"], patterns.phrases):
+        raised = log.exceptions[0] if log.exceptions else None
+        return _Find(log_rules.IN_QUOTATION, raised, len(phrase), phrase=phrase)
+    return _Find(log_rules.WITHOUT_MESSAGE)
+
+
+def _candidate(one: Known, find: _Find, log: Log, of_log: Fields) -> _Candidate | None:
+    raised = find.raised
+    frames = [frame.replace("\\", "/") for frame in raised.frames] if raised else []
+    # A title may quote the whole message, and the traceback under it be cut short.
+    is_last = raised and of_log["last_start"] in raised.squeezed
+    own_length = len(raised.first_line) if raised else fields_of(one)["longest_text"]
+    of_passage = with_signs(
+        log_rules.PASSAGE_SIGNS,
+        message=raised.message if raised else log.text,
+        type=[raised.type] if raised else [],
+        type_name=raised.type if raised else "",
+        functions=raised.functions if raised else [],
+        innermost=raised.functions[-1:] if raised else [],
+        files="\n".join(frames),
+        innermost_file="".join(frames[-1:]),
+        whole=raised and raised.whole,
+        is_last=is_last,
+        has_context=len(log.text) - own_length > LEAST_CONTEXT,
+        phrase=find.phrase,
+    )
+    fields = ChainMap(of_passage, of_log, fields_of(one))
+    ruling = first_result(find.rules, fields)
+    return _ruled(one, find, fields, ruling) if ruling else None
+
+
+def _weighed(one: _Candidate, rules: Rules, found: Sequence[_Candidate]) -> _Candidate | None:
+    ruling = first_result(rules, one.fields, [_beside(each, one) for each in found])
+    return _ruled(one.match.known, one.find, one.fields, ruling) if ruling else one
+
+
+def _ruled(one: Known, find: _Find, fields: Fields, ruling: Ruling) -> _Candidate | None:
+    if not (likeness := ruling.likeness):
+        return None
+    match = Match(one, likeness, filled(ruling.doubt, fields), find.raised)
+    standing = {"counts": likeness.counts, "is_symptom": likeness == Likeness.SYMPTOM}
+    return _Candidate(match, find, ChainMap(standing, fields))
+
+
+def _beside(one: _Candidate, other: _Candidate) -> Fields:
+    """Return the fields of the first, with how it stands to the other."""
+    ours, theirs = one.match.known, other.match.known
+    same_exception = one.find.raised is not None and one.find.raised is other.find.raised
+    relation = {
+        "same_case": ours.module is theirs.module,
+        "same_exception": same_exception,
+        "ahead": one.find.lead > other.find.lead,
+        "behind": one.find.lead < other.find.lead,
+    }
+    return ChainMap(relation, precedence(ours, theirs) if same_exception else {}, one.fields)
+
+
+def _surety(candidate: _Candidate) -> int:
+    return list(Likeness).index(candidate.match.likeness)
+
+
+def _rank(candidate: _Candidate) -> tuple[int, ...]:
+    doubts = (all_hold(each, candidate.fields) for each in log_rules.LESS_LIKELY)
+    return _surety(candidate), *doubts, -candidate.find.words, -len(candidate.fields["shown_on"])

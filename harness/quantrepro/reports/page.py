@@ -11,17 +11,17 @@ from typing import Any
 import msgspec
 
 from quantrepro.core.text import plain
-from quantrepro.reports import pasting
 from quantrepro.reports.contents import Report
 from quantrepro.reports.local_paths import shareable
 from quantrepro.reports.page_data import page_data
+from quantrepro.reports.pasting import paste_table
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLES = ("report.css", "map.css")
 _SCRIPTS = (
     *("elements.js", "copying.js", "data.js", "map.js", "advice.js", "trial.js", "case.js"),
-    *("picked.js", "search.js", "pasted.js", "overview.js", "navigation.js", "keyboard.js"),
-    "report.js",
+    *("picked.js", "reading.js", "matching.js", "answering.js", "pasted.js", "search.js"),
+    *("overview.js", "navigation.js", "keyboard.js", "report.js"),
 )
 """They share one scope. Only the last does anything when it is loaded, but for reading the data."""
 # <style>/* styles */</style>
@@ -34,7 +34,7 @@ def page(report: Report) -> Iterator[bytes]:
         b"styles": _joined(_STYLES),
         # With no `<` in it, no text can close the script element that holds it.
         b"data": msgspec.json.encode(_plain(page_data(report))).replace(b"<", rb"\u003c"),
-        b"pasting": pasting.script(report).encode(errors="replace"),
+        b"pasting": paste_table(report).encode(),
         b"scripts": _joined(_SCRIPTS),
     }
     for number, piece in enumerate(_PLACEHOLDER.split(_joined(["report.html"]))):

@@ -1,79 +1,67 @@
-"""The script with which the page answers a pasted log as `quantrepro triage` does.
+"""The table by which the page answers a pasted text as `quantrepro triage` does.
 
-The patterns, limits and sentences are triage's own, and come as data. Only the order in which they
-are applied is written again, in `templates/paste_*.js`, each of which names the modules that it
-follows. `tests/test_paste.py` holds the two to the same answers.
+It holds the rules of `known/`, the patterns that they ask about, and the advice for each symptom on
+each release. The page's `reading.js` and `matching.js` apply it, and `answering.js` looks the
+answer up. `tests/reports/test_paste.py` holds the page and the command to the same answers.
 """
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
+import quantrepro
+from quantrepro.cache import Cache
 from quantrepro.cases.catalog import case_files, for_symptoms
-from quantrepro.cases.module import CaseModule, load_case
-from quantrepro.core.errors import BadInput
+from quantrepro.cases.module import SHIPPED, CaseModule, load_case
+from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.shell import command_line
-from quantrepro.known.symptoms import known_in
+from quantrepro.inputs import issue, log
+from quantrepro.known import advice, first_aid, log_rules, logs, setting, spellings, text_answer
+from quantrepro.known.log_symptoms import OPERATOR, SYMPTOM_FIELDS, Likeness, fields_of, precedence
+from quantrepro.known.symptoms import Known, known_in
 from quantrepro.reports.contents import Report
 from quantrepro.reports.javascript import literal
-from quantrepro.reports.paste_rules import facts, rules
+from quantrepro.stacks.declared import releases
 
-_TEMPLATES = Path(__file__).with_name("templates")
-_PARTS = ("rules", "log", "script", "issue", "symptoms", "weighing", "first_aid", "answer")
+# An import, with the lines around it that look like code, unless a traceback's frame quotes it. The
+# command asks Python's parser, which a browser lacks.
+_SCRIPT = re.compile(
+    r"(?m)^ *File \".*\n.*|((?:^#.*\n){0,20}"
+    r"^(?:> ?)*+ {0,3}`?(?:import [\w.]++|from [\w.]++ import ).*"
+    r"(?:\n(?!.*(?:Traceback \(most|File \")|[ >]*+[\w.]*(?:Error|Exception): )(?:> ?)*+`?"
+    r"(?:(?:[ \t#@)\]}!%]|\"\"\"|[\w.]++[(\[]|[\w., ]++= "
+    r"|(?:import|from|def|class|for|if|elif|else|with|try|except|assert|raise)\b).*|\r?$))*+)"
+)
 
 
-def script(report: Report) -> str:
-    """Return JavaScript for a `<script>`, which defines one global function, `answerPaste`.
+def paste_table(report: Report) -> str:
+    """Return JSON for the shipped cases or, in a report on a user's own, for all in their folder.
 
-    It takes the text and, if there is one, the report's `cases_option`.
-    It knows every shipped case or, for a report on a user's own, every case in their folder,
-    whether or not the report has it. It returns `null` for a few search words, and otherwise:
-
-        sentences   The opening of triage's answer. Backticks in any sentence make code.
-        code        The code under that opening, or "".
-        release     The release that the text names, or null.
-        matches     The symptoms that triage finds, the likeliest first. There may be none.
-        alike       Those that are alike and yet no match. They have the same fields.
-        note        What only the command can do for this text, or "".
-        command     The command that gives the whole answer, once the text is saved in a file.
-
-    Each match has:
-
-        case        The case's name. The report may lack that case.
-        scenarios   The names of the scenarios that look for the symptom.
-        symptom     Its name, such as "resnet50_dag.NOT_A_DAG".
-        likeness    "symptom", "message" or "part"; for `alike`, "resemblance" or "beside".
-        sure        Whether all of the symptom is there, and no other cause fits as well.
-        matched     The reader's own words that matched, on one line.
-        why         A sentence on how well it matches.
-        advice      When this is the cause, what it is, where it shows and what to do. Where there
-                    are several matches, `sentences` says that these are "told below".
-        code        The code for that advice, or "".
+    It has every one of those cases, whether or not the report does.
     """
     modules = [section.module for section in report.sections if section.module]
     if not (folders := _own_folders(report)):
-        return _for_shipped_cases()
+        return _table(for_symptoms(None).cases) if report.recorded else _cached_for_shipped_cases()
     cases = list(_cases_in(folders, modules))
     if any(module.shipped for module in modules):
         names = {case.name for case in cases}
         cases += [case for case in for_symptoms(None).cases if case.name not in names]
-    return _script(cases)
+    return _table(cases)
 
 
 def cases_option(report: Report) -> str:
-    """Return what makes `triage` know the cases that the report's script knows."""
+    """Return what makes `triage` know the cases that the report's table knows."""
     return "".join(command_line(["--cases", str(folder)]) for folder in _own_folders(report)[:1])
 
 
 def _own_folders(report: Report) -> list[Path]:
     modules = (section.module for section in report.sections)
     return sorted({module.path.parent for module in modules if module and not module.shipped})
-
-
-@cache
-def _for_shipped_cases() -> str:
-    return _script(for_symptoms(None).cases)
 
 
 def _cases_in(folders: Iterable[Path], loaded: Iterable[CaseModule]) -> Iterator[CaseModule]:
@@ -83,10 +71,109 @@ def _cases_in(folders: Iterable[Path], loaded: Iterable[CaseModule]) -> Iterator
             yield by_path.get(path) or load_case(path)
 
 
-def _script(cases: Iterable[CaseModule]) -> str:
-    data = facts(known_in(cases))
-    parts = "\n".join((_TEMPLATES / f"paste_{part}.js").read_text("utf-8") for part in _PARTS)
-    return (
-        f'var answerPaste = ((exportedRules, facts) => {{\n"use strict";\n{parts}\n'
-        f"return answerPaste;\n}})({literal(rules())}, {literal(data)});\n"
+def _cached_for_shipped_cases() -> str:
+    """Making the table loads every case and history, which takes longer than a small run."""
+
+    def make(path: Path) -> None:
+        path.write_text(_table(for_symptoms(None).cases), "ascii")
+
+    sources = hashlib.sha256()
+    for folder in (SHIPPED, Path(quantrepro.__file__).parent):
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")]):
+            sources.update(path.name.encode() + path.read_bytes())
+    with suppress(NoAnswer, OSError), Cache() as cache:
+        return cache.entry("pages", f"errors-{sources.hexdigest()[:16]}", make).read_text("ascii")
+    return _table(for_symptoms(None).cases)
+
+
+def _table(cases: Iterable[CaseModule]) -> str:
+    known, actions = known_in(cases), dict[tuple[str, str], int]()
+    symptoms = [_symptom(one, known) | _answers(one, actions) for one in known]
+    return literal(
+        {
+            "releases": releases(),
+            "reading": _reading(),
+            "matching": _matching(),
+            "answering": _answering(),
+            "symptoms": [{key: value for key, value in one.items() if value} for one in symptoms],
+            "actions": [*actions],
+        }
     )
+
+
+def _named(module: object, names: str) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
+def _reading() -> dict[str, Any]:
+    return {
+        "SCRIPT": _SCRIPT,
+        **_named(issue, "ODD_SPACE ZERO_WIDTH VERSION_FIELD VERSION_MENTION LONGEST_ISSUE"),
+        **_named(log, "COLOUR CONTROL TYPESET IN_A_STRING ESCAPE ESCAPED MARGIN RUN_TOGETHER"),
+        **_named(log, "TRACEBACK_START FRAME SOURCE SHORTENED EXCEPTION KILLED FAILED"),
+        **_named(log, "MOST_WRAPPED FRAMES_KEPT"),
+        **_named(setting, "FROM_IMPORT TRANSFORMS FORMATS SETTING_IN_WORDS"),
+    }
+
+
+def _matching() -> dict[str, Any]:
+    return {
+        "OPERATOR": OPERATOR,
+        "LIKENESSES": [(likeness, likeness.counts) for likeness in Likeness],
+        **_named(spellings, "LONGEST_QUOTE FEWEST_WORDS SHORTEST_FRAGMENT PHRASE_END"),
+        **_named(logs, "MOST_EXCEPTIONS LEAST_CONTEXT TELLING_START"),
+        **_named(log_rules, "IN_EXCEPTION IN_TEXT IN_QUOTATION WITHOUT_MESSAGE"),
+        **_named(log_rules, "LOG_SIGNS PASSAGE_SIGNS WEIGHING LESS_LIKELY"),
+    }
+
+
+def _answering() -> dict[str, Any]:
+    return {
+        **_named(advice, "IN_FULL IN_BRIEF"),
+        **_named(first_aid, "REPORT_SIGNS OPENINGS FIRST_AID NEXT_STEPS"),
+        **_named(text_answer, "SEVERAL_CAUSES ALSO_SHOWN NO_WORKAROUND"),
+        **_named(text_answer, "MOST_RESEMBLANCES LIKENESS_IN_WORDS"),
+    }
+
+
+def _symptom(one: Known, known: Sequence[Known]) -> dict[str, Any]:
+    """Return its patterns, its fields, and how it stands to the other symptoms."""
+    outranked = {other.name: precedence(one, other) for other in _within_message(one, known)}
+    return {
+        "name": one.name,
+        "case": one.module.name,
+        **spellings.patterns_of(one.symptom)._asdict(),
+        **{name: fields_of(one)[name] for name in SYMPTOM_FIELDS},
+        "precedence": {name: how for name, how in outranked.items() if any(how.values())},
+        "same_cause": [o.name for o in known if o is not one and advice.is_same_cause(one, o)],
+    }
+
+
+def _within_message(one: Known, known: Sequence[Known]) -> Iterator[Known]:
+    """Yield those that it may outdo. To ask of every pair would take seconds."""
+    message = " ".join(one.symptom.texts)
+    for other in known:
+        if any(text.partition("...")[0] in message for text in other.symptom.texts):
+            yield other
+
+
+def _answers(one: Known, actions: dict[tuple[str, str], int]) -> dict[str, Any]:
+    """Many releases and symptoms share an action, so each is given by its number in `actions`."""
+
+    def advice_on(release: Column | None) -> tuple[int, str | bool] | None:
+        """`True` stands for the release itself, so that its neighbours can share the advice."""
+        if not (found := advice.advice_for(one, release)):
+            return None
+        number = actions.setdefault((found.action, found.code), len(actions))
+        return number, found.held_on == release or found.held_on
+
+    cause = text_answer.as_cause(one, None)
+    return {
+        "when": cause.when,
+        "cause": cause.explanation,
+        "status": cause.status,
+        "if_sure": text_answer.opening_for(one, sure=True),
+        "if_unsure": text_answer.opening_for(one, sure=False),
+        "advice": advice_on(None),
+        "advice_by_release": [(len([*run]), each) for each, run in groupby(releases(), advice_on)],
+    }

@@ -1,27 +1,62 @@
 """The answer for a log or an issue's text, for which nothing is run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from quantrepro.known.advice import cause_of
-from quantrepro.known.log_opening import LIKENESS_IN_WORDS, TextReport, log_opening
 from quantrepro.known.log_symptoms import Match
+from quantrepro.known.text_answer import (
+    ALSO_SHOWN,
+    LIKENESS_IN_WORDS,
+    Cause,
+    TextReport,
+    text_answer,
+)
 from quantrepro.reports.document import Bullets, Folded, Heading, Paragraph, Part, Verbatim, code
 from quantrepro.triage.answer_opening import opening
-from quantrepro.triage.recognition import known_cases, telling_apart
+from quantrepro.triage.recognition import known_cases
 
 _CONFIRM = "One symptom can have several causes: to be sure, triage the reporter's script or model."
+_ROOM = 1500
+"""The characters that a list of causes may take, so that the answer fits one screen."""
 
 
 def log_answer(report: TextReport) -> Iterator[Part]:
-    top = log_opening(report)
-    yield from opening(*top.sentences, step=top.step, language=top.language)
-    yield Folded("The evidence", list(_evidence(report)))
+    answer = text_answer(report)
+    yield from opening(*answer.sentences, step=answer.step, language=answer.language)
+    items = [_item(cause) for cause in answer.causes]
+    shown = _fitting(items, _ROOM // 2 if answer.step else _ROOM)
+    if items:
+        yield from [Paragraph(ALSO_SHOWN)] if answer.step else []
+        yield Bullets(items[:shown])
+    if rest := answer.causes[shown:]:
+        yield Paragraph(f"Less likely: {', '.join(code(cause.case) for cause in rest)}.")
+    yield Folded("The evidence", [*_more_on(answer.causes, items[shown:]), *_evidence(report)])
+
+
+def _item(cause: Cause) -> str:
+    condition = f"If {cause.when}: " if cause.when else ""
+    case = f"[{code(cause.case)}: {cause.status}]"
+    return f"{condition}{cause.explanation} {cause.step.sentence} {case}"
+
+
+def _fitting(items: Sequence[str], room: int) -> int:
+    """Return how many of the first fit the room. One always does."""
+    return max(1, sum(end <= room for end in accumulate(map(len, items))))
+
+
+def _more_on(causes: Sequence[Cause], left_out: Sequence[str]) -> Iterator[Part]:
+    if left_out:
+        yield from (Heading("The less likely causes"), Bullets(left_out))
+    for cause in causes:
+        if cause.step.code:
+            yield Heading(f"The code for {code(cause.case)}")
+            yield Verbatim(cause.step.code, language="python")
 
 
 def _evidence(report: TextReport) -> Iterator[Part]:
     good, alike = report.good, report.alike
     known = [match.known for match in good]
-    yield from telling_apart(known, report.reported)
     if taken := list(_taken(report)):
         yield Heading("Taken from the text")
         yield Bullets(taken)

@@ -158,7 +158,7 @@ function drawOverview(problem) {
 
   drawControls(picked, asList);
   drawHeading(search, picked, groups, items);
-  fill(byId("opening"), problem, notes, search.answer && pastedView(search.answer), !groups && !search.isSearch && runSummary());
+  fill(byId("opening"), problem, notes, search.answer && pastedView(search.answer, picked[0]), !groups && !search.isSearch && runSummary());
   byId("results").hidden = Boolean(search.answer) && !search.cases.length;
   fill(byId("notes"), groups && !data.recorded && scopeOfRun(picked), hidden);
   if (!items.length) fill(byId("atlas"), !hidden.length && !isUnrun && h("p", {}, nothingFound(search, picked)));

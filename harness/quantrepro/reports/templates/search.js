@@ -1,6 +1,6 @@
 // What the search box holds: a release, a pasted error, or words to look for in the cases.
 
-const squeezed = (text) => text.replace(/`/g, "").replace(/\s+/g, " ").trim();
+const flattened = (text) => text.replace(/`/g, "").replace(/\s+/g, " ").trim();
 const QUOTED = 40; // characters on each side of a word that was found
 const LONGEST_SHARED = 80; // a longer text may be private, and stays out of the address
 
@@ -16,7 +16,7 @@ function searchable(item) {
     "its output": [...new Set(failed.flatMap((trial) => [trial.detail, trial.traceback]))],
   };
   return Object.entries(parts).map(([place, texts]) => {
-    const text = squeezed(texts.join(" "));
+    const text = flattened(texts.join(" "));
     return { place, text, lowered: text.toLowerCase() };
   });
 }
@@ -49,20 +49,23 @@ let lastSearch = null;
 
 // Returns `cases`, those that match, and `found`, which says what matched in one of them.
 function readSearch(text) {
-  if (lastSearch?.text !== text) lastSearch = { text, cases: data.cases, found: () => null, ...searchFor(text) };
+  const picked = choices.ort && columnMeant(choices.ort);
+  if (lastSearch?.text !== text || lastSearch.picked !== picked) {
+    lastSearch = { text, picked, cases: data.cases, found: () => null, ...searchFor(text, picked) };
+  }
   return lastSearch;
 }
 
-function searchFor(text) {
+function searchFor(text, picked) {
   if (!text.trim()) return {};
   const release = /\.|latest/i.test(text) && columnMeant(text);
   if (release) return { release, shared: text };
-  const answer = answerPaste(text, data.casesOption);
+  const answer = answerPaste(text, picked);
   if (answer) {
     const cases = answer.matches.map((match) => caseNamed(match.case)).filter(Boolean);
     return { answer, isSearch: true, cases: [...new Set(cases)] };
   }
-  const words = squeezed(text).toLowerCase().split(" ");
+  const words = flattened(text).toLowerCase().split(" ");
   const has = (text) => Number(words.every((word) => text.includes(word)));
   const closeness = (item) => has(item.name.toLowerCase()) + has(partsOf(item)[0].lowered);
   const cases = data.cases.filter((item) => hasWords(item, words)).sort((one, other) => closeness(other) - closeness(one));
