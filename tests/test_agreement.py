@@ -35,7 +35,7 @@ def from_junit(path):
 
 
 def from_script(done):
-    shows = done.returncode < 0 or "The bug shows" in done.stdout
+    shows = done.returncode < 0 or done.returncode == 1
     passes = done.returncode == 0 and "The bug does not show" in done.stdout
     printed = re.search(rf"(?m)^{FIGURE}: (\S+)$", done.stderr)
     return "reproduced" if shows else "clean" if passes else done, figure(printed and printed[1])
@@ -68,6 +68,10 @@ def agreed(command, python, engine, tmp_path):
             },
         }
         triaged = from_lines(tmp_path / "triage.jsonl")
+        if saved["symptom"]["kind"] != "wrong numbers":  # then small.py measures no error
+            answers["small.py"] = {
+                r: (v, triaged[r][1]) for r, (v, _) in answers["small.py"].items()
+            }
         assert answers == dict.fromkeys(answers, triaged)
         return [triaged[release] for release in releases]
 

@@ -1,13 +1,10 @@
-"""What exists once stays so: the code in scripts, the table of transforms, the library calls."""
+"""What exists once stays so: the table of transforms, the library calls."""
 
-import ast
-import inspect
 import itertools
 import json
 import shutil
 import threading
 import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +12,14 @@ import onnx
 import pytest
 
 import quantrepro
-from quantrepro import Raises, normal, save_graph
-from quantrepro.cases.code import bound_names
+from quantrepro import normal, save_graph
 from quantrepro.engine.job import Job
 from quantrepro.engine.sweep import sweep
-from quantrepro.generate.bundle import merged_modules
-from quantrepro.generate.standalone_script import support_module
 from quantrepro.guest.checking import trace
 from quantrepro.guest.files import read_batches
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.generated import generate_batches
 from quantrepro.inputs.model import read_model
-from quantrepro.judge.comparison import output_error
 from quantrepro.judge.verdict import judge
 from quantrepro.reduce import reduction
 from quantrepro.stacks.declared import stack_named
@@ -44,18 +37,6 @@ MATMUL = "(float[N,8] x) => (float[N,4] y) { p = MatMul(x, w) y = Neg(p) }"
 def model_input(path, recipe):
     model = read_model(path)
     return ModelInput(model, recipe, generate_batches(model.proto, 0, ()))
-
-
-def test_no_two_modules_in_a_script_define_the_same_name():
-    defining = (s for s in merged_modules()[1] if not isinstance(s, ast.Import | ast.ImportFrom))
-    counts = Counter(name for statement in defining for name in bound_names(statement))
-    assert (counts["judge"], max(counts.values())) == (1, 1)
-
-
-@pytest.mark.parametrize("function", [judge, output_error, Raises.evidence])
-def test_a_script_carries_the_very_code_that_trials_run(function):
-    text = support_module(["run_standalone", "Raises"], ["trial.assert_matches"])
-    assert inspect.getsource(function) in text
 
 
 def test_triage_and_reduction_return_data_and_print_nothing(engine, tmp_path, capsys):
@@ -127,6 +108,15 @@ class Halved(Transform):
             tensor.CopyFrom(onnx.numpy_helper.from_array(half.astype("f"), tensor.name))
         onnx.save(proto, str(output))
 
+    def python(self, options, source="model.onnx"):
+        return Dynamic().python({"weight_type": "QUInt8"}, source) + """
+proto = onnx.load("quantized.onnx")
+for tensor in (t for t in proto.graph.initializer if t.name.endswith("_scale")):
+    half = onnx.numpy_helper.to_array(tensor) / 2
+    tensor.CopyFrom(onnx.numpy_helper.from_array(half.astype("f"), tensor.name))
+onnx.save(proto, "quantized.onnx")
+"""
+
 
 TRANSFORMS = {each.name: each for each in (Halved(), '''
 
@@ -150,5 +140,5 @@ def test_adding_a_transform_touches_one_file(python, engine, tmp_path):
     assert (line["scenario"], line["verdict"]) == ("halved", "reproduced")
     assert line["measured"]["relative error"] == pytest.approx(0.5, abs=0.02)
     assert [node.op_type for node in onnx.load(tmp_path / "small.onnx").graph.node] == ["MatMul"]
-    assert "The bug shows" in run_script(engine, tmp_path / "small.py", LATEST).stdout
+    assert "AssertionError" in run_script(engine, tmp_path / "small.py", LATEST).stderr
     assert 'trial.transform("halved", SAMPLES)' in (tmp_path / "cases/mine.py").read_text()

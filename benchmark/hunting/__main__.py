@@ -4,13 +4,14 @@ rate      graphs a second, beside a plain loop over the same graphs
 coverage  the lines of onnxruntime/quantization that those graphs reach
 steady    memory and disk during a long hunt
 again     the cases whose bugs are found on the releases where they show
+scripts   whether the findings' scripts fail for their bugs, and pass where those are gone
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmark.hunting import commands, replays
+from benchmark.hunting import commands, replays, scripts
 
 
 def main() -> None:
@@ -20,8 +21,9 @@ def main() -> None:
         formatter_class=argparse.RawTextHelpFormatter,
     )
     add = parser.add_argument
-    add("part", choices=["rate", "coverage", "steady", "again"])
-    add("--graphs", type=int, default=3000, help="for rate and coverage")
+    add("part", choices=["rate", "coverage", "steady", "again", "scripts"])
+    add("--graphs", type=int, default=3000, help="for rate, coverage and scripts")
+    add("--seed", type=int, default=0, help="for scripts")
     add("--seconds", type=int, help="default: 3600 for steady, and 300 a release for again")
     add("--ort", nargs="+", default=commands.RELEASES, help="the releases for again")
     add("--jobs", type=int, default=2)
@@ -34,6 +36,8 @@ def main() -> None:
             commands.steady(folder, given.seconds or 3600, given.jobs)
         elif given.part == "again":
             commands.again(folder, given.ort, given.seconds or 300, given.jobs)
+        elif given.part == "scripts":
+            scripts.scripts(folder, given.seed, given.graphs, given.jobs)
         else:
             measure = replays.rate if given.part == "rate" else replays.coverage
             measure(Path(temporary), given.graphs, given.jobs)

@@ -19,6 +19,20 @@ import onnxruntime.quantization.matmul_nbits_quantizer
 import onnxruntime.quantization.shape_inference
 
 
+class Reader(ort.quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, batches: list[dict[str, Any]]) -> None:
+        self.batches, self.left = batches, iter(batches)
+
+    def get_next(self) -> dict[str, Any] | None:
+        return next(self.left, None)
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def set_range(self, start_index: int, end_index: int) -> None:
+        self.left = iter(self.batches[start_index:end_index])
+
+
 def outputs(
     model: str | bytes, batches: list[dict[str, Any]], *, optimize: bool = True
 ) -> list[Any]:
@@ -31,11 +45,15 @@ def outputs(
 
 
 def try_graph() -> None:
-    script, names = Path("quantize.py").read_text(), dict[str, Any]()
-    exec(script, names)
-    expected = outputs("small.onnx", names["batches"])
+    script, numbered = Path("quantize.py").read_text(), dict[str, dict[str, Any]]()
+    for key, value in np.load("data.npz").items():
+        number, name = key.split("/", 1)
+        numbered.setdefault(number, {})[name] = value
+    batches = list(numbered.values()) or [{}]
+    exec(script, {"reader": Reader(batches)})
+    expected = outputs("model.onnx", batches)
     for optimize in (True, False) if "QuantFormat.QDQ" in script else (True,):
-        actual = outputs("quantized.onnx", names["batches"], optimize=optimize)
+        actual = outputs("quantized.onnx", batches, optimize=optimize)
         for one, other in zip(actual, expected, strict=True):
             np.linalg.norm(one - other)
 

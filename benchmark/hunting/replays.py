@@ -12,6 +12,7 @@ from pathlib import Path
 import quantrepro
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import worker_variables
+from quantrepro.generate.calls import recipe_source
 from quantrepro.guest.files import save_batches
 from quantrepro.guest.hunting import save_graphs
 from quantrepro.guest.options import without_option
@@ -22,7 +23,6 @@ from quantrepro.hunt.recipes import OPTIMIZE
 from quantrepro.hunt.search import SearchResults, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import Attempted, attempt_alone, try_alone
-from quantrepro.hunt.upstream_report import quantizing_script
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.derived import derive
 
@@ -61,14 +61,12 @@ def _write(plans: Sequence[Plan], folder: Path) -> float:
     for number, plan in enumerate(plans):
         (own := folder / str(number)).mkdir(parents=True)
         graph, recipe = plan.build()
-        (own / "small.onnx").write_bytes(graph.model.SerializeToString())
-        save_batches(own / "small.npz", graph.batches)
+        (own / "model.onnx").write_bytes(graph.model.SerializeToString())
+        save_batches(own / "data.npz", graph.batches)
     seconds = time.process_time() - began
     for number, plan in enumerate(plans):
         recipe = plan.build().recipe
-        script = quantizing_script(
-            replace(recipe, options=without_option(recipe.options, OPTIMIZE))
-        )
+        script = recipe_source(replace(recipe, options=without_option(recipe.options, OPTIMIZE)))
         (folder / str(number) / "quantize.py").write_text(script)
     return seconds
 

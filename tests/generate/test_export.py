@@ -1,10 +1,12 @@
 """Exports, run by a real stack's own Python, which has no quantrepro."""
 
+import inspect
 import os
 import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,7 @@ from quantrepro.cases.module import load_case
 from quantrepro.commands import run_command
 from quantrepro.core.cpu import native_cpu
 from quantrepro.generate.export import write_export
+from quantrepro.judge.verdict import judge
 from quantrepro.stacks.declared import stack_named
 from tests.support.made_up_histories import ESCAPES, HOSTILE
 from tests.support.small_cases import BROKEN, FIXED, HEADER, LATEST, write_case, write_dag
@@ -151,7 +154,7 @@ def test_a_scenario_made_by_other_code_is_exported_with_its_case(exported):
     assert (done.returncode, done.stdout) == (0, "The bug does not show.\n")
 
 
-@pytest.mark.parametrize("lacking", ["numpy", "onnxruntime", "support.py", "model"])
+@pytest.mark.parametrize("lacking", ["numpy", "onnxruntime", "support.py", "library", "model"])
 def test_an_export_that_cannot_start_does_not_say_that_the_bug_shows(engine, tmp_path, lacking):
     module, folder = load_case(write_case(tmp_path)), tmp_path / "export"
     write_export(folder, module, module.scenario("first"), stack_named(FIXED), engine)
@@ -163,7 +166,19 @@ def test_an_export_that_cannot_start_does_not_say_that_the_bug_shows(engine, tmp
     else:  # the script's folder comes first on its path
         (folder / f"{lacking}.py").write_text(f"raise ModuleNotFoundError('No module {lacking}')")
     done = run_script(engine, folder, FIXED)
-    assert (done.returncode, lacking.removesuffix(".py") in done.stderr) == (2, True)
+    named = "quantrepro" if lacking == "library" else lacking.removesuffix(".py")
+    assert (done.returncode, named in done.stderr) == (2, True)
+
+
+def test_an_export_carries_the_very_code_that_trials_run_and_triage_takes_it(
+    command, ask, tmp_path
+):
+    command("export", write_dag(tmp_path), "--out=e")
+    source = Path(inspect.getfile(judge))
+    [copy] = (tmp_path / "e/library").rglob(source.name)
+    assert copy.read_bytes() == source.read_bytes()
+    answer = ask("e/repro.py", f"--ort={BROKEN},{FIXED}")
+    assert answer.verdicts == {BROKEN: "reproduced", FIXED: "clean"}
 
 
 def test_an_export_exits_with_2_in_an_empty_environment(engine, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from quantrepro import normal, save_graph
 from quantrepro.core.errors import BadInput
 from quantrepro.engine.job import Job
-from quantrepro.generate.steps import keywords
+from quantrepro.guest.call_source import keywords
 from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.jobs import run_scenario
 from quantrepro.guest.transforms import TRANSFORMS
@@ -130,8 +130,8 @@ def test_reduce_and_new_go_through_each(command, engine, tmp_path, mode, toleran
     save_graph(tmp_path / "m.onnx", graph, w=normal(4, 1))
     command("reduce", "m.onnx", *options, "-o", "small.onnx")
     assert len(operators(tmp_path / "small.onnx")) == 1
-    for release in (FIRST_NBITS, LATEST):
-        assert "The bug shows" in run_script(engine, tmp_path / "small.py", release).stdout
+    for release in (FIRST_NBITS if mode == "nbits" else NEEDS_TORCH, LATEST):
+        assert "AssertionError" in run_script(engine, tmp_path / "small.py", release).stderr
     command("new", "mine", "--from=small.onnx", f"--ort={LATEST}")
     case = (tmp_path / "cases/mine.py").read_text("utf-8")
     assert f"trial.{method}(" in case

@@ -19,15 +19,18 @@ from quantrepro.hunt.search import SearchResults, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import Attempted, try_alone
 from quantrepro.stacks.declared import stack_named
+from tests.support.buggy_models import run_script
 from tests.support.hunt_plans import lines_of, plan, searched_in, steer_to
 from tests.support.small_cases import BROKEN, LATEST
 
 
 def run_report(engine, folder, release):
-    """Run the script of a finding's upstream report."""
+    """Run the script of a finding's upstream report, with no file beside it."""
     [script] = re.findall(r"(?s)```python\n(.*?)```", (folder / "report.md").read_text("utf-8"))
-    python = engine.stacks.get(stack_named(release)).python
-    return subprocess.run([python, "-c", script], cwd=folder, capture_output=True, text=True)
+    assert script == (folder / "small.py").read_text("utf-8")
+    (alone := folder / "alone").mkdir()
+    (alone / "pasted.py").write_text(script, "utf-8")
+    return run_script(engine, alone / "pasted.py", release)
 
 
 def test_a_seeded_hunt_finds_bugs_that_plain_ort_shows_too(quantrepro, engine, tmp_path):
@@ -46,12 +49,13 @@ def test_a_seeded_hunt_finds_bugs_that_plain_ort_shows_too(quantrepro, engine, t
         operators = {node.op_type for node in nodes_of(onnx.load(finding["model"]).graph)}
         assert (finding["format"], {*finding["operators"]}) == (1, operators - {"Constant"})
         assert finding["name"] in page
+        assert len((folder / finding["name"] / "small.py").read_text("utf-8").splitlines()) <= 120
         assert str(engine.cache.root) not in (folder / finding["name"] / "report.md").read_text()
     for finding in [findings[0], *findings[-2:]]:
         plain = run_report(engine, folder / finding["name"], LATEST)
-        assert (plain.returncode != 0) == (finding["kind"] == "exception"), plain.stderr
-        raised = finding["detail"].partition(":")[0]
-        assert finding["kind"] != "exception" or raised in plain.stderr
+        raises = finding["kind"] == "exception"
+        raised = finding["detail"].partition(":")[0] if raises else "AssertionError"
+        assert (plain.returncode, raised in plain.stderr) == (1, True), plain.stderr
 
 
 def test_duplicates_merge_and_a_known_bug_is_named(command, monkeypatch, tmp_path):
@@ -62,6 +66,8 @@ def test_duplicates_merge_and_a_known_bug_is_named(command, monkeypatch, tmp_pat
     [dag] = [each for each in lines_of(tmp_path / "found.jsonl") if "DAG" in each["detail"]]
     assert (dag["operators"], dag["known"]) == (["Concat", "Relu"], ["resnet50_dag.NOT_A_DAG"])
     assert dag["graphs"] > 1
+    report = (tmp_path / "quantrepro-hunt" / dag["name"] / "report.md").read_text("utf-8")
+    assert "https://github.com/microsoft/onnxruntime/issues/12178" in report
 
 
 def test_refusals_saturation_and_idle_graphs_are_no_findings():

@@ -8,7 +8,7 @@ import pytest
 
 from quantrepro import normal, save_graph
 from quantrepro.core.errors import BadInput
-from quantrepro.generate.steps import keywords
+from quantrepro.guest.call_source import keywords
 from quantrepro.guest.files import save_batches
 from quantrepro.inputs.arguments import parse_options
 from quantrepro.inputs.data import load_batches

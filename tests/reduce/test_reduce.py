@@ -106,7 +106,7 @@ def test_a_warning_is_kept_in_a_model_that_is_still_quantized(reduce, new, engin
     reduce("rank.onnx", *STATIC, "--match=ReduceMin")
     assert operators(small) == ["Reshape", "MatMul"]
     ran = run_script(engine, small.with_suffix(".py"))
-    assert (ran.returncode, "Expected shape from model of {}" in ran.stderr) == (0, True)
+    assert (ran.returncode, "Expected shape from model of {}" in ran.stderr) == (1, True)
     source, verdicts = new(ort=f"{BROKEN},{FIXED}")
     assert 'SYMPTOM = Warns("Expected shape from model of {}' in source
     assert verdicts == {BROKEN: "reproduced", FIXED: "clean"}

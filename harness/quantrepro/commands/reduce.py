@@ -46,7 +46,9 @@ def command(
         """A model that there was no time to anonymize does not get the name that will be shared."""
         path = private if options.anonymize and done.kept is None else output
         symptom = done.target.fingerprint
-        written = outputs.write_reproducer(writer, done.best, symptom, done.environment, path)
+        written = outputs.write_reproducer(
+            writer, done.best, symptom, done.environment, done.script, path
+        )
         if options.anonymize and path == output:
             outputs.remove_reproducer(writer, private)
         return written
@@ -66,6 +68,8 @@ def command(
         _tell_what_is_private(done)
     if done.unanswered:
         say(f"Not every step could be judged: {one_line(done.unanswered)}", "yellow")
+    if not done.script:
+        say("There is no script, since no plain one was seen to fail in the same way.", "yellow")
     say(f"Wrote {', '.join(map(str, written))}.")
     say(f"To make it a case: quantrepro new NAME --from {command_line([str(written[0])])}")
     return 130 if exposed or done.stopped_by == "interrupt" else 0

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line
 from quantrepro.generate.source import WIDTH, tidied
-from quantrepro.generate.steps import literal, steps_source, symptom_source
+from quantrepro.generate.steps import steps_source, symptom_source
+from quantrepro.guest.call_source import literal
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.fingerprint import Fingerprint

@@ -18,9 +18,9 @@ from quantrepro.generate.scenario_source import (
     MODELS,
     SCRIPT,
     STATUSES_IN_WORDS,
-    SUPPORT,
     script_files,
 )
+from quantrepro.generate.support import LIBRARY, SUPPORT, library_files
 from quantrepro.guest.case import Scenario
 from quantrepro.reports import answers
 from quantrepro.reports.contents import Row
@@ -51,6 +51,7 @@ def write_export(
         for path in filter(Path.is_file, built.rglob("*"))
     }
     files |= {folder / p.relative_to(home): p for p in data_files([parse(texts[SCRIPT])], home)}
+    files |= {folder / path: original for path, original in library_files().items()}
     files |= {folder / name: text.encode(errors="replace") for name, text in texts.items()}
     writer.write(files, never_ours)
 
@@ -86,8 +87,9 @@ def _readme(module: CaseModule, scenario: Scenario, stack: Stack) -> Iterator[Pa
     )
     yield Paragraph(f"{STATUSES_IN_WORDS} It is pinned to {stack.column}, and runs on others too.")
     yield Paragraph(
-        f"`{SCRIPT}` has the steps, `{MODELS}/model.onnx` is the model, and `{SUPPORT}` passes"
-        " the options on to ONNX Runtime and compares the outputs."
+        f"`{SCRIPT}` has the steps, `{MODELS}/model.onnx` is the model, and `{SUPPORT}` loads"
+        f" the helpers in `{LIBRARY}/`, which pass the options on to ONNX Runtime and compare the"
+        " outputs."
     )
     if module.cause:
         yield Heading("Cause", 2)

@@ -12,17 +12,34 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.core.errors import BadInput
 from quantrepro.core.syntax import parse
 from quantrepro.generate import source
-from quantrepro.generate.standalone_script import standalone_script, support_module
+from quantrepro.generate.support import LIBRARY, SUPPORT, support_module
 from quantrepro.guest.case import Scenario
 from quantrepro.guest.files import MODEL_FILE
-from quantrepro.guest.standalone import Statuses
+from quantrepro.guest.standalone import FAILS_OTHERWISE, run_standalone
 
-SCRIPT, SUPPORT, MODELS = "repro.py", "support.py", "model"
-_STATUSES = Statuses(shows=1, warns=1, fails_otherwise=2, unsupported=77)
+SCRIPT, MODELS = "repro.py", "model"
+_CASE_API = [name for name in quantrepro.__all__ if name in vars(quantrepro)]
+"""The names that the package has without importing the host's side."""
 STATUSES_IN_WORDS = (
     "It exits with 1 if the bug shows and 0 if not; 2 if something else fails, and 77 if the"
     " release lacks what it needs."
 )
+_SCRIPT = """{docstring}
+
+from __future__ import annotations
+
+import sys
+
+# A failure to start, such as a missing package, is not the bug.
+sys.excepthook = lambda *error: sys.__excepthook__(*error) or sys.exit({fails_otherwise})
+
+from pathlib import Path
+from {runner} import run_standalone
+{code}
+
+if __name__ == "__main__":
+    run_standalone({arguments}, Path(__file__).resolve().parent / "{model}")
+"""
 
 
 def script_files(module: CaseModule, scenario: Scenario) -> dict[str, str]:
@@ -34,13 +51,13 @@ def script_files(module: CaseModule, scenario: Scenario) -> dict[str, str]:
     files = {SCRIPT: code}
     for path in siblings([parse(code)], module.path.parent):
         name = path.relative_to(module.path.parent).as_posix()
-        if name in (SCRIPT, SUPPORT):
+        if name in (SCRIPT, SUPPORT) or name.startswith(f"{LIBRARY}/quantrepro/"):
             raise BadInput(f"An export has a {name} of its own. Rename {path}.")
         files[name] = decode_source(path.read_bytes())
     names = {name for text in files.values() for name in _api_names(parse(text))}
     freed = {name: _freed(text, top="/" not in name) for name, text in files.items()}
     freed[SCRIPT] = source.tidied(freed[SCRIPT], prune_imports=False)
-    return {**freed, SUPPORT: support_module(names, files.values())}
+    return {**freed, SUPPORT: support_module(names)}
 
 
 def _scenario_alone(text: str, module: CaseModule, scenario: Scenario) -> str | None:
@@ -68,12 +85,18 @@ def _script(module: CaseModule, text: str, arguments: str, *, whole: bool) -> st
     kept, used = [s for s in reached if s not in api], roots | source.names_in(reached)
     names = {ast.unparse(a) for s in api for a in s.names if (a.asname or a.name) in used}
     if any(alias.name == "*" for statement in api for alias in statement.names):
-        names.update(used.intersection(quantrepro.__all__))
-    imports = f"from quantrepro import {', '.join([*names, 'Statuses', 'run_standalone'])}"
+        names.update(used.intersection(_CASE_API))
+    imports = "".join(f"from quantrepro import {name}\n" for name in sorted(names))
     code = source.without(text, (s for s in tree.body if s not in kept), kept)
     paragraphs = filter(None, [module.title, module.case.url, STATUSES_IN_WORDS])
-    files = f'_folder / "{MODELS}/{MODEL_FILE}", (_folder / "{MODELS}").iterdir()'
-    return standalone_script(paragraphs, f"{imports}\n{code}", f"{arguments}, {files}", _STATUSES)
+    return _SCRIPT.format(
+        docstring=source.docstring(paragraphs),
+        fails_otherwise=FAILS_OTHERWISE,
+        runner=run_standalone.__module__,
+        code=imports + code,
+        arguments=arguments,
+        model=f"{MODELS}/{MODEL_FILE}",
+    )
 
 
 def _symptom_of(
@@ -101,14 +124,15 @@ def _needs_its_case(statements: Iterable[ast.stmt], declared: list[str]) -> bool
     return False
 
 
-def _api_names(tree: ast.Module) -> Iterator[str]:
+def _api_names(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    """Yield each name that it takes from quantrepro, after the module that has it."""
     for node in ast.walk(tree):
         match node:
             case ast.ImportFrom(module=str(module)) if module.split(".")[0] == "quantrepro":
                 names = [alias.name for alias in node.names]
-                yield from quantrepro.__all__ if names == ["*"] else names
+                yield from ((module, n) for n in (_CASE_API if names == ["*"] else names))
             case ast.Attribute(value=ast.Name(id="quantrepro"), attr=name):
-                yield name
+                yield "quantrepro", name
 
 
 def _freed(text: str, *, top: bool) -> str:

@@ -1,11 +1,7 @@
-"""A recipe and a fingerprint as source, the same in a case module and in a standalone script."""
+"""A recipe and a fingerprint in the case API, as a case module has them."""
 
-import json
-import re
-from collections.abc import Mapping
-from typing import Any
-
-from quantrepro.generate.source import WIDTH
+from quantrepro.generate.source import long_literal
+from quantrepro.guest.call_source import keywords, literal
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.judge.fingerprint import Fingerprint
@@ -42,8 +38,7 @@ def steps_source(recipe: Recipe, fingerprint: Fingerprint) -> str:
 
 
 def symptom_source(fingerprint: Fingerprint) -> str:
-    pieces = re.findall(rf"(?s).{{1,{WIDTH - 16}}}(?: |\Z)|.{{1,{WIDTH - 16}}}", fingerprint.text)
-    text, type_ = " ".join(map(literal, pieces or [""])), literal(fingerprint.type)
+    text, type_ = long_literal(fingerprint.text), literal(fingerprint.type)
     inside = f", inside={literal(fingerprint.inside)}" if fingerprint.inside else ""
     return {
         "exception": f"Raises({type_}, {text}{inside})",
@@ -54,18 +49,3 @@ def symptom_source(fingerprint: Fingerprint) -> str:
         "wrong numbers": f"WrongNumbers({text})",
         "exit": "Symptom()",  # the process ends before anything could be judged
     }[fingerprint.kind]
-
-
-def literal(value: Any) -> str:
-    """Return Python source for a JSON value."""
-    if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{literal(k)}: {literal(v)}' for k, v in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, str) and value.isprintable():
-        return json.dumps(value, ensure_ascii=False)
-    return f'float("{value}")' if repr(value) in ("inf", "-inf", "nan") else repr(value)
-
-
-def keywords(options: Mapping[str, Any]) -> list[str]:
-    return [f"{key}={literal(value)}" for key, value in options.items()]

@@ -1,4 +1,4 @@
-"""What a standalone script does in place of the worker and the host: run, judge and exit."""
+"""What an export's script does in place of the worker and the host: run, judge and exit."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import tempfile
 import traceback
 from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, NamedTuple, NoReturn
+from typing import Callable, Iterator, NoReturn
 
 from quantrepro.guest.observing import new_record, note_failure
 from quantrepro.guest.trial import Trial, run_observed
@@ -19,36 +19,23 @@ from quantrepro.judge.streams import stream_text
 from quantrepro.judge.symptoms import Symptom, Warns, warnings_pattern
 from quantrepro.judge.verdict import Verdict, judge
 
-
-class Statuses(NamedTuple):
-    """A script's exit statuses. It is 0 where the bug does not show, and a crash has its signal."""
-
-    shows: int
-    warns: int
-    """Where the bug shows as a warning, and nothing else fails."""
-    fails_otherwise: int
-    unsupported: int
+SHOWS, FAILS_OTHERWISE, UNSUPPORTED = 1, 2, 77
+"""Exit statuses. It is 0 where the bug does not show, and a crash has its signal."""
 
 
 class Warned(AssertionError):
     """The warning that is the bug was written to standard error."""
 
 
-def run_standalone(
-    scenario: Callable[[Trial], None],
-    symptom: Symptom,
-    model: Path,
-    beside: Iterable[Path],
-    statuses: Statuses,
-) -> NoReturn:
-    """Run a scenario on a copy of the model and the files `beside` it, and print the verdict."""
+def run_standalone(scenario: Callable[[Trial], None], symptom: Symptom, model: Path) -> NoReturn:
+    """Run a scenario on a copy of the model's folder, and print the verdict."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     faulthandler.enable()
     error: BaseException | None = None
     record = new_record()
     try:
         watching = _noting_stderr(record) if warnings_pattern(symptom) else nullcontext()
-        with watching, _copy_of(model, beside) as copy:
+        with watching, _copy_of(model) as copy:
             run_observed(record, scenario, copy)
     except BaseException as raised:
         error = raised
@@ -60,17 +47,14 @@ def run_standalone(
     if verdict == Verdict.CLEAN:
         said, status = "The bug does not show.", 0
     elif verdict == Verdict.UNSUPPORTED:
-        said, status = "This release lacks what is needed.", statuses.unsupported
+        said, status = "This release lacks what is needed.", UNSUPPORTED
         print(f"unsupported: {detail}", file=sys.stderr)
     elif shown is None:
         said = "Something else failed, so this says nothing about the bug."
-        status, error = statuses.fails_otherwise, error or AssertionError(detail)
+        status, error = FAILS_OTHERWISE, error or AssertionError(detail)
     else:
-        said, status = (
-            f"The bug shows: {shown}",
-            statuses.shows if record.failure else statuses.warns,
-        )
-        if status and isinstance(sought[shown], Warns):
+        said, status = f"The bug shows: {shown}", SHOWS
+        if isinstance(sought[shown], Warns):
             error = _after(error, Warned(detail))
     if error and verdict != Verdict.UNSUPPORTED:
         traceback.print_exception(type(error), error, error.__traceback__)
@@ -84,11 +68,11 @@ def _after(context: BaseException | None, error: BaseException) -> BaseException
 
 
 @contextmanager
-def _copy_of(model: Path, beside: Iterable[Path]) -> Iterator[Path]:
+def _copy_of(model: Path) -> Iterator[Path]:
     """Old quantizers write beside their input, and look for external data in the working folder."""
     before, folder = Path.cwd(), tempfile.mkdtemp()
     try:
-        for path in {model, *beside}:
+        for path in {model, *model.parent.iterdir()}:
             (shutil.copytree if path.is_dir() else shutil.copyfile)(path, Path(folder, path.name))
         os.chdir(folder)
         yield Path(model.name).resolve()

@@ -1,7 +1,8 @@
 """The table of transforms: the things that a recipe can do to a model.
 
 To add one, write its class here and list it in `TRANSFORMS`. It then has a flag in `triage` and
-`reduce`, and works in their scripts, in `new` and through `Trial.transform`.
+`reduce`, and works in their scripts, in `new` and through `Trial.transform`. A class with an
+`apply` of its own also has a `python`, which says the same as plain code.
 """
 
 from __future__ import annotations
@@ -9,9 +10,14 @@ from __future__ import annotations
 import inspect
 import logging
 from pathlib import Path
-from typing import Any, ClassVar, Container, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Collection, Container, Iterable, Iterator, Mapping, Sequence
 
-from quantrepro.guest.call_source import call_source, quantization_import, value_source
+from quantrepro.guest.call_source import (
+    QUANTIZED_FILE,
+    call_source,
+    quantization_import,
+    value_source,
+)
 from quantrepro.guest.drift import (
     FLOAT16_CONVERTER,
     NBITS_CONFIG,
@@ -38,7 +44,6 @@ NODE_LISTS = ("nodes_to_quantize", "nodes_to_exclude", "nodes_to_include", "node
 """The options, of any transform, that hold the names of nodes."""
 
 _EXTERNAL = "use_external_data_format"
-_PASTED_OUTPUT = "quantized.onnx"
 _UINT8 = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
 _INT8 = {"activation_type": "QInt8", "weight_type": "QInt8"}
 _USUAL_DYNAMIC: list[Options] = [
@@ -111,12 +116,30 @@ class Transform:
 
         If it calibrates, the code expects a `CalibrationDataReader` named `reader`.
         """
+        return self._call(options, source, ())
+
+    def python_for_any_release(
+        self, options: Options, source: str, optional: Collection[str]
+    ) -> str:
+        """The same for a test, which passes `optional` arguments only where a release has them."""
+        if names := [name for name in self.pinned if name in optional and name in options]:
+            return self._call(options, source, names)
+        return self.python(options, source)
+
+    def _call(self, options: Options, source: str, optional: Sequence[str]) -> str:
         if not self.function:
             raise ValueError(f"the transform {self.name} calls nothing")
-        arguments = [value_source(source), value_source(_PASTED_OUTPUT)]
+        always = {key: value for key, value in options.items() if key not in optional}
+        lines = [*quantization_import(always, self.function), ""]
+        lines += ["optional = {}  # what only some releases take"] if optional else []
+        for key in optional:
+            lines.append(f'if "{key}" in inspect.signature({self.function}).parameters:')
+            lines += [f"    {line}" for line in quantization_import({key: options[key]})]
+            lines.append(f'    optional["{key}"] = {value_source(options[key], key)}')
+        arguments = [value_source(source), value_source(QUANTIZED_FILE)]
         arguments += ["reader"] if self.calibrates else []
-        call = call_source(self.function, arguments, options)
-        return "\n".join([*quantization_import(options, self.function), "", call, ""])
+        call = call_source(self.function, arguments, always, ["**optional"] if optional else [])
+        return "\n".join([*lines, call, ""])
 
 
 class Static(Transform):
@@ -220,7 +243,7 @@ class NBits(Transform):
         # What says only what every release does anyway is left out, since some would refuse it.
         wanted = {**self.supplied, **_without_saving(options)}
         passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
-        model, output = f"onnx.load({value_source(source)})", value_source(_PASTED_OUTPUT)
+        model, output = f"onnx.load({value_source(source)})", value_source(QUANTIZED_FILE)
         saving = _options_among(options, _EXTERNAL)
         lines = ["import onnx", *quantization_import(passed)]
         if "bits" in passed:  # every release that has it takes it this way
@@ -309,15 +332,26 @@ class Float16(Transform):
     def python(self, options: Options, source: str = "model.onnx") -> str:
         wanted = {**self.supplied, **_without_saving(options)}
         passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
-        saving = self._saving(_PASTED_OUTPUT, bool(options.get(_EXTERNAL)))
+        saving = self._saving(QUANTIZED_FILE, bool(options.get(_EXTERNAL)))
         lines = [
             "import onnx",
             f"from {FLOAT16_CONVERTER[0]} import {self.function}",
             "",
             call_source(f"model = {self.function}", [f"onnx.load({value_source(source)})"], passed),
-            call_source("onnx.save", ["model", value_source(_PASTED_OUTPUT)], saving),
+            call_source("onnx.save", ["model", value_source(QUANTIZED_FILE)], saving),
         ]
         return "\n".join([*lines, ""])
+
+    def python_for_any_release(
+        self, options: Options, source: str, optional: Collection[str]
+    ) -> str:
+        usual = f"from {FLOAT16_CONVERTER[0]} import {self.function}\n"
+        alone = (
+            "# It is read by its path, since in some releases its package imports torch.\n"
+            'path = Path(ort.__file__).parent / "transformers" / "float16.py"\n'
+            f'{self.function} = runpy.run_path(str(path))["{self.function}"]'
+        )
+        return self.python(options, source).replace(usual, alone, 1)
 
     def _saving(self, name: str, external: bool) -> Options:
         return {"save_as_external_data": True, "location": f"{name}.data"} if external else {}

@@ -50,6 +50,8 @@ class Confirmed(NamedTuple):
     seen: Observation
     reduced: bool
     baseline_error: float | None = None
+    holds: Predicate | None = None
+    """Whether a reproducer with other numbers is the same finding."""
 
 
 def operators_in(reproducer: Reproducer) -> list[str]:
@@ -115,7 +117,7 @@ class Confirmer:
             identity = identity_of(
                 FailedGraph(fingerprint, seen, operators, recipe, opset, reduced)
             )
-        return Confirmed(best, fingerprint, identity, seen, not self.hurried)
+        return Confirmed(best, fingerprint, identity, seen, not self.hurried, holds=holds)
 
     def _growth(self, start: Reproducer, lead: Lead) -> Confirmed | None:
         """The finding gets a tolerance that lies between the two errors."""

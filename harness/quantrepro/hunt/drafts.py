@@ -14,6 +14,7 @@ from quantrepro.hunt.identity import Identity
 from quantrepro.hunt.leads import Lead
 from quantrepro.hunt.writing import write_finding
 from quantrepro.known.symptoms import Known
+from quantrepro.reduce.script import ScriptWriter
 from quantrepro.stacks.stack import Stack
 
 
@@ -36,7 +37,7 @@ class Drafts:
     def of_confirmed(self, found: ConfirmedFinding) -> Finding:
         confirmed, finding = self._confirmed.get(found.identity, (None, None))
         if not finding or confirmed is not found.confirmed:
-            finding = self._written(found, self._baseline)
+            finding = self._written(found, self._baseline, run_script=True)
             self._confirmed[found.identity] = found.confirmed, finding
         return replace(finding, graphs=found.graphs)
 
@@ -46,11 +47,20 @@ class Drafts:
             as_it_is = Confirmer(self._engine, self._stack, None, hurried=True).confirm(lead)
             assert as_it_is
             self._leads[lead.identity] = self._written(
-                ConfirmedFinding(as_it_is, lead.identity), None
+                ConfirmedFinding(as_it_is, lead.identity), None, run_script=False
             )
         return replace(self._leads[lead.identity], graphs=graphs)
 
-    def _written(self, found: ConfirmedFinding, baseline: Stack | None) -> Finding:
-        folder = Path(mkdtemp(dir=self._engine.cache.scratch))
+    def _written(
+        self, found: ConfirmedFinding, baseline: Stack | None, *, run_script: bool
+    ) -> Finding:
+        """A mere lead is saved while the search goes on, which running scripts would slow."""
+        folder, each = Path(mkdtemp(dir=self._engine.cache.scratch)), found.confirmed
         environment = self._engine.stacks.get(self._stack)
-        return write_finding(found, folder, environment, baseline, self._known, self._optimizes)
+        writer = ScriptWriter(
+            self._engine, self._stack, each.reproducer, each.fingerprint, each.seen
+        )
+        script = writer.confirmed(each.holds) if run_script else writer.without_running()
+        return write_finding(
+            found, script, folder, environment, baseline, self._known, self._optimizes
+        )

@@ -1,14 +1,16 @@
 """The text of an upstream report for a finding."""
 
 import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from quantrepro.core.cpu import native_cpu
 from quantrepro.core.text import one_line
-from quantrepro.guest.call_source import call_source, value_source
-from quantrepro.guest.recipe import Recipe
+from quantrepro.generate.small_script import Files, Script
 from quantrepro.hunt.confirming import Confirmed
 from quantrepro.hunt.findings import Finding
 from quantrepro.judge.observation import Stage
+from quantrepro.known.symptoms import Known
 from quantrepro.reduce.text import graph_text
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Verbatim, code
 from quantrepro.stacks.stack import Environment
@@ -30,42 +32,16 @@ _WHEN = {
     Stage.LOAD: "The quantized model does not load.",
     Stage.RUN: "The quantized model loads, but does not run.",
 }
-_DATA = """\
-import numpy as np
-import onnxruntime as ort
-from onnxruntime.quantization import CalibrationDataReader
-
-batches = {}
-for key, value in np.load("small.npz").items():
-    batches.setdefault(key.split("/")[0], {})[key.split("/", 1)[1]] = value
-batches = list(batches.values()) or [{}]
-"""
-_READER = """
-class Reader(CalibrationDataReader):
-    left = iter(batches)
-
-    def get_next(self):
-        return next(self.left, None)
-
-    def __len__(self):
-        return len(batches)
-
-    def set_range(self, start_index, end_index):
-        self.left = iter(batches[start_index:end_index])
-
-reader = Reader()
-"""
-_COMPARISON = """
-for path in ("small.onnx", "quantized.onnx"):
-    session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
-    print(path, [session.run(None, batch) for batch in batches])
-"""
 
 
 def upstream_report(
-    finding: Finding, confirmed: Confirmed, recipe: Recipe, environment: Environment
+    finding: Finding,
+    confirmed: Confirmed,
+    script: Script | None,
+    cases: Sequence[Known],
+    environment: Environment,
 ) -> list[Part]:
-    """Its headings are those of ORT's form for a bug."""
+    """Its headings are those of ORT's form for a bug. `cases` are those that name the finding."""
     seen, reproducer = confirmed.seen, confirmed.reproducer
     graph = ", ".join(finding.operators)
     gist = one_line(finding.detail.partition(". ")[0], 120)
@@ -77,14 +53,14 @@ def upstream_report(
     versions = {name: environment.packages.get(name) for name in ("onnxruntime", "onnx", "numpy")}
     return [
         Heading(f"[Quantization] {how} on {graph}: {gist}", 2),
+        *_existing_issues(cases),
         Heading("Describe the issue"),
         Paragraph(f"The model below is given to {code(finding.call, 600)}. {failed}{when}{passes}"),
         Verbatim(finding.detail),
         *([Verbatim(FOLDERS.sub("", _OUR_FRAME.sub("", raised)), "Traceback")] if raised else []),
         Verbatim(graph_text(reproducer)),
         Heading("To reproduce"),
-        Paragraph("Run this beside the attached `small.onnx` and `small.npz`."),
-        Verbatim(quantizing_script(recipe) + _COMPARISON, language="python"),
+        *_how_to_reproduce(script),
         Heading("Versions"),
         Bullets(
             [
@@ -96,16 +72,16 @@ def upstream_report(
     ]
 
 
-def quantizing_script(recipe: Recipe) -> str:
-    """Return code that uses nothing but ORT: it reads `batches`, and writes quantized.onnx."""
-    source, first = MODEL, ""
-    if recipe.pre_process is not None:
-        source = "prepared.onnx"
-        call = call_source(
-            "quant_pre_process", [*map(value_source, (MODEL, source))], recipe.pre_process
-        )
-        first = (
-            f"\nfrom onnxruntime.quantization.shape_inference import quant_pre_process\n\n{call}\n"
-        )
-    reader = _READER if recipe.transform.calibrates else ""
-    return f"{_DATA}{reader}{first}\n{recipe.transform.python(recipe.options, source)}"
+def _existing_issues(cases: Sequence[Known]) -> Iterator[Part]:
+    for url in dict.fromkeys(filter(None, (each.module.case.url for each in cases))):
+        yield Paragraph("This looks like a known bug. Read this before you file it again:", url)
+
+
+def _how_to_reproduce(script: Script | None) -> Iterator[Part]:
+    attached = "the attached `small.onnx` and `small.npz`"
+    if not script:
+        yield Paragraph(f"Make that call on {attached}.")
+        return
+    where = f" Run it beside {attached}." if isinstance(script.model, Files) else ""
+    yield Paragraph(f"This test fails while the bug shows, with `python` or with `pytest`.{where}")
+    yield Verbatim(script.text(Path(MODEL)), language="python")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from quantrepro.core.authorship import SignedText
 from quantrepro.core.text import one_line
+from quantrepro.generate.calls import call_text
+from quantrepro.generate.small_script import Script
 from quantrepro.guest.options import without_option
 from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import operators_in
@@ -17,7 +19,6 @@ from quantrepro.hunt.upstream_report import FOLDERS, MODEL, upstream_report
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.known.symptoms import Known, recognize
 from quantrepro.reduce.outputs import draft_reproducer
-from quantrepro.reduce.text import call_text
 from quantrepro.reports.document import markdown
 from quantrepro.stacks.declared import releases
 from quantrepro.stacks.stack import Environment, Stack
@@ -28,6 +29,7 @@ REPORT_TEXT = SignedText("finding", r"## \\?\[Quantization")
 
 def write_finding(
     found: ConfirmedFinding,
+    script: Script | None,
     folder: Path,
     environment: Environment,
     baseline: Stack | None,
@@ -37,9 +39,7 @@ def write_finding(
     """Fill an empty scratch folder. `optimizes` says whether the release has `optimize_model`."""
     confirmed, stack, name = found.confirmed, environment.stack, found.identity.name
     model = folder / MODEL
-    draft_reproducer(
-        confirmed.reproducer, confirmed.fingerprint, environment, model, tidy=confirmed.reduced
-    )
+    draft_reproducer(confirmed.reproducer, confirmed.fingerprint, environment, script, model)
     kind, recipe = confirmed.fingerprint.kind, confirmed.reproducer.recipe
     recipe = (
         recipe if optimizes else replace(recipe, options=without_option(recipe.options, OPTIMIZE))
@@ -64,7 +64,8 @@ def write_finding(
         baseline=baseline.column if baseline else None,
         new=bool(baseline),
     )
-    report = markdown(upstream_report(finding, confirmed, recipe, environment))
+    cases = [each for each in known if each.name in finding.known]
+    report = markdown(upstream_report(finding, confirmed, script, cases, environment))
     (folder / REPORT).write_bytes(REPORT_TEXT.signed(report.encode(errors="replace")))
     return finding
 

@@ -133,6 +133,8 @@ class Diagnosis:
     """How many numbers the shortest output has, over all batches."""
     rounding: float | None = None
     """The float model's error when its inputs and weights are rounded to 8 bits."""
+    expected_error: float | None = None
+    """The relative error that quantizing would cost without the faults."""
     flaws: list[Flaw] = field(default_factory=list)
     """The one to mend first comes first."""
     judged: int = 0

@@ -27,8 +27,8 @@ def anonymize(search: Search) -> list[str]:
     old = [key for key in new if new[key] != key[1]]
     named = _replace(search, old, partial(renaming.with_names, new))
     kept += [f"the name of the {kind} {name!r}" for kind, name in named]
-    real = [*search.best.samples[0], *surgery.constants(search.best.model)]
-    seeds = {name: 100 * number for number, name in enumerate(real)}
+    seeds = made_up.seeds_of(search.best)
+    real = list(seeds)
     for second in (False, True):
         real = _replace(search, real, partial(made_up.with_made_up_values, seeds, second))
     kept += [f"the values of {name!r}" for name in real]

@@ -55,6 +55,17 @@ def with_made_up_attributes(current: Reproducer, chosen: list[Attribute]) -> Rep
     return current.with_model(model)
 
 
+def seeds_of(reproducer: Reproducer) -> dict[str, int]:
+    """Return a seed for each input and constant. An input's later samples take the next ones."""
+    names = [*reproducer.samples[0], *surgery.constants(reproducer.model)]
+    return {name: 100 * number for number, name in enumerate(names)}
+
+
+def power_of_ten(real: Array) -> float:
+    largest = np.abs(real[np.isfinite(real)]).max(initial=0)
+    return float(10.0 ** np.floor(np.log10(float(largest)))) if largest else 1
+
+
 def with_made_up_values(
     seeds: Mapping[str, int], second: bool, current: Reproducer, chosen: list[str]
 ) -> Reproducer:
@@ -78,9 +89,7 @@ def _like(real: Array, seed: int, second: bool) -> Array:
         return np.random.RandomState(seed).randint(256, size=real.shape).astype(real.dtype)
     if real.dtype.kind != "f":
         return np.full(real.shape, not second).astype(real.dtype)
-    largest = np.abs(real[np.isfinite(real)]).max(initial=0)
-    scale = 10.0 ** np.floor(np.log10(float(largest))) if second and largest else 1
-    values = normal(*real.shape, seed=seed, scale=scale)
+    values = normal(*real.shape, seed=seed, scale=power_of_ten(real) if second else 1)
     sign = 1 if (real >= 0).all() else -1 if (real <= 0).all() else np.sign(values)
     return np.asarray(sign * np.abs(values), real.dtype)
 

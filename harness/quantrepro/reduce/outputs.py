@@ -12,7 +12,7 @@ from quantrepro.core.authorship import Author, FileKind, JsonRecord
 from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Writer
-from quantrepro.generate.standalone_script import reduced_script
+from quantrepro.generate.small_script import Script
 from quantrepro.guest.files import save_batches
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import TRANSFORMS
@@ -91,12 +91,13 @@ def write_reproducer(
     best: Reproducer,
     fingerprint: Fingerprint,
     environment: Environment,
+    script: Script | None,
     model: Path,
 ) -> list[Path]:
     """Write the model and the files beside it, and return them."""
     with tempfile.TemporaryDirectory(prefix="quantrepro-") as folder:
         draft = Path(folder, model.name)
-        draft_reproducer(best, fingerprint, environment, draft)
+        draft_reproducer(best, fingerprint, environment, script, draft)
         # A file of an earlier result that this one lacks is removed.
         pairs = zip(files_of(model), files_of(draft), strict=True)
         files = {target: file if file.exists() else None for target, file in pairs}
@@ -111,18 +112,16 @@ def draft_reproducer(
     best: Reproducer,
     fingerprint: Fingerprint,
     environment: Environment,
+    script: Script | None,
     model: Path,
-    *,
-    tidy: bool = True,
 ) -> None:
-    """Make the files in a scratch folder of ours. To `tidy` the script takes most of the time."""
+    """Make the files in a scratch folder of ours."""
     recipe, wheel = best.recipe, environment.stack.wheel
     save_model(best, model)
     save_batches(model.with_suffix(".npz"), best.samples)
-    model_files = list(filter(Path.exists, [model, data_file(model)]))
-    script = reduced_script(recipe, fingerprint, model_files, environment, tidy)
-    for suffix, text in {".py": script, ".txt": f"{as_text(best)}\n"}.items():
-        model.with_suffix(suffix).write_text(text, encoding="utf-8")
+    model.with_suffix(".txt").write_text(f"{as_text(best)}\n", encoding="utf-8")
+    if script:
+        model.with_suffix(".py").write_text(script.text(model), encoding="utf-8")
     description = Description(
         format=1,
         ort=environment.stack.column,

@@ -12,6 +12,7 @@ from quantrepro.core.checkpoints import Checkpoints
 from quantrepro.core.progress import Progress
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
+from quantrepro.generate.small_script import Script
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.reduce import anonymizing
@@ -19,6 +20,7 @@ from quantrepro.reduce.first_runs import find_target
 from quantrepro.reduce.observer import Observer
 from quantrepro.reduce.pinning import portable
 from quantrepro.reduce.reproducer import Reproducer
+from quantrepro.reduce.script import ScriptWriter
 from quantrepro.reduce.search import Search
 from quantrepro.reduce.target import Target
 from quantrepro.reduce.text import summary
@@ -58,6 +60,8 @@ class Reduction:
     """What anonymizing had to keep, or `None` if the model was not anonymized."""
     unanswered: str | None
     """Why some step could not be judged."""
+    script: Script | None
+    """It is `None` if no plain script was seen to fail for the symptom."""
 
 
 def reduce_model(
@@ -85,7 +89,11 @@ def reduce_model(
 
     def result(best: Reproducer, stopped_by: Stop | None, kept: list[str] | None) -> Reduction:
         tried, unanswered = search.tried, observer.unanswered
-        return Reduction(environment, target, start, best, tried, stopped_by, kept, unanswered)
+        writer = ScriptWriter(engine, stack, best, target.fingerprint, observer.candidate(best))
+        script = writer.confirmed(None if stopped_by == "interrupt" else keeps_symptom)
+        return Reduction(
+            environment, target, start, best, tried, stopped_by, kept, unanswered, script
+        )
 
     def checkpoint(best: Reproducer) -> None:
         kept = None
@@ -109,7 +117,10 @@ def reduce_model(
     ):
         status.show(start)
         stopped_by, kept = _shrink(search, options, given.recipe.options)
-    return result(search.best, stopped_by, kept)
+    try:
+        return result(search.best, stopped_by, kept)
+    except KeyboardInterrupt:  # while the script was tried, which must not lose the model
+        return result(search.best, "interrupt", kept)
 
 
 def _shrink(

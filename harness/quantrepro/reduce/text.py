@@ -5,8 +5,7 @@ import onnx
 import onnx_ir as ir
 
 from quantrepro.core.text import counted, one_line
-from quantrepro.generate.steps import keywords
-from quantrepro.guest.recipe import Recipe
+from quantrepro.generate.calls import call_text
 from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.reduce import notes, surgery
 from quantrepro.reduce.reproducer import Array, Reproducer
@@ -47,13 +46,6 @@ def as_text(reproducer: Reproducer) -> str:
     for number, sample in enumerate(reproducer.samples):
         lines += [_tensor(f"sample {number}, {name}", array) for name, array in sample.items()]
     return "\n".join(lines)
-
-
-def call_text(recipe: Recipe) -> str:
-    call = ", ".join([recipe.transform.function or "graph optimization", *keywords(recipe.options)])
-    if recipe.pre_process is None:
-        return call
-    return f"{', '.join(['quant_pre_process', *keywords(recipe.pre_process)])}, then {call}"
 
 
 def summary(reproducer: Reproducer) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 
 from quantrepro.core.columns import Column
 from quantrepro.engine.sweep import sweep
+from quantrepro.generate.calls import recipe_source
 from quantrepro.guest.check_options import Scrutiny
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.figures import NOT_SMALLER, SIZE_RATIO, SLOWER, TIME_RATIO
@@ -44,22 +45,7 @@ class Cure:
     @property
     def python(self) -> str:
         """Plain ORT code that makes the model which was checked."""
-        recipe, source, before = self.recipe, "model.onnx", ""
-        if recipe.opset:
-            before += (
-                "import onnx.version_converter\n\n"
-                f'model = onnx.version_converter.convert_version(onnx.load("{source}"), '
-                f'{recipe.opset})\nonnx.save(model, "converted.onnx")\n\n'
-            )
-            source = "converted.onnx"
-        if recipe.pre_process is not None:
-            options = "".join(f", {key}={value!r}" for key, value in recipe.pre_process.items())
-            before += (
-                "from onnxruntime.quantization.shape_inference import quant_pre_process\n\n"
-                f'quant_pre_process("{source}", "prepared.onnx"{options})\n\n'
-            )
-            source = "prepared.onnx"
-        return before + recipe.transform.python(recipe.options, source)
+        return recipe_source(self.recipe)
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ def examine(
             found.saturation_in_doubt = bool(found.doubt)
             walk.faults = [] if found.doubt else walk.faults
     found.diagnosis.flaws = _merged(flaws)
+    found.diagnosis.expected_error = _expected_error(pairing, walk, runs) if flaws else None
     judged, not_judged = walk.account.closed(pairing)
     found.diagnosis.judged = judged + sum(each.judged for each in within)
     found.diagnosis.not_judged = not_judged + [n for each in within for n in each.not_judged]
@@ -142,6 +143,7 @@ def _harmful(pairing: Pairing, walk: Walk, runs: Runs, overall: Closeness) -> li
     except Exception:  # a step of the wrong shape or type cannot be stood in for
         return walk.faults
     without = runs.closeness(mended)
+    walk.mended_error = without.error
     ordinary = min(without.severity, RUINED)
     changes_little = runs.closeness(walk.outputs, mended).severity <= ordinary / 2
     # A column that the mended model loses says nothing of how large its ordinary error is.
@@ -151,6 +153,15 @@ def _harmful(pairing: Pairing, walk: Walk, runs: Runs, overall: Closeness) -> li
     # That is weighed on all the data, since `runs` may be just the batch that went worst.
     matters = min(real, overall.severity) > LEAST_FAULT * ordinary
     return [flaw for flaw in walk.faults if matters or flaw.cause != Cause.SATURATION]
+
+
+def _expected_error(pairing: Pairing, walk: Walk, runs: Runs) -> float:
+    """Mending a step leaves out its own rounding, so that counts apart."""
+    error = walk.mended_error
+    if error is None and not (pairing.alone or walk.faults or walk.outputs is None):
+        error = runs.closeness(walk.outputs).error
+    noise = math.hypot(*walk.noises.values())
+    return max(noise, error) if error is not None and error < RUINED else noise
 
 
 def _unexplained_loss(pairing: Pairing, walk: Walk, real: Closeness) -> Flaw:

@@ -51,6 +51,8 @@ class Walk:
     faults: list[Flaw] = field(default_factory=list)
     allowed: dict[str, float] = field(default_factory=dict)
     """For each step at fault, how far honest rounding could have moved one of its numbers."""
+    mended_error: float | None = None
+    """The outputs' relative error with those steps mended, once that has been tried."""
     suspects: list[Suspect] = field(default_factory=list)
     extents: dict[str, Extent] = field(default_factory=dict)
     drifts: dict[str, float] = field(default_factory=dict)
