@@ -183,9 +183,9 @@ def test_all_agree_on_random_graphs_options_and_data(agreed, tmp_path, seed):
 
 def test_batches_of_uneven_scale_have_one_measure(agreed, tmp_path):
     """The small batch rounds to zero: its own error is 1, and that of both together is small."""
-    graph = "(float[8,8] x) => (float[8,8] y) { y = MatMul(x, w) }"
-    save_graph(tmp_path / "model.onnx", graph, w=np.eye(8, dtype="f"))
-    batches = np.stack([normal(8, 8), normal(8, 8) / 1000])
+    graph = "(float[4,4] x) => (float[4,4] y) { y = MatMul(x, w) }"
+    save_graph(tmp_path / "model.onnx", graph, w=np.eye(4, dtype="f"))
+    batches = np.stack([normal(4, 4), normal(4, 4) / 1000])
     np.save(tmp_path / "x.npy", batches)
     options = ["--static", *UINT8, "--data=x.npy", "--tolerance=0.001", "--timeout=1e-9"]
     options += ["--no-anonymize"]
