@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quantrepro.generate.source import long_literal
-from quantrepro.judge.closeness import RELATIVE_ERROR, RUINED
+from quantrepro.judge.closeness import RUINED
+from quantrepro.judge.figures import RELATIVE_ERROR
 
 Array = NDArray[Any]
 

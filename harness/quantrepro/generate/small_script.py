@@ -177,7 +177,7 @@ class Script:
             strided = "CalibStridedMinMax" in flat_options(recipe.options)
             parts.append(_READER + (_STRIDES if strided else ""))
         recipes = {QUANTIZING: recipe} if recipe.quantizes else {}
-        if f"{QUANTIZING_WITHOUT}()" in self.assertion:
+        if f"\n{QUANTIZING_WITHOUT}(" in self.assertion:
             fewer = without_option(recipe.options, self.fingerprint.type)
             recipes[QUANTIZING_WITHOUT] = replace(recipe, options=fewer)
         for name, each in recipes.items():
@@ -217,10 +217,9 @@ class Script:
                 f'expected = run("{MODEL_FILE}", optimize=False)',
                 f'actual = run("{MODEL_FILE}")',
             ]
-        assertion = self.assertion.replace(
-            f"{QUANTIZING_WITHOUT}()", f"{QUANTIZING_WITHOUT}({reader})"
+        return "def check():\n" + indent(
+            "\n".join(["save_model()", *steps, self.assertion]), "    "
         )
-        return "def check():\n" + indent("\n".join(["save_model()", *steps, assertion]), "    ")
 
     def _test(self) -> str:
         kind, more, ending = self.fingerprint.kind, "", ""

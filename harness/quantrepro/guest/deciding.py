@@ -32,7 +32,7 @@ from quantrepro.judge.observation import Stage
 
 NO_ERROR_LIMIT = 1e30
 """A tolerance that only outputs of another shape, or that are not finite, can exceed."""
-_UNSATURATED = {"session.x64quantprecision": "1"}
+UNSATURATED = {"session.x64quantprecision": "1"}
 """On a CPU whose int8 sums saturate, this makes ORT hold the weights as uint8."""
 _LEAST_ORDINARY = 1e-4
 _NOT_ITS_DATA = (
@@ -116,7 +116,7 @@ def _is_plainly_right(trial: Trial, recipe: Recipe, quantized: Path, reference: 
     try:
         trial.assert_matches(quantized, reference, tolerance=tolerance)
     except Mismatch:
-        if not is_close(config=_UNSATURATED):
+        if not is_close(config=UNSATURATED):
             return False
     # In the QDQ format, the optimizer's kernels can hide a graph that is wrong as it is written.
     fused = recipe.options.get("quant_format") == "QDQ"

@@ -3,7 +3,7 @@
 A script that passed while the bug shows would be a false `clean`, so none is written on trust.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +16,7 @@ import onnx_ir as ir
 from quantrepro.engine.engine import Engine
 from quantrepro.generate.model_source import NotInlinable, inline_source, other_batch_source
 from quantrepro.generate.number_assertions import Output, given_limit, judged_limit
-from quantrepro.generate.option_assertions import option_assertions
+from quantrepro.generate.option_assertions import option_assertion
 from quantrepro.generate.small_script import (
     MOST_LINES,
     QUANTIZING,
@@ -26,14 +26,14 @@ from quantrepro.generate.small_script import (
     Session,
 )
 from quantrepro.guest.call_source import QUANTIZED_FILE
+from quantrepro.guest.deciding import UNSATURATED
 from quantrepro.guest.drift import WHEN_ABSENT
 from quantrepro.guest.files import MODEL_FILE, other_shapes, read_batches, save_batches, shapes_of
-from quantrepro.guest.hunting import UNSATURATED
-from quantrepro.guest.inspection.faults import SATURATION
 from quantrepro.guest.models import Summary, summarize
 from quantrepro.guest.observing import NothingQuantized, UnfitReference
 from quantrepro.guest.small_script import EXPECTED, SCRIPT_FILE, draft_outputs, run_draft
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
+from quantrepro.judge.flaws import Breach, Cause, IgnoredOption
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.reduce import surgery
 from quantrepro.reduce.formulas import with_formulas
@@ -128,9 +128,10 @@ class ScriptWriter:
         others = other_shapes(self._summary, self.best.samples)
         batches = [other_batch_source(first, shapes_of(other)) for other in others]
         if symptom.kind == "option ignored":
-            proto = ir.to_proto(self.best.model)
-            for assertion in option_assertions(proto, self.best.recipe, symptom.type):
-                yield replace(draft, assertion=assertion, runs=False)
+            found = self.seen.failure and self.seen.failure.ignored
+            ignored = found or IgnoredOption(symptom.type, Breach.NOT_READ)
+            assertion = option_assertion(ignored, ir.to_proto(self.best.model), self.best.recipe)
+            yield replace(draft, assertion=assertion, runs=False)
         elif symptom.kind == "wrong numbers":
             limited = (self._limited(replace(draft, other_batch=each)) for each in [*batches, ""])
             yield from filter(None, limited)
@@ -173,7 +174,7 @@ class ScriptWriter:
     def _sessions(self) -> list[Session]:
         """Return ways to run the quantized model. Those that no CPU saturates in come first."""
         recipe, flaws = self.best.recipe, self.seen.diagnosis.flaws
-        if recipe.tolerance is not None or (flaws and flaws[0].cause == SATURATION):
+        if recipe.tolerance is not None or (flaws and flaws[0].cause == Cause.SATURATION):
             return [Session()]
         unoptimized = (
             [Session(optimize=False)] if recipe.options.get("quant_format") == "QDQ" else []
@@ -181,14 +182,11 @@ class ScriptWriter:
         if recipe.quantizes:
             signed = recipe.options.get("weight_type") == "QInt8"
         else:
-            signed = any(w.dtype == ir.DataType.INT8 and w.size > 1 for w in self._constants)
+            weights = surgery.constants(self.best.model).values()
+            signed = any(each.dtype == ir.DataType.INT8 and each.size > 1 for each in weights)
         if signed:
             return [Session(config=UNSATURATED), *unoptimized, Session()]
         return [Session(), *unoptimized]
-
-    @property
-    def _constants(self) -> Any:
-        return surgery.constants(self.best.model).values()
 
     def _fails_for_the_symptom(self, script: Script) -> bool:
         seen, symptom = self._observe(script, run_draft, {}), self.fingerprint
@@ -210,7 +208,11 @@ class ScriptWriter:
         return failure.type == raised.__name__ and not in_ort
 
     def _observe(
-        self, script: Script, call: Any, arguments: dict[str, Any], outbox: Path | None = None
+        self,
+        script: Script,
+        call: Callable[..., Any],
+        arguments: dict[str, Any],
+        outbox: Path | None = None,
     ) -> Observation:
         with self.engine.cache.folder() as folder:
             model = (folder / SCRIPT_FILE).with_suffix(".onnx")
