@@ -23,7 +23,7 @@ Content = tuple[str, tuple[int, ...], bytes]
 Formulas = Mapping[Content, str]
 """Expressions that give some arrays, in place of a list of their numbers."""
 
-_MOST_NODES, _MOST_NUMBERS = 80, 1500
+_MOST_NODES, MOST_NUMBERS = 80, 1500
 """More would not fit in a script however it is laid out, so they are not even written."""
 _PARAMETERS = {"op_type", "inputs", "outputs", "name", "doc_string", "domain", "overload"}
 """Those of `make_node`, which an attribute cannot be called."""
@@ -51,9 +51,10 @@ def inline_source(
     writer = _Writer(formulas)
     graph = writer.graph(model.graph, main=True)
     opsets = (f"helper.make_opsetid({literal(o.domain)}, {o.version})" for o in model.opset_import)
-    settings = f"opset_imports=[{', '.join(opsets)}], ir_version={model.ir_version}"
+    settings = f"opset_imports=opsets, ir_version={model.ir_version}"
     settings += f", producer_name={literal(model.producer_name)}" if model.producer_name else ""
-    lines = [*writer.lines, f"graph = {graph}", f"model = helper.make_model(graph, {settings})"]
+    lines = ["info = helper.make_tensor_value_info", *writer.lines, f"graph = {graph}"]
+    lines += [f"opsets = {_listed(opsets)}", f"model = helper.make_model(graph, {settings})"]
     # The quantizer reads these marks. Other metadata can hold a user's paths.
     if marks := {p.key: p.value for p in model.metadata_props if p.key.startswith("onnx.")}:
         lines.append(f"helper.set_model_props(model, {literal(marks)})")
@@ -105,7 +106,7 @@ class _Writer:
             "nodes": _listed(map(self._node, graph.node)),
             "inputs": _listed(map(_value_info, graph.input)),
             "outputs": _listed(map(_value_info, graph.output)),
-            "initializer": self._initializers(graph.initializer),
+            "initializer": self._initializers(graph.initializer, main),
             "value_info": _listed(map(_value_info, graph.value_info)),
         }
         parts = {k: v for k, v in parts.items() if v != "[]" or k in ("nodes", "inputs", "outputs")}
@@ -120,7 +121,7 @@ class _Writer:
 
     def array(self, array: Array) -> str:
         shape = f".reshape({', '.join(map(str, array.shape))})" if array.ndim > 1 else ""
-        if array.dtype.kind in "OSU" and array.size <= _MOST_NUMBERS:
+        if array.dtype.kind in "OSU" and array.size <= MOST_NUMBERS:
             return f"np.array({literal(array.astype(str).tolist())}, object)"
         if not is_numeric(array):
             raise NotInlinable
@@ -132,18 +133,17 @@ class _Writer:
         if formula := self._formulas.get(content_of(array)):
             return formula
         self._count["numbers"] += array.size
-        if self._count["numbers"] > _MOST_NUMBERS:
+        if self._count["numbers"] > MOST_NUMBERS:
             raise NotInlinable
         return f"{dtype}([{_numbers(array)}]){shape}"
 
-    def _initializers(self, tensors: Sequence[TensorProto]) -> str:
+    def _initializers(self, tensors: Sequence[TensorProto], main: bool) -> str:
         sources = [self._tensor(tensor, tensor.name) for tensor in tensors]
         usual = [
             f"numpy_helper.from_array(WEIGHTS[{literal(k)}], {literal(k)})" for k in self.weights
         ]
-        if sources[1:] and sources == usual:
-            names = literal(list(self.weights))
-            return f"[numpy_helper.from_array(WEIGHTS[name], name) for name in {names}]"
+        if main and sources and sources == usual:  # its subgraphs have been written by now
+            return "[numpy_helper.from_array(array, name) for name, array in WEIGHTS.items()]"
         return _listed(sources)
 
     def _tensor(self, tensor: TensorProto, key: str) -> str:
@@ -183,7 +183,7 @@ class _Writer:
                 return _numbers(np.array(value, np.float32))
             case bytes():
                 return literal(value.decode() if value.isascii() else value)
-            case [_, *_] if len(value) <= _MOST_NUMBERS:
+            case [_, *_] if len(value) <= MOST_NUMBERS:
                 return _listed(self._attribute(item, output) for item in value)
             case TensorProto():
                 return self._tensor(value, output)
@@ -203,9 +203,9 @@ def _value_info(info: onnx.ValueInfoProto) -> str:
     name, kind = literal(info.name), info.type.WhichOneof("value")
     if kind is None:
         return f"helper.make_empty_tensor_value_info({name})"
-    held, function = info.type, "make_tensor_value_info"
+    held, function = info.type, "info"
     if kind == "sequence_type":
-        held, function = held.sequence_type.elem_type, "make_tensor_sequence_value_info"
+        held, function = held.sequence_type.elem_type, "helper.make_tensor_sequence_value_info"
     if not held.HasField("tensor_type"):
         raise NotInlinable
     tensor = held.tensor_type
@@ -213,4 +213,4 @@ def _value_info(info: onnx.ValueInfoProto) -> str:
         a.dim_value if a.HasField("dim_value") else a.dim_param or None for a in tensor.shape.dim
     ]
     shape = literal(axes if tensor.HasField("shape") else None)
-    return f"helper.{function}({name}, {_type(tensor.elem_type)}, {shape})"
+    return f"{function}({name}, {_type(tensor.elem_type)}, {shape})"

@@ -91,7 +91,8 @@ if __name__ == "__main__":
 """
 _NO_WARNING = """\
     print(done.stderr, end="", file=sys.stderr)
-    warning = re.search(({pattern}), done.stderr)
+    pattern = ({pattern})
+    warning = re.search(pattern, done.stderr)
     assert not warning, f"ORT warns: {{warning[0]}}\""""
 _SAME_SIGNAL = """\
     if done.returncode < 0 and __name__ == "__main__":
@@ -225,7 +226,7 @@ class Script:
         kind, more, ending = self.fingerprint.kind, "", ""
         if kind == "warning":
             why = "since native code writes past sys.stderr"
-            more = ', stderr=subprocess.PIPE, errors="replace"'
+            more = ', capture_output=True, errors="replace"'
             texts = (re.escape(t).replace("\\ ", " ") for t in self.fingerprint.text.split("..."))
             ending = _NO_WARNING.format(pattern=source.long_literal(".*".join(texts)))
         elif kind == "hang":

@@ -14,8 +14,8 @@ from quantrepro.guest.call_source import literal
 WIDTH = 100
 # A list with a line for each of its numbers, names or strings
 _LONG_LIST = re.compile(r"""(?m)(?<=\[\n)(?:( +)(?:[\w.+-]+|"[^"\\\n]*"),\n)+(?= *\])""")
-# A node with a line for each of its arguments
-_LONG_NODE = re.compile(r"(?m)(?<=make_node\(\n)(?:( +)\S.*,\n)+?(?= *\),?$)")
+# A call with a line for each of its arguments
+_LONG_CALL = re.compile(r"(?m)(?<=\w\(\n)(?:( +)[^\s)\]}].*,\n)+?(?= *\),?$)")
 
 
 def tidied(text: str, *, prune_imports: bool = True, hug: bool = False) -> str:
@@ -34,12 +34,12 @@ def tidied(text: str, *, prune_imports: bool = True, hug: bool = False) -> str:
 
 
 def with_lists_filled(text: str) -> str:
-    """Return tidied source in which long lists, and a node's arguments, read as rows."""
+    """Return tidied source in which long lists of numbers or arguments read as rows."""
 
     def rows(found: re.Match[str]) -> str:
         return filled([line.strip() for line in found[0].splitlines()], found[1])
 
-    return _LONG_LIST.sub(rows, _LONG_NODE.sub(rows, tidied(text, hug=True)))
+    return _LONG_LIST.sub(rows, _LONG_CALL.sub(rows, tidied(text, hug=True)))
 
 
 def filled(items: Iterable[str], margin: str) -> str:

@@ -1,4 +1,4 @@
-"""Seeded expressions in place of long lists of numbers, so that a script stays short."""
+"""Seeded or rounded numbers in place of long lists, so that a script stays short."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from quantrepro.generate.model_source import Formulas, content_of, is_numeric
+from quantrepro.generate.model_source import MOST_NUMBERS, Formulas, content_of, is_numeric
 from quantrepro.reduce import made_up, surgery
 from quantrepro.reduce.reproducer import Array, Reproducer
 from quantrepro.reduce.search import Predicate
@@ -29,7 +29,7 @@ class _Tensor(NamedTuple):
 def with_formulas(
     start: Reproducer, keeps_symptom: Predicate | None
 ) -> Iterator[tuple[Reproducer, Formulas]]:
-    """Yield the reproducer as it is, and then with more and more tensors replaced, largest first.
+    """Yield the reproducer as it is, then with fewer digits, then with its largest tensors seeded.
 
     Each comes with the expressions that give its tensors. Those that anonymizing made have one.
     """
@@ -43,8 +43,14 @@ def with_formulas(
     yield (current := start), dict(formulas)
     if not keeps_symptom:
         return
-    for tensor in sorted(tensors, key=lambda each: -each.array.size):
-        for source in () if content_of(tensor.array) in formulas else _alike(tensor):
+    listed = [each for each in tensors if content_of(each.array) not in formulas]
+    rounded, few = current, sum(each.array.size for each in listed) <= MOST_NUMBERS
+    for tensor in (each for each in listed if few and each.array.dtype.kind == "f"):
+        rounded = _replaced(rounded, tensor, _with_few_digits(tensor.array))
+    if rounded is not current and keeps_symptom(rounded):
+        yield (current := rounded), dict(formulas)
+    for tensor in sorted(listed, key=lambda each: -each.array.size):
+        for source in _alike(tensor):
             if keeps_symptom(candidate := _replaced(current, tensor, array := _value(source))):
                 formulas[content_of(array)] = source
                 yield (current := candidate), dict(formulas)
@@ -96,6 +102,10 @@ def _alike(tensor: _Tensor) -> Iterator[str]:
             yield f"{random}.uniform({values[0]:.3g}, {values[-1]:.3g}, {rest}"
         elif max(-int(values[0]), int(values[-1]) + 1) < 2**31:  # what Windows can draw
             yield f"{random}.randint({values[0]}, {int(values[-1]) + 1}, {rest}"
+
+
+def _with_few_digits(real: Array) -> Array:
+    return np.array([f"{value:.3g}" for value in real.flat]).astype(real.dtype).reshape(real.shape)
 
 
 def _value(source: str) -> Array:

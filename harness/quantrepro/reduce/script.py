@@ -31,6 +31,7 @@ from quantrepro.guest.drift import WHEN_ABSENT
 from quantrepro.guest.files import MODEL_FILE, other_shapes, read_batches, save_batches, shapes_of
 from quantrepro.guest.models import Summary, summarize
 from quantrepro.guest.observing import NothingQuantized, UnfitReference
+from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.small_script import EXPECTED, SCRIPT_FILE, draft_outputs, run_draft
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
 from quantrepro.judge.flaws import Breach, Cause, IgnoredOption
@@ -40,7 +41,7 @@ from quantrepro.reduce.formulas import with_formulas
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.search import Predicate
 from quantrepro.reduce.storage import save_model
-from quantrepro.stacks.stack import Stack
+from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.trials.recipes import sized_job
 
 _SAME_SHAPES = """\
@@ -56,6 +57,8 @@ assert set(operators[1]) - set(operators[0]) - {{"MatMul", "Add"}}, "nothing is 
 assert not any(np.isnan(y).any() for ys in expected for y in ys), "the model gives NaN\"""",
 }
 """In a gate, these are findings too. Plain ORT raises nothing for them."""
+_RAISED = {"hang": TimeoutExpired, "exit": CalledProcessError}
+"""What a script raises for these. For the other kinds that ORT does not raise, it asserts."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,8 @@ class ScriptWriter:
 
         Long tensors become seeded numbers where it needs the room and that `keeps_symptom`.
         """
-        for reproducer, formulas in (
-            () if self.best.external else with_formulas(self.best, keeps_symptom)
-        ):
+        forms = () if self.best.external else with_formulas(self.best, keeps_symptom)
+        for reproducer, formulas in forms:
             with suppress(NotInlinable):
                 proto = ir.to_proto(reproducer.model)
                 draft = self._draft(inline_source(proto, reproducer.samples, formulas))
@@ -109,15 +111,7 @@ class ScriptWriter:
     def _draft(self, model: str | Files) -> Script:
         recipe, environment = self.best.recipe, self.engine.stacks.get(self.stack)
         operators = dict.fromkeys(node.op_type for node in self.best.model.graph.all_nodes())
-        # `optimize_model` is gone from later releases. The others are absent from the oldest.
-        assert environment.site
-        file = environment.site / "onnxruntime/quantization/quantize.py"
-        has = file.read_text("utf-8", "replace") if file.exists() else ""
-        optional = [
-            key
-            for key, value in recipe.options.items()
-            if (key, value) in WHEN_ABSENT.items() and (key == "optimize_model" or key not in has)
-        ]
+        optional = _optional_arguments(recipe, environment)
         return Script(recipe, self.fingerprint, environment, [*operators], model, optional)
 
     def _failing(self, draft: Script) -> Script | None:
@@ -143,42 +137,42 @@ class ScriptWriter:
 
     def _limited(self, draft: Script) -> Script | None:
         """Return the draft with an assertion on its numbers, which are measured first."""
-        sessions, given = self._sessions(), len(self.best.samples)
-        drafts: list[tuple[Output, Script]] = []
-        with self.engine.cache.folder() as folder:
-            arguments = {"sessions": [session._asdict() for session in sessions]}
-            seen = self._observe(draft, draft_outputs, arguments, folder / "outputs")
-            for number, session in enumerate(() if seen.trouble else sessions):
-                files = [folder / f"outputs/{name}.npz" for name in (number, EXPECTED)]
-                if not files[0].exists():
-                    continue
-                actual, expected = map(read_batches, files)
-                for count in sorted({given, len(expected)}):
-                    other = draft.other_batch if count > given else ""
-                    for place, kind in enumerate(seen.returned[: len(actual[0])]):
-                        sides = (
-                            [b[str(place)] for b in side[:count]] for side in (actual, expected)
-                        )
-                        chosen = replace(draft, session=session, other_batch=other)
-                        drafts.append((Output(place, kind, *sides), chosen))
-        outputs, tolerance = [output for output, _ in drafts], self.best.recipe.tolerance
+        ways = list(self._outputs(draft))
+        outputs, tolerance = [output for output, _ in ways], self.best.recipe.tolerance
         if tolerance is None:
             limit = judged_limit(outputs, self.seen.diagnosis.expected_error)
         else:
             limit = given_limit(outputs, tolerance)
         if not limit:
             return None
-        chosen = next(script for output, script in drafts if output is limit.measured.output)
+        chosen = next(script for output, script in ways if output is limit.measured.output)
         return replace(chosen, assertion=limit.assertion(self.fingerprint.text))
+
+    def _outputs(self, draft: Script) -> Iterator[tuple[Output, Script]]:
+        """Yield each output in each session, without and with the other batch, and that draft."""
+        sessions, given = self._sessions(), len(self.best.samples)
+        with self.engine.cache.folder() as folder:
+            arguments = {"sessions": [session._asdict() for session in sessions]}
+            seen = self._observe(draft, draft_outputs, arguments, folder / "outputs")
+            runs = {file.stem: read_batches(file) for file in folder.glob("outputs/*.npz")}
+        for number, session in enumerate(() if seen.trouble else sessions):
+            actual, expected = runs.get(str(number), [{}]), runs[EXPECTED]
+            for count in sorted({given, len(expected)}):
+                other = draft.other_batch if count > given else ""
+                script = replace(draft, session=session, other_batch=other)
+                for place, kind in enumerate(seen.returned[: len(actual[0])]):
+                    got, wanted = (
+                        [b[str(place)] for b in run[:count]] for run in (actual, expected)
+                    )
+                    yield Output(place, kind, got, wanted), script
 
     def _sessions(self) -> list[Session]:
         """Return ways to run the quantized model. Those that no CPU saturates in come first."""
         recipe, flaws = self.best.recipe, self.seen.diagnosis.flaws
         if recipe.tolerance is not None or (flaws and flaws[0].cause == Cause.SATURATION):
             return [Session()]
-        unoptimized = (
-            [Session(optimize=False)] if recipe.options.get("quant_format") == "QDQ" else []
-        )
+        is_qdq = recipe.options.get("quant_format") == "QDQ"
+        unoptimized = [Session(optimize=False)] if is_qdq else []
         if recipe.quantizes:
             signed = recipe.options.get("weight_type") == "QInt8"
         else:
@@ -196,16 +190,12 @@ class ScriptWriter:
         if not failure:
             return False
         if symptom.kind == "exception" and self._is_orts_exception:
-            return (
-                failure_of(replace(seen, failure=replace(failure, out_of_memory=False))) == symptom
-            )
+            named = replace(failure, out_of_memory=False)  # a failed allocation can be the symptom
+            return failure_of(replace(seen, failure=named)) == symptom
         if symptom.kind == "exception" and not self.seen.failure:  # a refusal, in a gate
             return QUANTIZING in failure.functions
-        raised = {"hang": TimeoutExpired, "exit": CalledProcessError}.get(
-            symptom.kind, AssertionError
-        )
         in_ort = {QUANTIZING, QUANTIZING_WITHOUT}.intersection(failure.functions)
-        return failure.type == raised.__name__ and not in_ort
+        return failure.type == _RAISED.get(symptom.kind, AssertionError).__name__ and not in_ort
 
     def _observe(
         self,
@@ -222,6 +212,15 @@ class ScriptWriter:
                 save_batches(model.with_suffix(".npz"), self.best.samples)
             job = sized_job(call, arguments, folder, self.best.nbytes)
             return self.engine.observe(self.stack, replace(job, outbox=outbox))
+
+
+def _optional_arguments(recipe: Recipe, environment: Environment) -> list[str]:
+    """Return the arguments that this release or later ones lack, and that then change nothing."""
+    assert environment.site
+    file = environment.site / "onnxruntime/quantization/quantize.py"
+    source = file.read_text("utf-8", "replace") if file.exists() else ""
+    harmless = (key for key, value in recipe.options.items() if (key, value) in WHEN_ABSENT.items())
+    return [key for key in harmless if key == "optimize_model" or key not in source]
 
 
 def _fits(script: Script) -> bool:
