@@ -69,8 +69,10 @@ def _results(engine: Engine, finding: Finding, script: Path) -> list[str]:
             done = _run(engine.stacks.get(stack_named(release)).python, (), script)
             if verdict == "clean":
                 said = "FAILS WHERE CLEAN" if done.returncode else "passes where clean"
+            elif _shows(done, symptom):
+                said = "fails where reproduced"
             else:
-                said = "fails where reproduced" if done.returncode else "PASSES WHERE REPRODUCED"
+                said = "FAILS OTHERWISE" if done.returncode else "PASSES WHERE REPRODUCED"
             results.append(f"{said} on {release}")
     return results
 

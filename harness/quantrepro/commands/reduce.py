@@ -69,7 +69,7 @@ def command(
     if done.unanswered:
         say(f"Not every step could be judged: {one_line(done.unanswered)}", "yellow")
     if not done.script:
-        say("There is no script, since no plain one was seen to fail in the same way.", "yellow")
+        say("There is no script, since none was seen to fail in the same way.", "yellow")
     say(f"Wrote {', '.join(map(str, written))}.")
     say(f"To make it a case: quantrepro new NAME --from {command_line([str(written[0])])}")
     return 130 if exposed or done.stopped_by == "interrupt" else 0

@@ -60,7 +60,9 @@ class Drafts:
         writer = ScriptWriter(
             self._engine, self._stack, each.reproducer, each.fingerprint, each.seen
         )
-        script = writer.confirmed(each.holds) if run_script else writer.without_running()
+        script = None if each.reduced else writer.without_running()
+        if run_script and not script:
+            script = writer.confirmed(each.holds)
         return write_finding(
             found, script, folder, environment, baseline, self._known, self._optimizes
         )

@@ -60,7 +60,7 @@ class Reduction:
     """What anonymizing had to keep, or `None` if the model was not anonymized."""
     unanswered: str | None
     """Why some step could not be judged."""
-    script: Script | None
+    script: Script | None = None
     """It is `None` if no plain script was seen to fail for the symptom."""
 
 
@@ -89,11 +89,13 @@ def reduce_model(
 
     def result(best: Reproducer, stopped_by: Stop | None, kept: list[str] | None) -> Reduction:
         tried, unanswered = search.tried, observer.unanswered
-        writer = ScriptWriter(engine, stack, best, target.fingerprint, observer.candidate(best))
-        script = writer.confirmed(None if stopped_by == "interrupt" else keeps_symptom)
-        return Reduction(
-            environment, target, start, best, tried, stopped_by, kept, unanswered, script
-        )
+        return Reduction(environment, target, start, best, tried, stopped_by, kept, unanswered)
+
+    def scripted(done: Reduction) -> Reduction:
+        """One that was cut short has no time to try other numbers."""
+        seen = observer.candidate(done.best)
+        writer = ScriptWriter(engine, stack, done.best, target.fingerprint, seen)
+        return replace(done, script=writer.confirmed(None if done.stopped_by else keeps_symptom))
 
     def checkpoint(best: Reproducer) -> None:
         kept = None
@@ -101,7 +103,7 @@ def reduce_model(
             aside.deadline = time.monotonic() + max(checkpoints.elapsed / 4, _LEAST_TO_ANONYMIZE)
             kept = anonymizing.anonymize(aside) if options.anonymize else None
         assert keep
-        keep(result(best if kept is None else aside.best, "interrupt", kept))
+        keep(scripted(result(best if kept is None else aside.best, "interrupt", kept)))
 
     def report(best: Reproducer) -> None:
         status.show(best)
@@ -117,10 +119,9 @@ def reduce_model(
     ):
         status.show(start)
         stopped_by, kept = _shrink(search, options, given.recipe.options)
-    try:
-        return result(search.best, stopped_by, kept)
-    except KeyboardInterrupt:  # while the script was tried, which must not lose the model
-        return result(search.best, "interrupt", kept)
+    with suppress(KeyboardInterrupt):  # which skips the script, and must not lose the model
+        return scripted(result(search.best, stopped_by, kept))
+    return result(search.best, "interrupt", kept)
 
 
 def _shrink(
