@@ -25,7 +25,7 @@ def main() -> None:
     add("--graphs", type=int, default=3000, help="for rate, coverage and scripts")
     add("--seed", type=int, default=0, help="for scripts")
     add("--seconds", type=int, help="default: 3600 for steady, and 300 a release for again")
-    add("--ort", nargs="+", default=commands.RELEASES, help="the releases for again")
+    add("--ort", nargs="+", default=commands.RELEASES, help="for again; scripts takes the last")
     add("--jobs", type=int, default=2)
     add("--work", type=Path, help="keep the findings in this folder")
     given = parser.parse_args()
@@ -37,7 +37,7 @@ def main() -> None:
         elif given.part == "again":
             commands.again(folder, given.ort, given.seconds or 300, given.jobs)
         elif given.part == "scripts":
-            scripts.scripts(folder, given.seed, given.graphs, given.jobs)
+            scripts.scripts(folder, given.ort[-1], given.seed, given.graphs, given.jobs)
         else:
             measure = replays.rate if given.part == "rate" else replays.coverage
             measure(Path(temporary), given.graphs, given.jobs)

@@ -27,18 +27,17 @@ from quantrepro.reduce.outputs import read_description
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.derived import derive
 
-RELEASE = "1.32.0"
-OTHERS = ("1.20.1", "1.26.0")
+OTHERS = ("1.20.1", "1.26.0", "1.32.0")
 """Each finding is tried on these, and on the newest release where its case is clean."""
 _PYTEST = ("-B", "-m", "pytest", "-q", "--capture=no", "--tb=native", "-p", "no:cacheprovider")
 _COMMAND = (sys.executable, "-m", "quantrepro")
 
 
-def scripts(folder: Path, seed: int, graphs: int, jobs: int) -> None:
+def scripts(folder: Path, release: str, seed: int, graphs: int, jobs: int) -> None:
     """A hunt that is in the folder already is not made again."""
-    hunt = folder / f"seed-{seed}"
+    hunt = folder / f"{release}-seed-{seed}"
     if not hunt.exists():
-        options = [f"--ort={RELEASE}", f"--graphs={graphs}", f"--seed={seed}", f"--jobs={jobs}"]
+        options = [f"--ort={release}", f"--graphs={graphs}", f"--seed={seed}", f"--jobs={jobs}"]
         subprocess.run(
             [*_COMMAND, "hunt", *options, f"--out={hunt}"], capture_output=True, check=True
         )
@@ -58,7 +57,7 @@ def scripts(folder: Path, seed: int, graphs: int, jobs: int) -> None:
 
 def _results(engine: Engine, finding: Finding, script: Path) -> list[str]:
     """What is wrong is in capitals."""
-    stack, symptom = stack_named(RELEASE), read_description(Path(finding.model)).symptom
+    stack, symptom = stack_named(finding.ort[0]), read_description(Path(finding.model)).symptom
     with_pytest = derive(stack, "pytest", [*stack.requires, "pytest"])
     results = []
     for how, own, arguments in [("alone", stack, ()), ("under pytest", with_pytest, _PYTEST)]:
@@ -116,8 +115,13 @@ def _verdicts(finding: Finding) -> dict[str, str]:
     chosen = dict.fromkeys([*OTHERS, *(release for newest in clean for release in newest)])
     with tempfile.TemporaryDirectory() as folder:
         lines = Path(folder, "lines.jsonl")
-        options = [f"--reported={RELEASE}", f"--ort={','.join(chosen)}", "--spans-only", "--jobs=1"]
+        options = [
+            f"--reported={finding.ort[0]}",
+            f"--ort={','.join(chosen)}",
+            "--spans-only",
+            "--jobs=1",
+        ]
         command = [*_COMMAND, "triage", finding.model, *options, f"--json={lines}"]
         subprocess.run(command, capture_output=True, check=False)
         results = map(json.loads, lines.read_text("utf-8").splitlines())
-        return {each["ort"]: each["verdict"] for each in results if each["ort"] != RELEASE}
+        return {each["ort"]: each["verdict"] for each in results if each["ort"] not in finding.ort}

@@ -63,6 +63,7 @@ def test_planted_faults_are_stopped_pinned_and_taken_by_the_other_commands(
     for finding in found.values():
         verdicts = [ask(finding["model"], f"--ort={ort}")["verdict"] for ort in (wheel, LATEST)]
         assert verdicts == ["reproduced", "clean"], finding["kind"]
+        assert (tmp_path / "hunt" / finding["name"] / "small.py").exists()  # so it was seen to fail
     for kind, symptom in {"hang": "Hangs()", "option ignored": "IgnoresOption("}.items():
         command("new", name := kind.split()[0], "--from", found[kind]["model"], f"--ort={wheel}")
         assert symptom in (tmp_path / f"cases/{name}.py").read_text(encoding="utf-8")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -12,8 +13,9 @@ from quantrepro import normal, save_graph
 from quantrepro.cases.catalog import select
 from quantrepro.engine.job import worker_variables
 from quantrepro.guest.recipe import Recipe
-from quantrepro.judge.fingerprint import Fingerprint
+from quantrepro.judge.fingerprint import Fingerprint, trouble_of
 from quantrepro.judge.observation import Failure, Observation
+from quantrepro.reduce.observer import Observer
 from quantrepro.reduce.script import ScriptWriter
 from quantrepro.reduce.storage import reproducer_of
 from quantrepro.stacks.declared import stack_named
@@ -171,6 +173,24 @@ def test_no_script_is_given_that_would_pass(engine, tmp_path):
     for symptom in (Fingerprint("wrong numbers"), Fingerprint("exception", "KeyError", "x")):
         seen = Observation(Failure("KeyError", "x"))
         assert writer_for(engine, path, samples, recipe, symptom, seen).confirmed(None) is None
+
+
+@THOROUGH
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"op_types_to_quantize": ["Conv"]}, "AssertionError: nothing is quantized"),
+        ({"novel": 1}, "unexpected keyword argument 'novel'"),
+        ({"extra_options": {"Novel": 1}}, "AssertionError: Novel is ignored"),
+    ],
+)
+def test_what_only_a_gate_finds_has_a_script_too(engine, tmp_path, options, said):
+    save_graph(path := tmp_path / "small.onnx", WIDE.replace("512", "2"), w=np.ones((2, 16), "f"))
+    writer = writer_for(engine, path, [{"x": normal(1, 2)}], Recipe("dynamic", options), None)
+    seen = Observer(engine, writer.stack, None).candidate(writer.best)
+    script = replace(writer, fingerprint=trouble_of(seen), seen=seen).confirmed(None)
+    path.with_suffix(".py").write_text(script.text(), "utf-8")
+    assert said in run_alone(python_of(engine, LATEST), path.with_suffix(".py")).stderr
 
 
 @THOROUGH
