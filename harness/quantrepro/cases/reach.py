@@ -15,20 +15,28 @@ from quantrepro.judge.verdict import Verdict
 METHODS = ("static", "dynamic", "nbits", "float16")
 ANY_OPERATOR = "*"
 
-_WRITTEN_BY = {
-    "DequantizeLinear": {"static", "dynamic", "nbits"},
-    **{name: {"static"} for name in ("QuantizeLinear", "QGemm")},
-    **{name: {"nbits"} for name in ("MatMulNBits", "MatMulBnb4", "GatherBlockQuantized")},
-    **{name: {"static", "dynamic"} for name in ("QAttention", "QEmbedLayerNormalization")},
-    **{
-        name: {"dynamic"}
-        for name in (
-            *("DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DynamicQuantizeMatMul"),
-            *("ConvInteger", "MatMulInteger", "MatMulIntegerToFloat"),
-        )
-    },
+_QLINEAR = (
+    *("Add", "AveragePool", "Concat", "Conv", "ConvTranspose", "GlobalAveragePool", "LeakyRelu"),
+    *("MatMul", "Mul", "ReduceMean", "Sigmoid", "Softmax", "Where"),
+)
+_QUANTIZED: dict[str, tuple[str | None, set[str]]] = {
+    "QuantizeLinear": (None, {"static"}),
+    "DequantizeLinear": (None, {"static", "dynamic", "nbits"}),
+    **{f"QLinear{name}": (name, {"static"}) for name in _QLINEAR},
+    "QGemm": ("Gemm", {"static"}),
+    "QAttention": ("Attention", {"static", "dynamic"}),
+    "QEmbedLayerNormalization": ("EmbedLayerNormalization", {"static", "dynamic"}),
+    "DynamicQuantizeLinear": (None, {"dynamic"}),
+    "DynamicQuantizeLSTM": ("LSTM", {"dynamic"}),
+    "DynamicQuantizeMatMul": ("MatMul", {"dynamic"}),
+    "ConvInteger": ("Conv", {"dynamic"}),
+    "MatMulInteger": ("MatMul", {"dynamic"}),
+    "MatMulIntegerToFloat": ("MatMul", {"dynamic"}),
+    "MatMulNBits": ("MatMul", {"nbits"}),
+    "MatMulBnb4": ("MatMul", {"nbits"}),
+    "GatherBlockQuantized": ("Gather", {"nbits"}),
 }
-"""The methods that put each quantized operator in a model. `QLinear…` operators are static."""
+"""Each quantized operator: the float one that it stands for, and the methods that lead to it."""
 _INTEGER_PRODUCTS = frozenset(
     [
         "MatMulInteger",
@@ -40,13 +48,6 @@ _INTEGER_PRODUCTS = frozenset(
     ]
 )
 """These operators share one kernel for the product of 8-bit matrices."""
-_FLOAT_NAMES = {
-    "ConvInteger": "Conv",
-    "DynamicQuantizeLSTM": "LSTM",
-    "GatherBlockQuantized": "Gather",
-    **{f"Q{name}": name for name in ("Attention", "EmbedLayerNormalization", "Gemm")},
-    **{name: "MatMul" for name in _WRITTEN_BY if "MatMul" in name},
-}
 
 
 @dataclass(frozen=True)
@@ -101,32 +102,40 @@ def scenarios_showing(module: CaseModule, release: Column | None = None) -> list
 
 def scenario_reach(facts: Facts) -> Reach:
     names = {*facts.operators, *facts.quantized}
-    quantized = {name for name in names if methods_writing(name)}
+    quantized = names & _QUANTIZED.keys()
     methods: set[str] = {step for step in facts.steps if step in METHODS}
     if methods:
-        methods.update(METHODS if facts.invalid_model else facts.also)
+        methods.update(facts.also)
     elif "run" in facts.steps and quantized and quantized <= _INTEGER_PRODUCTS:
         names |= _INTEGER_PRODUCTS
-        methods = {method for name in _INTEGER_PRODUCTS for method in methods_writing(name)}
+        methods = {method for name in _INTEGER_PRODUCTS for method in _QUANTIZED[name][1]}
     elif "pre-process" not in facts.steps:
-        methods = methods_behind(names, facts.features)
-    if facts.invalid_model or not names:
+        methods = methods_behind(quantized)
+    if "float16" in facts.features and (methods or "pre-process" not in facts.steps):
+        methods.add("float16")
+    # A float32 model that does not load, whether it is damaged or too new, is met by everyone.
+    if facts.invalid_model or not names or (facts.steps == ("load",) and not methods):
         names.add(ANY_OPERATOR)
-    return Reach(frozenset(methods or METHODS), frozenset([*names, *map(float_name, names)]))
+    if facts.invalid_model or not methods:
+        methods = set(METHODS)
+    if "load" in facts.steps:  # ORT fuses operators as it loads, so no file need name its kernels
+        names |= quantized_names(names, methods)
+    return Reach(frozenset(methods), frozenset(names | float_names(names)))
 
 
-def methods_behind(operators: Iterable[str], features: Collection[str]) -> set[str]:
-    """Return the methods that could have made a model. A float32 model has none."""
-    writers = [methods for methods in map(methods_writing, operators) if methods] or [set()]
-    # Where no one method writes all of its operators, the model has been through several.
-    found = set.intersection(*writers) or set.union(*writers)
-    return found | {"float16"} if "float16" in features else found
+def methods_behind(operators: Iterable[str]) -> set[str]:
+    """Return the methods that could have made a model with these operators."""
+    found = [_QUANTIZED[name][1] for name in operators if name in _QUANTIZED] or [set()]
+    # Where no one method leads to all of them, the model has been through several.
+    return set.intersection(*found) or set.union(*found)
 
 
-def methods_writing(operator: str) -> set[str]:
-    return {"static"} if operator.startswith("QLinear") else set(_WRITTEN_BY.get(operator, ()))
+def float_names(operators: Iterable[str]) -> set[str]:
+    """Return the operators that the quantized ones among these stand for."""
+    return {name for each in operators if each in _QUANTIZED and (name := _QUANTIZED[each][0])}
 
 
-def float_name(operator: str) -> str:
-    """Return the operator that a quantized one stands for. Any other is returned as it is."""
-    return _FLOAT_NAMES.get(operator, operator.removeprefix("QLinear"))
+def quantized_names(operators: Collection[str], methods: Iterable[str]) -> set[str]:
+    """Return the operators into which these methods may turn the float ones among these."""
+    chosen = set(methods)
+    return {name for name, (of, ways) in _QUANTIZED.items() if of in operators and ways & chosen}

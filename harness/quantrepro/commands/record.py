@@ -10,7 +10,8 @@ from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.judge.verdict import Verdict
-from quantrepro.trials.recording import Recording, documented_but_unrecorded, record
+from quantrepro.trials.fact_finding import find_facts, worth_watching
+from quantrepro.trials.recording import Recording, documented_but_unrecorded, record, recordable
 from quantrepro.trials.result import Result, falls_short
 from quantrepro.trials.runner import Runner
 
@@ -43,8 +44,17 @@ def record_cases(
     plan_display.show_remarks(results)
     say(f"\n{plan_display.tally(results)}")
     with progress_bars() as progress, Engine(fork=not chosen.no_fork, progress=progress) as engine:
+        runner, watched = Runner(engine), {}
+        try:
+            if not interrupted:
+                watched = find_facts(runner, worth_watching(recordable(done)), chosen.jobs)
+        except KeyboardInterrupt:
+            interrupted = True
+            say("Interrupted. The verdicts are kept, but no new facts.", error=True)
         modules = dict.fromkeys(trial.module for trial in done)
-        recordings = {module: record(Runner(engine), module, done) for module in modules}
+        recordings = {module: record(runner, module, done, watched) for module in modules}
+    for trial in (trial for trial, facts in watched.items() if not facts):
+        say(f"{done[trial].id} has no new facts: its bug did not show a second time.", "yellow")
     for module, recording in recordings.items():
         _tell(module, recording)
     unstable = any(len(set(result.repeats) - {Verdict.ERROR}) > 1 for result in results)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from enum import Enum
+from typing import Any, Iterator, Mapping
 
 EXTRA = "extra_options"
 
@@ -18,3 +19,13 @@ def without_option(options: Mapping[str, Any], name: str) -> dict[str, Any]:
         for k, v in options.items()
         if k != name
     }
+
+
+def spelt_options(options: Mapping[str, Any]) -> Iterator[str]:
+    """Yield `KEY=VALUE` for a number, a switch or a name, and `KEY` alone for anything longer."""
+    for key, value in flat_options(options).items():
+        value = value.name if isinstance(value, Enum) else value
+        is_short = isinstance(value, (int, float)) or (
+            isinstance(value, str) and value.isidentifier()
+        )
+        yield f"{key}={value}" if is_short else key

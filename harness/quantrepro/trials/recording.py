@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from quantrepro.cases.facts import Facts
 from quantrepro.cases.history import Entry, History, read_history, write_history
 from quantrepro.cases.module import CaseModule, history_path
 from quantrepro.core.columns import held_on
@@ -42,8 +43,17 @@ def documented_but_unrecorded(trials: Sequence[Planned]) -> list[Planned]:
     ]
 
 
-def record(runner: Runner, module: CaseModule, done: Mapping[Planned, Result]) -> Recording:
-    """Put a case's results in its history, in place of older ones. All else there is kept."""
+def recordable(done: Mapping[Planned, Result]) -> dict[Planned, Result]:
+    return {trial: result for trial, result in done.items() if not _unrecordable(trial, result)}
+
+
+def record(
+    runner: Runner,
+    module: CaseModule,
+    done: Mapping[Planned, Result],
+    watched: Mapping[Planned, Facts | None],
+) -> Recording:
+    """Put a case's results and facts in its history, in place of older ones. All else is kept."""
     own = {trial: result for trial, result in done.items() if trial.module is module}
     found = Recording({r.id: why for trial, r in own.items() if (why := _unrecordable(trial, r))})
     if not (results := [result for result in own.values() if result.id not in found.left_out]):
@@ -52,16 +62,18 @@ def record(runner: Runner, module: CaseModule, done: Mapping[Planned, Result]) -
     path = history_path(module.path)
     # Another run may be recording the same case, and neither may lose the other's entries.
     with runner.engine.cache.locked(f"history-{hashlib.sha256(bytes(path)).hexdigest()[:16]}"):
-        stored = read_history(path)
-        old = stored.scenarios
-        entries = {name: dict(old.get(name, {})) for name in [*module.case.scenarios, *old]}
+        old = read_history(path)
+        names = dict.fromkeys([*module.case.scenarios, *old.scenarios, *old.facts])
+        entries = {name: dict(old.scenarios.get(name, {})) for name in names}
         for result in results:
             entries[result.scenario][result.column] = Entry(result.verdict, result.symptom)
+        facts = old.facts | {t.scenario.name: f for t, f in watched.items() if f and t in own}
         history = History(
-            {name: columns for name, columns in entries.items() if columns}, stored.facts
+            {name: entries[name] for name in names if entries[name]},
+            {name: facts[name] for name in names if name in facts},
         )
         found.objections += objections(module, history)
-        found.changed = not found.objections and history.scenarios != old
+        found.changed = not found.objections and history != old
         if found.changed:
             write_history(path, history, releases())
     return found

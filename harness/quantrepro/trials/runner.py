@@ -111,13 +111,13 @@ class Runner:
 
     def control_passes(self, trial: Planned) -> bool:
         with suppress(NoAnswer, NotInstallable):
-            seen = self._observe(trial, trial.scenario.models[-1], control=True, fresh=False)
+            seen = self._observe(trial, control=True, fresh=False)
             return judge(trial.module.symptoms_of(trial.scenario), seen).verdict == Verdict.CLEAN
         return False
 
     def _attempt(self, trial: Planned, *, fresh: bool) -> _Attempt:
         scenario, entry, outcome = trial.scenario, recorded_entry(trial), None
-        seen = self._observe(trial, scenario.model, control=False, fresh=fresh)
+        seen = self._observe(trial, control=False, fresh=fresh)
         own = trial.module.symptoms_of(scenario)
 
         def known() -> Named:
@@ -128,7 +128,7 @@ class Runner:
         judgement = judge(own, seen, None, known)
         # A control can only overturn these two; any other verdict stands whatever it does.
         if scenario.control and judgement.verdict in (Verdict.REPRODUCED, Verdict.CLEAN):
-            control = self._observe(trial, scenario.models[-1], control=True, fresh=fresh)
+            control = self._observe(trial, control=True, fresh=fresh)
             judgement, alone = judge(own, seen, control, known), judge(own, control)
             outcome = "passed" if alone.verdict == Verdict.CLEAN else f"failed: {alone.detail}"
             seen = control if judgement.in_control else seen
@@ -146,18 +146,20 @@ class Runner:
             except NotInstallable as error:
                 raise NoAnswer(str(error)) from error
 
-    def _observe(self, trial: Planned, model: Model, *, control: bool, fresh: bool) -> Observation:
+    def _observe(self, trial: Planned, *, control: bool, fresh: bool) -> Observation:
+        return self.engine.observe(trial.stack, self.job(trial, control=control, fresh=fresh))
+
+    def job(self, trial: Planned, *, control: bool, fresh: bool = False) -> Job:
         scenario = trial.scenario
-        job = Job(
+        return Job(
             run_scenario,
             {"module": str(trial.module.path), "scenario": scenario.name, "control": control},
-            files=self.models.get(trial.module, model),
+            files=self.models.get(trial.module, scenario.models[-1 if control else 0]),
             seconds=scenario.seconds,
             memory_gib=trial.room.memory_gib,
             fresh=fresh or scenario.fresh,
             watch=warnings_pattern(scenario.symptom),
         )
-        return self.engine.observe(trial.stack, job)
 
     def _build(self, module: CaseModule, model: Model) -> None:
         with suppress(NoAnswer, NotInstallable, OSError):  # each of its trials will say so
