@@ -1,21 +1,20 @@
-"""`list --model` and `diff --model`."""
+"""`list` and `diff` for a user's method, operators and model."""
 
 import re
 import shlex
 
-import numpy as np
 import onnx
 import pytest
 
 from quantrepro import normal, save_graph
+from quantrepro.cases.facts import Facts
 from quantrepro.cases.history import History, write_history
+from quantrepro.cases.likeness import default_options
 from quantrepro.commands.browsing import histories
 from quantrepro.guest.recipe import Recipe
-from quantrepro.likeness import comparing, rehearsal
-from quantrepro.likeness.usage import with_defaults
 from quantrepro.stacks.declared import releases, stack_named
 from tests.support.buggy_models import save_dag
-from tests.support.made_up_histories import entries
+from tests.support.made_up_histories import entries, recorded_case
 from tests.support.places import SAMPLES
 from tests.support.small_cases import BROKEN, FIXED, LATEST
 
@@ -26,18 +25,12 @@ QOPERATOR = "--option=quant_format=QOperator"
 
 @pytest.fixture(scope="module")
 def shipped():
-    """The shipped histories, and the rehearsal of every scenario, each made once."""
-    loaded = histories(None)
-    rows = [(section, row) for section in loaded[0].sections for row in section.rows]
-    return loaded, rehearsal.rehearse(
-        [rehearsal.Address(str(s.module.path), r.name) for s, r in rows]
-    )
+    return histories(None)
 
 
 @pytest.fixture
 def browse(command, monkeypatch, shipped):
-    monkeypatch.setattr("quantrepro.commands.browsing.histories", lambda cases: shipped[0])
-    monkeypatch.setattr(comparing, "rehearse", lambda asked: shipped[1])
+    monkeypatch.setattr("quantrepro.commands.browsing.histories", lambda cases: shipped)
     return command
 
 
@@ -63,12 +56,35 @@ def save(path, graph, **options):
     return path
 
 
-def test_every_shipped_scenario_is_rehearsed(shipped):
-    assert None not in shipped[1].values()
-    for section in shipped[0][0].sections:
-        for row in section.bugs if section.lead.is_bug else ():
-            sketch = shipped[1][str(section.module.path), row.name].scenario
-            assert sketch.traits or not row.scenario.quick, (section.name, row.name)
+def test_a_method_keeps_only_the_bugs_that_it_can_reach(browse):
+    dynamic, static = (browse("list", "--ort=1.20.1", flag) for flag in ("--dynamic", "--static"))
+    assert {"xlmr_dynamic_axes", "saturated_sums", "zero_byte_model"} <= {*names(dynamic)}
+    assert {"attention_mask", "saturated_sums", "zero_byte_model"} <= {*names(static)}
+    assert not {"attention_mask", "reducemin_warnings", "resnet50_dag"} & {*names(dynamic)}
+    left_out = len(names(browse("list", "--ort=1.20.1"))) - len(names(dynamic))
+    assert f"Only the cases that --dynamic can reach. Left out: {left_out} others." in dynamic
+    both = browse("list", "--ort=1.20.1", "--static", "--dynamic")
+    assert {*names(both)} == {*names(dynamic), *names(static)}
+
+
+def test_operators_are_named_in_any_case_and_any_number(browse):
+    def listed(*flags):
+        return set(names(browse("list", *flags)))
+
+    products, resizes = listed("--operator=matmul"), listed("--operator=RESIZE")
+    assert {"saturated_sums", "qlinearmatmul_not_implemented"} <= products - resizes
+    assert "resize_off_by_one" in resizes - products
+    assert listed("--operator=MatMul, Resize") == products | resizes
+    assert listed("--operator=MatMul", "--operator=Resize") == products | resizes
+    assert "resize_off_by_one" not in listed("--operator=Resize", "--dynamic")
+
+
+def test_diff_filters_every_section(browse):
+    static, dynamic = (browse("diff", BROKEN, FIXED, flag) for flag in ("--static", "--dynamic"))
+    assert "resnet50_dag" in names(static)
+    assert "resnet50_dag" not in dynamic
+    assert "xlmr_dynamic_axes" in dynamic.partition("\nOn both")[2]
+    assert "xlmr_dynamic_axes" not in static
 
 
 @pytest.mark.parametrize(
@@ -77,7 +93,7 @@ def test_every_shipped_scenario_is_rehearsed(shipped):
         ("detector", "--static", LATEST, "detector_scores_zero", "Sigmoid"),
         ("gemm_beta", "--static", LATEST, "gemm_beta_lost", "Gemm with beta"),
         ("fused", "--dynamic", LATEST, "fused_tensor_type", "a fused operator"),
-        ("vocoder", "--dynamic", BROKEN, "convinteger_not_implemented", "Conv, weight_type=QInt8"),
+        ("vocoder", "--dynamic", BROKEN, "convinteger_not_implemented", "Conv"),
         ("topk_head", "--static --pre-process", LATEST, "reducemax_no_len", "ReduceMax with"),
     ],
 )
@@ -85,7 +101,9 @@ def test_the_bug_that_triage_finds_comes_first(browse, model, flags, release, ca
     printed = browse("list", "--ort", release, "--model", SAMPLES / f"{model}.onnx", *flags.split())
     assert names(printed)[0] == case
     assert alike in first(printed)[case]
-    assert sorted(names(printed)) == sorted(names(browse("list", "--ort", release)))
+    assert sorted(names(printed)) == sorted(
+        names(browse("list", "--ort", release, flags.split()[0]))
+    )
 
 
 def test_the_printed_command_proves_it(browse, tmp_path):
@@ -173,7 +191,7 @@ def test_without_a_flag_or_a_release_each_is_tried(browse, tmp_path):
 
 def test_diff_puts_them_first_in_each_section(browse, tmp_path):
     save_dag(tmp_path / "dag.onnx")
-    plain = browse("diff", BROKEN, FIXED)
+    plain = browse("diff", BROKEN, FIXED, "--static")
     printed = browse("diff", BROKEN, FIXED, "--model=dag.onnx", "--static")
     assert names(printed)[0] == "resnet50_dag" != names(plain)[0]
     assert sorted(names(printed.partition("\nOn both")[0])) == sorted(names(plain))
@@ -183,7 +201,9 @@ def test_diff_puts_them_first_in_each_section(browse, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--static"], "Give that with --model FILE.onnx"),
+        (["--static", "--pre-process"], "Give that with --model FILE.onnx"),
+        (["--operator=MatMul,Convv"], "Unknown operator 'Convv'. Nearest: Conv"),
+        (["--operator=MatMul,"], "--operator needs a name"),
         (["--model=absent.onnx"], "absent.onnx cannot be read"),
         (["--model=page.onnx"], "is a web page"),
         (["--model=cut.onnx"], "is truncated, or is not an ONNX model"),
@@ -197,52 +217,34 @@ def test_bad_input_names_the_cause(browse, tmp_path, arguments, message):
     assert message in browse("list", *arguments, status=2)
 
 
-OWN = '''"""It goes wrong."""
-import os, subprocess
-from quantrepro import *
-case = Case(url=None, reported_on=None)
-@case.model()
-def model(path):
-    graph = "(float[4,8] x) => (float[4,8] y) {{ p = MatMul(x, w) y = {operator}(p) }}"
-    save_graph(path, graph, w=normal(8, 8))
-@case.scenario(model, symptom=Raises("ValueError", "it went wrong"))
-def minimal(trial):
-    print("noise")
-    {body}
-'''
-DIRECT = (
-    "from onnxruntime.quantization import QuantType, quantize_dynamic; "
-    "quantize_dynamic(trial.model, 'q.onnx', weight_type=QuantType.QInt16)"
-)
-
-
-def test_a_users_own_cases_are_compared_as_they_are(command, monkeypatch, tmp_path):
-    monkeypatch.setenv("QUANTREPRO_CACHE", str(tmp_path / "cache"))
-    (cases := tmp_path / "cases").mkdir()
-    for name, (operator, body) in {
-        "a_dies": ("Erf", "os._exit(1)"),
-        "b_other_operator": ("Cos", "trial.quantize_dynamic()"),
-        "c_static": ("Erf", "trial.quantize_static([])"),
-        "d_installs": ("Cos", f"subprocess.run(['mkdir', {str(tmp_path / 'ran')!r}])"),
-        "e_by_trial": ("Erf", "trial.assert_close(trial.quantize_dynamic())"),
-        "f_direct": ("Erf", DIRECT),
+def test_own_cases_are_compared_by_their_facts_and_those_without_come_last(command, tmp_path):
+    erf = {"operators": ("Erf", "MatMul"), "features": ("MatMul>Erf",)}
+    wide = {"options": ("weight_type=QInt16",), "triggers": ("weight_type=QInt16",)}
+    recorded_case(cases := tmp_path / "cases", "a_old", minimal={LATEST: "reproduced"})
+    for name, facts in {
+        "b_other_operator": Facts(LATEST, ("dynamic",), operators=("Cos", "MatMul")),
+        "c_static": Facts(LATEST, ("static",), **erf),
+        "d_same_model": Facts(LATEST, ("dynamic",), **erf),
+        "e_same_option_too": Facts(LATEST, ("dynamic",), **erf, **wide),
     }.items():
-        (cases / f"{name}.py").write_text(OWN.format(operator=operator, body=body))
-        history = History({"minimal": entries({LATEST: "reproduced"})})
+        recorded_case(cases, name)
+        history = History({"minimal": entries({LATEST: "reproduced"})}, {"minimal": facts})
         write_history(cases / f"{name}.history.toml", history, releases())
     save(tmp_path / "m.onnx", f"{ROWS} {{ p = MatMul(x, w) y = Erf(p) }}")
     flags = ["--dynamic", "--option", "weight_type=QInt16", "--ort", LATEST, "--cases", "cases"]
-    before = {path.name for path in tmp_path.iterdir()}
     printed = command("list", "--model=m.onnx", *flags)
     assert first(printed) == {
-        "f_direct": "Erf after MatMul, weight_type=QInt16",
-        "e_by_trial": "Erf after MatMul",
+        "e_same_option_too": "weight_type=QInt16, Erf after MatMul",
+        "d_same_model": "Erf after MatMul",
     }
-    assert names(printed)[:2] == ["f_direct", "e_by_trial"]
-    assert "Not compared, since a scenario hung or crashed: a_dies" in printed
-    assert "noise" not in printed
+    assert names(printed) == ["e_same_option_too", "d_same_model", "b_other_operator", "a_old"]
     assert commands(printed) == [["triage", "m.onnx", *flags]]
-    assert {path.name for path in tmp_path.iterdir()} == before
+    for flag in ("--nbits", "--operator=Conv"):
+        printed = command("list", flag, "--cases=cases")
+        assert names(printed) == ["a_old"]
+        assert "No facts are recorded" in printed
+    staying = command("diff", LATEST, LATEST, "--static", "--cases=cases")
+    assert "On both: c_static, a_old (no facts recorded)" in staying
 
 
 @pytest.mark.parametrize("release", ["1.5.1", BROKEN, LATEST])
@@ -253,21 +255,4 @@ def test_the_defaults_are_those_of_real_releases(engine, release):
         signature = re.search(rf"(?s)\ndef {Recipe(mode).transform.function}\(.*?\):", source)[0]
         real = dict(re.findall(r"(weight_type|quant_format)\b[^=]*= ?\w+\.(\w+)", signature))
         assert real
-        assert real.items() <= with_defaults(mode, {}, release).items()
-
-
-@pytest.mark.parametrize(("low", "high", "alike"), [(1, 2, True), (-3, -1, True), (-1, 6, False)])
-def test_a_clip_is_alike_on_either_side_of_zero(browse, tmp_path, low, high, alike):
-    graph = f"{ROWS} {{ p = MatMul(x, w) c = Clip(p, low, high) y = MatMul(c, w) }}"
-    model = save(tmp_path / "m.onnx", graph, low=np.float32(low), high=np.float32(high))
-    printed = browse("list", "--ort=latest", "--model", model, "--static")
-    assert ("clip_bound_lost" in close(printed)) == alike
-
-
-def test_an_option_that_the_bug_may_not_need_is_not_said_to_be_lacking(browse, tmp_path):
-    model = save(tmp_path / "m.onnx", f"{ROWS} {{ p = MatMul(x, w) r = Relu(p) y = MatMul(r, w) }}")
-    flags = ["--static", "--option=ActivationSymmetric=True"]
-    printed = browse("list", "--ort", BROKEN, "--model", model, *flags)
-    [said] = [each for each in printed.split("\n\n") if each.startswith("relu_dropped")]
-    assert "yours lacks" not in said
-    assert "also passes quant_format=QOperator" in said
+        assert real.items() <= default_options(mode, release).items()

@@ -5,15 +5,22 @@ from typing import Annotated, NamedTuple, get_args
 from cyclopts import Parameter
 from rich.text import Text
 
+from quantrepro.cases.likeness import Likeness
 from quantrepro.commands import browsing, options
+from quantrepro.commands.case_filter import (
+    NO_FACTS,
+    CaseFilter,
+    Operators,
+    case_filter,
+    lacks_facts,
+)
 from quantrepro.commands.display import say
-from quantrepro.commands.model_likeness import ModelFile, UsersModel, users_model
+from quantrepro.commands.model_likeness import ModelFile, Shown, UsersModel, place, users_model
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column
 from quantrepro.core.text import plain
-from quantrepro.likeness.resemblance import Resemblance, Shown, is_put_first, place
 from quantrepro.reports import answers, releases
-from quantrepro.reports.contents import Report, Row, Section
+from quantrepro.reports.contents import Row, Section
 from quantrepro.reports.releases import Change, Gravity
 from quantrepro.stacks.spec import parse_release
 
@@ -30,7 +37,8 @@ class _Changed(NamedTuple):
     section: Section
     rows: list[Row]
     gravity: Gravity
-    likeness: Resemblance | None
+    likeness: Likeness | None
+    lacks_facts: bool
 
 
 def command(
@@ -38,32 +46,39 @@ def command(
     b: Annotated[str, Parameter(name="B", help="The release that you would move to.")],
     /,
     *,
+    operator: Operators = (),
     model: ModelFile = None,
     flags: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
     cases: options.Cases = None,
 ) -> int:
     old, new = parse_release(a), parse_release(b)
     report, status = browsing.histories(cases)
-    shown = [each for s in report.sections for each in _shown(s, s.bugs, old, new)]
-    yours = users_model(model, flags, shown)
-    changes = _changes(report, old, new, yours)
-    text = Text(f"Known bugs from {old} to {new}, as recorded.\n") + _silent_count(changes)
+    wanted = case_filter(flags, operator, report)
+    kept = [section for section in report.sections if wanted.keeps(section, old, new)]
+    shown = [each for section in kept for each in _shown(section, section.bugs, old, new)]
+    yours = users_model(model, flags, report, shown)
+    changes = _changes(kept, old, new, wanted, yours)
+    changing = [s for s in report.sections if any(releases.change(s, r, old, new) for r in s.bugs)]
+    text = Text(f"Known bugs from {old} to {new}, as recorded.\n")
+    text += wanted.preface(len({s.name for s in changing} - {s.name for s in kept}))
+    text += _silent_count(changes)
     sections = [(title, changes[change]) for change, title in _SECTIONS.items()]
     if yours:
         found = [each.likeness for some in changes.values() for each in some]
         text += yours.preface(found, [old, new], cases)
-        alike = [each for each in changes["stays"] if is_put_first(each.likeness)]
+        alike = [each for each in changes["stays"] if each.likeness]
         sections.append(("On both, and like your model", alike))
     for number, (title, some) in enumerate(sections):
         if some or number < 2:
             text.append(browsing.group_heading(title, len(some)))
-        for section, rows, gravity, likeness in some:
+        for section, rows, gravity, likeness, no_facts in some:
             there = (releases.headlines(section, rows, release) for release in (new, old))
             headlines = next(filter(None, there), [])
             likeness_lines = yours.lines(likeness) if yours else None
             text.append(browsing.heading(section, gravity, headlines, likeness_lines))
             text.append(_case(section, rows, old, new))
-    staying = [_staying(each.section.name, each.rows, old, new) for each in changes["stays"]]
+            text.append(browsing.line(f"{NO_FACTS}.", "yellow") if no_facts else "")
+    staying = [_staying(each, old, new) for each in changes["stays"]]
     say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))
     return status
 
@@ -73,16 +88,17 @@ def _shown(section: Section, rows: list[Row], *columns: Column) -> list[Shown]:
 
 
 def _changes(
-    report: Report, old: Column, new: Column, yours: UsersModel | None
+    sections: list[Section], old: Column, new: Column, wanted: CaseFilter, yours: UsersModel | None
 ) -> dict[Change, list[_Changed]]:
     changes: dict[Change, list[_Changed]] = {change: [] for change in get_args(Change)}
     for change, found in changes.items():
-        for section in report.sections:
+        for section in sections:
             if rows := [r for r in section.bugs if releases.change(section, r, old, new) == change]:
                 gravity = releases.gravity(section, rows, old, new)
                 likeness = yours.likeness(_shown(section, rows, old, new)) if yours else None
-                found.append(_Changed(section, rows, gravity, likeness))
-        found.sort(key=lambda each: place(each.likeness, each.gravity))
+                no_facts = bool(wanted or yours) and lacks_facts(section, old, new)
+                found.append(_Changed(section, rows, gravity, likeness, no_facts))
+        found.sort(key=lambda each: (place(each.likeness), each.lacks_facts, each.gravity))
     return changes
 
 
@@ -94,14 +110,15 @@ def _silent_count(changes: dict[Change, list[_Changed]]) -> Text:
     )
 
 
-def _staying(name: str, rows: list[Row], old: Column, new: Column) -> str:
+def _staying(changed: _Changed, old: Column, new: Column) -> str:
     """Return a case's name, with the caveats of whichever of its scenarios has the fewest."""
 
     def caveats(row: Row) -> list[str]:
         unrun = [] if {old, new} <= row.entries.keys() else ["presumably: not run on both"]
         return [*unrun, *answers.conditions(row)]
 
-    fewest = min(map(caveats, rows), key=len)
+    name = changed.section.name
+    fewest = min(map(caveats, changed.rows), key=len) + ["no facts recorded"] * changed.lacks_facts
     return f"{name} ({', '.join(fewest)})" if fewest else name
 
 

@@ -7,18 +7,17 @@ from cyclopts import Parameter
 from rich.text import Text
 
 from quantrepro.commands import browsing, options
+from quantrepro.commands.case_filter import NO_FACTS, Operators, case_filter, lacks_facts
 from quantrepro.commands.display import say
-from quantrepro.commands.model_likeness import ModelFile, users_model
+from quantrepro.commands.model_likeness import ModelFile, Shown, is_close, place, users_model
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.verdict import Verdict
-from quantrepro.likeness.resemblance import Degree, Shown, is_put_first, place
 from quantrepro.reports import answers, releases
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.releases import Gravity
 from quantrepro.stacks.spec import parse_release
 
-_ALIKE = {Degree.CLOSE: "Like your model", Degree.PARTLY: "Partly like your model"}
 _GROUPS = {
     Gravity.SILENT: "Silent bugs, which give a wrong result and no error",
     Gravity.LOUD: "Bugs with an error, a warning, a crash or a hang",
@@ -29,27 +28,40 @@ _GROUPS = {
 def command(
     *,
     ort: Annotated[str | None, Parameter(help="List only what is alive on this release.")] = None,
+    operator: Operators = (),
     model: ModelFile = None,
     flags: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
     cases: options.Cases = None,
 ) -> int:
     release = None if ort is None else parse_release(ort)
     report, status = browsing.histories(cases)
-    listed = [s for s in report.sections if not release or releases.showing(s, release)]
-    shown = {section.name: _shown(section, report, release) for section in listed}
-    yours = users_model(model, flags, [each for some in shown.values() for each in some])
+    asked, wanted = [release] if release else [], case_filter(flags, operator, report)
+    alive = [s for s in report.sections if not release or releases.showing(s, release)]
+    reachable = [section for section in report.sections if wanted.keeps(section, *asked)]
+    listed = [s for s in reachable if not release or releases.showing(s, release)]
+    shown = {section.name: _shown(section, release) for section in listed}
+    yours = users_model(model, flags, report, [each for some in shown.values() for each in some])
     likeness = {name: yours.likeness(some) if yours else None for name, some in shown.items()}
     gravity = {s.name: releases.gravity(s, s.bugs, release) for s in listed if release}
-    listed.sort(key=lambda section: place(likeness[section.name], gravity.get(section.name, 0)))
+    last = {s.name for s in listed if (wanted or yours) and lacks_facts(s, *asked)}
+    last -= {name for name in last if likeness[name]}
+    listed.sort(key=lambda s: (s.name in last, place(likeness[s.name]), gravity.get(s.name, 0)))
 
     def group_of(section: Section) -> str:
-        if (found := likeness[section.name]) and is_put_first(found):
-            return _ALIKE[found.degree]
+        if found := likeness[section.name]:
+            return "Like your model" if is_close(found) else "Partly like your model"
+        if section.name in last:
+            return NO_FACTS
         return _GROUPS[gravity[section.name]] if release else "The rest" if yours else ""
 
-    text = _count_alive(report, release, [*gravity.values()]) if release else _count_all(report)
+    text = (
+        _count_alive(report, release, [*gravity.values()])
+        if release
+        else _count_all(listed, report.latest)
+    )
+    text += wanted.preface(len(alive) - len(listed))
     if yours:
-        text += yours.preface(likeness.values(), [release] if release else [], cases)
+        text += yours.preface(likeness.values(), asked, cases)
     for title, group in groupby(listed, group_of):
         sections = list(group)
         text += browsing.group_heading(title, len(sections)) if title else Text()
@@ -60,7 +72,7 @@ def command(
             text.append(
                 _showing(section, report, release) if release else _summary(section, report)
             )
-    if release and (hidden := [s for s in report.sections if _in_doubt(s, release)]):
+    if release and (hidden := [s for s in reachable if _in_doubt(s, release)]):
         text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
         text += Text().join(browsing.line(section.name) for section in hidden)
     text.rstrip()
@@ -68,20 +80,18 @@ def command(
     return status
 
 
-def _shown(section: Section, report: Report, release: Column | None) -> list[Shown]:
-    """Without a release, each scenario counts on the first and the last on which it shows."""
+def _shown(section: Section, release: Column | None) -> list[Shown]:
+    """Without a release, each scenario counts on the last release on which it shows."""
     if release:
         return [(section, row, release) for row in releases.showing(section, release)]
-    if not section.lead.entries:  # nothing is recorded yet
-        return [(section, section.lead, report.latest)]
     spans = [(row, [*filter(is_release, row.reproduced_on())]) for row in section.bugs]
-    return [(section, row, end) for row, span in spans for end in span[-1:] + span[:1]]
+    return [(section, row, end) for row, span in spans for end in span[-1:]]
 
 
-def _count_all(report: Report) -> Text:
-    alive = sum(bool(section.alive_on(report.latest)) for section in report.sections)
-    text = Text(f"{len(report.sections)} cases, as recorded. {alive} alive on {report.latest}.\n")
-    if others := sum(not section.lead.is_bug for section in report.sections):
+def _count_all(listed: list[Section], latest: Column) -> Text:
+    alive = sum(bool(section.alive_on(latest)) for section in listed)
+    text = Text(f"{len(listed)} cases, as recorded. {alive} alive on {latest}.\n")
+    if others := sum(not section.lead.is_bug for section in listed):
         text += Text(f"{others} of the cases are no bug, but a misuse, a limit or a change.\n")
     return text
 

@@ -20,8 +20,7 @@ def check_names_in_options(recipe: Recipe, model: onnx.ModelProto) -> None:
     """Raises `BadInput` for a name that is no operator, or no node of the model."""
     bodies: list[onnx.GraphProto | onnx.FunctionProto] = [model.graph, *model.functions]
     nodes, options = [n for body in bodies for n in nodes_of(body)], flat_options(recipe.options)
-    standard = (schema.name for schema in onnx.defs.get_all_schemas())
-    operators = [*(node.op_type for node in nodes), *standard, *ort_names()["operators"].split()]
+    operators = [*(node.op_type for node in nodes), *operator_names()]
     named = [(key, name) for key in _OPERATOR_LISTS for name in options.get(key) or ()]
     named += [("quant_axes", name) for name, _ in options.get("quant_axes") or ()]
     for key, name in named:
@@ -47,6 +46,11 @@ def check_option_names(recipe: Recipe) -> None:
     ]:
         for name in (name for name in given if name not in known.split()):
             raise unknown(kind, name, known.split())
+
+
+def operator_names() -> list[str]:
+    standard = (schema.name for schema in onnx.defs.get_all_schemas())
+    return [*standard, *ort_names()["operators"].split()]
 
 
 @cache
