@@ -22,6 +22,7 @@ from quantrepro.guest.drift import NBITS_QUANTIZERS
 from quantrepro.guest.features import all_nodes, model_features, node_features, operators_of
 from quantrepro.guest.files import outbox
 from quantrepro.guest.jobs import run_scenario
+from quantrepro.guest.models import is_quantized
 from quantrepro.guest.options import spelt_options
 from quantrepro.guest.runtimes import CPU, SessionSettings
 from quantrepro.judge.observation import Observation
@@ -115,7 +116,7 @@ class _Watcher:
             self._lists["features"] = model_features(model)
             if len(all_nodes(model)) <= _MOST_NODES:
                 self._lists["features"] |= node_features(model)
-        elif step == "load":
+        elif step == "load" and _is_converted(model):  # and not a calibrator's copy
             self._lists["quantized"] |= operators_of(model) - self._lists["operators"]
 
     def _save(self) -> None:
@@ -152,6 +153,10 @@ def _as_model(given: Any) -> Any:
     if isinstance(given, (str, os.PathLike)):
         return onnx.load(os.fspath(given), load_external_data=False)
     return getattr(given, "model", given)  # a tool's wrapper, or else the model itself
+
+
+def _is_converted(model: Any) -> bool:
+    return any(map(is_quantized, all_nodes(model))) or "float16" in model_features(model)
 
 
 def _is_valid(model: Path, *, by_ort: bool) -> bool:

@@ -89,12 +89,14 @@ def _facts_of(runner: Runner, trial: Planned) -> Facts | None:
     triggers = {*(facts.traits - control.traits if control and control.steps else ())}
     also: list[Method] = []
     if facts.calls_8_bit_quantizer and not facts.invalid_model:
-        also += _other_methods(runner, trial, facts)
+        also += _other_methods(runner, trial, facts, seen)
         triggers.update(_needed_options(runner, trial, facts))
     return changed(facts, also=tuple(also), triggers=tuple(sorted(triggers)))
 
 
-def _other_methods(runner: Runner, trial: Planned, facts: Facts) -> Iterator[Method]:
+def _other_methods(
+    runner: Runner, trial: Planned, facts: Facts, own: Observation
+) -> Iterator[Method]:
     for method, variants in _VARIANTS.items():
         # Static quantization has every option of dynamic. Any other method would ignore any option.
         if method in facts.steps or (method != "static" and _seeks_ignored_option(trial)):
@@ -103,9 +105,10 @@ def _other_methods(runner: Runner, trial: Planned, facts: Facts) -> Iterator[Met
         is_coarser = method == "nbits" and "pre-process" not in facts.steps
         for options in variants:
             judgement, seen = _vary(runner, trial, method, options)
-            # Any symptom of its own case will do, and a run that is cut short rules nothing out.
+            # Any symptom of its case will do, and so will the same exception from another place.
             is_own = judgement.symptom in trial.module.symptoms and not judgement.in_control
-            shows = is_own or seen.limit
+            is_same = _exception(own) is not None and _exception(seen) == _exception(own)
+            shows = is_own or is_same or seen.limit  # a run that is cut short rules nothing out
             if shows and not (is_coarser and _has_wrong_numbers(seen)):
                 yield method
                 break
@@ -134,6 +137,10 @@ def _without(key: str, given: Mapping[str, str]) -> Mapping[str, str | None]:
         key in types and len({*types.values()}) > 1 and [*types.values()] != ["QUInt8", "QInt8"]
     )
     return dict.fromkeys(types if is_refused else [key], other)
+
+
+def _exception(seen: Observation) -> tuple[str, str] | None:
+    return (seen.failure.type, seen.failure.message) if seen.failure else None
 
 
 def _has_wrong_numbers(seen: Observation) -> bool:
