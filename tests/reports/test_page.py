@@ -64,6 +64,19 @@ def test_a_cell_opens_on_what_happened_and_what_to_do(show, width):
     expect(to_do.locator("pre")).to_have_text("pip install onnxruntime==1.21.0")
     for part in (":focus", "#trial h3", "#trial .to-do code", ".headings .picked"):
         assert is_uncovered(page.locator(part).first), part
+    expect(page.locator("#trial h3")).to_contain_text("resnet50_dag")
+
+
+def test_on_a_phone_every_control_is_large_enough_to_tap(show):
+    page = show(width=390)
+    small = """[...document.querySelectorAll("button, select, summary, #back, #filters label")]
+        .filter((each) => each.checkVisibility())
+        .map((each) => [each.outerHTML, each.getBoundingClientRect()])
+        .filter(([, box]) => Math.min(box.width, box.height) < 44).map(([html]) => html)"""
+    for address in ("#?ort=1.18.1", "#?q=Graph+is+not+a+DAG", "#resnet50_dag/minimal/1.11.0"):
+        follow(page, address)
+        expect(page.locator(".copy:visible").first).to_be_visible()
+        assert page.evaluate(small) == []
 
 
 def test_a_cell_offers_only_what_held_on_its_own_release(show, small):
@@ -82,7 +95,9 @@ def test_blocked_by_leads_to_the_bug_that_blocks(show, tmp_path):
     page = show(address="#resnet50_dag/reported/1.18.1")
     expect(page.locator("#trial .to-do")).to_contain_text("avoided what blocks it on 1.18.1")
     page.locator(".happened a").click()
-    expect(page.locator("#trial h3")).to_have_text("empty_resize on 1.18.1: reproduced")
+    expect(page.locator("#trial h3")).to_have_text(
+        "resnet50_dag::empty_resize on 1.18.1: reproduced"
+    )
     follow(page, "#calibration_table_json/minimal/1.7.0")  # no scenario looks for this blocker
     expect(page.locator(".happened")).to_contain_text("No module named 'flatbuffers'")
     expect(page.locator("#trial .pair a")).to_have_text(["1.11.0"])
@@ -138,9 +153,9 @@ def test_the_keyboard_is_enough(show, small):
     page.keyboard.press("/")
     page.keyboard.type("fails")
     press(page, "Enter", "ArrowDown", "ArrowDown", "End", "ArrowLeft", "ArrowRight", "Enter")
-    expect(page.locator("#trial h3")).to_have_text(f"reported on {LATEST}: blocked")
+    expect(page.locator("#trial h3")).to_have_text(f"hidden::reported on {LATEST}: blocked")
     press(page, "Home", "ArrowRight", "Enter")
-    expect(page.locator("#trial h3")).to_have_text("reported on 1.5.1: reproduced")
+    expect(page.locator("#trial h3")).to_have_text("hidden::reported on 1.5.1: reproduced")
     press(page, "Tab", "Enter")
     assert copied(page).endswith("hidden.py::reported --ort 1.5.1")
     page.keyboard.press("Escape")

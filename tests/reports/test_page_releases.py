@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from quantrepro.commands import browsing
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.errors import BadInput
+from quantrepro.reports import releases
 from quantrepro.reports.contents import measured, recorded
 from quantrepro.stacks.spec import parse_release
 from tests.support.browser import cell, expect_cases, follow
@@ -30,6 +31,7 @@ _HEADINGS = {
     "Bugs with an error": "loud",
     "No bug": "no bug",
     "Go away": "goes",
+    "Partly": "partly goes",
     "Arrive": "arrives",
     "Change": "unknown",
 }
@@ -61,6 +63,7 @@ def in_terminal(printed):
             steps = [line for line in lines if not line.startswith(others)]
             cures = set(re.findall(r"(?m)^  (workaround_\w+)", paragraph))
             cases.append((first.split()[0], by_scenario(steps), cures))
+    groups.pop("partly goes", None)  # the page has that on the case's other card
     return groups
 
 
@@ -110,6 +113,38 @@ def test_an_upgrade_agrees_with_diff(show, shipped_page, ask_shipped):
         assert shown == in_terminal(printed)
 
 
+def test_only_a_case_that_no_longer_shows_goes_away(show, command, tmp_path):
+    fixed = {"1.8.0-1.9.0": "reproduced", "1.10.0-": "clean"}
+    cases = [
+        recorded_case(tmp_path, "half", reported=fixed, minimal={"1.8.0-": "reproduced"}),
+        recorded_case(tmp_path, "whole", reported=fixed, minimal=fixed),
+    ]
+    page = show(recorded(cases), "#?ort=1.9.0&to=1.10.0")
+    assert names_in(on_page(page)) == {"goes": ["whole"], "stays": ["half"]}
+    expect(page.locator(".partly")).to_have_text("Fixed only for reported.")
+    printed = command("diff", "1.9.0", "1.10.0", f"--cases={tmp_path}")
+    assert names_in(in_terminal(printed)) == {"goes": ["whole"]}
+    assert "On both: half" in printed
+
+
+def test_each_card_says_which_of_its_bugs_has_no_workaround(show, shipped_page, shipped_report):
+    read = """[...document.querySelectorAll(".card:has(.workarounds)")].flatMap((card) =>
+        [...card.querySelectorAll(".uncured a")].map((each) => each.hash.split("/").slice(0, 2)))"""
+    page, found = show(shipped_page, "#?q=dag"), []
+    for release in ("1.11.0", "1.20.1", LATEST):
+        follow(page, f"#?ort={release}")
+        uncured = [
+            [f"#{section.name}", row.name]
+            for section in shipped_report.sections
+            if releases.workarounds(section, releases.showing(section, release), release)
+            for row in releases.showing(section, release)
+            if not releases.workarounds(section, [row], release)
+        ]
+        assert sorted(page.evaluate(read)) == sorted(uncured)
+        found += uncured
+    assert found
+
+
 def test_a_release_is_picked_by_hand_and_has_a_link(show, small):
     page = show(small)
     page.get_by_label("My release").select_option("1.11.1")
@@ -127,7 +162,7 @@ def test_a_release_is_picked_by_hand_and_has_a_link(show, small):
     page.go_back()
     expect(page.get_by_label("Upgrade to")).to_have_value("")
     page.locator(".name").first.click()
-    expect(page.locator("#trial h3")).to_have_text("reported on 1.11.1: reproduced")
+    expect(page.locator("#trial h3")).to_have_text("gone::reported on 1.11.1: reproduced")
 
 
 def test_a_release_is_spelt_as_on_the_command_line(show, small):

@@ -11,7 +11,7 @@ from quantrepro.inputs.issue import parse_issue, version_in
 from quantrepro.known.advice import what_is_wrong, what_to_do, where_it_shows
 from quantrepro.known.symptoms import load_known
 from quantrepro.known.text_answer import read_report
-from quantrepro.reports.document import Folded, Verbatim, markdown, terminal
+from quantrepro.reports.document import Folded, markdown, terminal
 from quantrepro.triage.answer_opening import opening
 from quantrepro.triage.log_answer import log_answer
 from tests.support.places import SAMPLES
@@ -218,8 +218,8 @@ def test_the_answer_to_any_known_message_fits_one_screen():
     known = load_known(None)[0]
     for text in {one.symptom.texts[0].replace("...", "x") for one in known}:
         report = read_report(parse_issue(text), known, None, "")
-        words = [part for part in log_answer(report) if not isinstance(part, Folded | Verbatim)]
-        assert len(terminal(words).plain.splitlines()) <= 24, text
+        shown = [part for part in log_answer(report) if not isinstance(part, Folded)]
+        assert len(terminal(shown).plain.splitlines()) <= 24, text
 
 
 def test_the_workaround_is_the_one_that_held_on_the_reporters_release():

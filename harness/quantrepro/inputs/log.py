@@ -75,7 +75,7 @@ class Raised:
         """Whether the innermost frame's file belongs to ORT or to onnx."""
         return any(map(IN_ONNX.search, self.frames[-1:]))
 
-    @property
+    @cached_property
     def message(self) -> str:
         return " ".join(f"{self.first_line}{self.more}".split())
 

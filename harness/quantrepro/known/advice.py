@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from quantrepro.cases.code import shown_code
-from quantrepro.core.columns import Column, held_on, in_order, is_release, spans
+from quantrepro.core.columns import Column, grouped, held_on, in_order, is_release
 from quantrepro.core.text import first_sentence
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.symptoms import Raises
@@ -113,14 +113,14 @@ def conditions_of(scenario: Scenario) -> list[str]:
 
 def in_words(columns: Collection[Column]) -> str:
     """Return the spans of releases or, for a bug that only a tool has shown, its versions."""
-    return _in_words(frozenset(columns))
+    return ", ".join(spans_in_words(frozenset(columns)))
 
 
 @cache
-def _in_words(columns: frozenset[Column]) -> str:
+def spans_in_words(columns: frozenset[Column]) -> tuple[str, ...]:
     everything = releases() if any(map(is_release, columns)) else in_order(columns)
-    marks = {column: "x" * (column in columns) for column in everything}
-    return ", ".join(span.replace("–", " to ") for mark, span in spans(marks, releases()) if mark)
+    runs = (run for among, run in grouped({c: c in columns for c in everything}) if among)
+    return tuple(" to ".join(dict.fromkeys([run[0], run[-1]])) for run in runs)
 
 
 def what_to_do(

@@ -16,7 +16,13 @@ from quantrepro.known.conditions import Fields, all_hold, filled, first_result, 
 from quantrepro.known.log_rules import Rules, Ruling
 from quantrepro.known.log_symptoms import Likeness, Match, fields_of, operators_in, precedence
 from quantrepro.known.setting import FORMATS, SETTING_IN_WORDS, TRANSFORMS, Setting
-from quantrepro.known.spellings import LONGEST_QUOTE, patterns_of, phrases_in, shared_phrase
+from quantrepro.known.spellings import (
+    LONGEST_QUOTE,
+    Spelling,
+    patterns_of,
+    phrases_in,
+    shared_phrase,
+)
 from quantrepro.known.symptoms import Known
 
 MOST_EXCEPTIONS = 200
@@ -90,31 +96,31 @@ def _quotation(log: Log) -> str:
 
 
 def _best_candidate(one: Known, log: Log, of_log: Fields) -> _Candidate | None:
-    finds = [*islice(_in_exceptions(one, log), MOST_EXCEPTIONS)] or [_elsewhere(one, log, of_log)]
-    candidates = (_candidate(one, find, log, of_log) for find in finds)
+    candidates = (_candidate(one, find, log, of_log) for find in _finds(one, log, of_log))
     return min(filter(None, candidates), key=_surety, default=None)
 
 
-def _in_exceptions(one: Known, log: Log) -> Iterator[_Find]:
+def _finds(one: Known, log: Log, of_log: Fields) -> list[_Find]:
+    patterns = patterns_of(one.symptom)
+    present = [each for each in patterns.in_exception if each.start_in(log.squeezed) is not None]
+    if finds := [*islice(_in_exceptions(one, present, log), MOST_EXCEPTIONS)]:
+        return finds
+    for spelling in patterns.in_text if present or not patterns.in_exception else ():
+        if (start := spelling.start_in(log.squeezed)) is not None:
+            return [_Find(log_rules.IN_TEXT, None, start, spelling.words)]
+    if phrase := shared_phrase(of_log["quoted_phrases"], patterns.phrases):
+        raised = log.exceptions[0] if log.exceptions else None
+        return [_Find(log_rules.IN_QUOTATION, raised, len(phrase), phrase=phrase)]
+    return [_Find(log_rules.WITHOUT_MESSAGE)]
+
+
+def _in_exceptions(one: Known, present: Sequence[Spelling], log: Log) -> Iterator[_Find]:
     """Yield the last first."""
-    spellings = patterns_of(one.symptom).in_exception
-    present = [each for each in spellings if each.start_in(log.squeezed) is not None]
     for raised in log.distinct_exceptions if present else ():
         if found := next((s for s in present if s.start_in(raised.squeezed) is not None), None):
             places = fields_of(one)["places"]
             depth = max((n for n, f in enumerate(raised.functions) if f in places), default=-1)
             yield _Find(log_rules.IN_EXCEPTION, raised, depth, found.words)
-
-
-def _elsewhere(one: Known, log: Log, of_log: Fields) -> _Find:
-    patterns = patterns_of(one.symptom)
-    for spelling in patterns.in_text:
-        if (start := spelling.start_in(log.squeezed)) is not None:
-            return _Find(log_rules.IN_TEXT, None, start, spelling.words)
-    if phrase := shared_phrase(of_log["quoted_phrases"], patterns.phrases):
-        raised = log.exceptions[0] if log.exceptions else None
-        return _Find(log_rules.IN_QUOTATION, raised, len(phrase), phrase=phrase)
-    return _Find(log_rules.WITHOUT_MESSAGE)
 
 
 def _candidate(one: Known, find: _Find, log: Log, of_log: Fields) -> _Candidate | None:

@@ -6,16 +6,20 @@ from collections.abc import Collection, Iterable, Sequence
 from quantrepro.core.columns import Column, find_fix, in_order, is_release, spans
 from quantrepro.core.text import counted
 from quantrepro.judge.verdict import Verdict
-from quantrepro.known.advice import conditions_of, in_words
+from quantrepro.known.advice import conditions_of, spans_in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 from quantrepro.reports.releases import clean_before_return
 from quantrepro.trials.result import falls_short
 
 
-def listed(columns: Collection[Column]) -> str:
-    """Return spans of releases, and then every other stack: `1.8.0 to 1.9.0, lpot-1.5.1`."""
+def places(columns: Collection[Column]) -> list[str]:
+    """Return spans of releases, and then every other stack: `1.8.0 to 1.9.0`, `lpot-1.5.1`."""
     others = (column for column in in_order(columns) if not is_release(column))
-    return ", ".join(filter(None, [in_words(list(filter(is_release, columns))), *others]))
+    return [*spans_in_words(frozenset(filter(is_release, columns))), *others]
+
+
+def listed(columns: Collection[Column]) -> str:
+    return ", ".join(places(columns))
 
 
 def timeline(row: Row, releases: Sequence[Column]) -> list[tuple[str, str]]:
@@ -43,13 +47,31 @@ def conditions(row: Row) -> list[str]:
 
 def first_fixed(row: Row, releases: Sequence[Column]) -> str:
     """Return the fix in words, naming a release only if the one just before it reproduces."""
+    why = _why_no_fix_is_known(row, releases)
+    return f"unknown: {why}" if why else _known_fix(row, releases)
+
+
+def fix_sentence(row: Row, releases: Sequence[Column]) -> str:
+    if why := _why_no_fix_is_known(row, releases):
+        return f"No fix is known: {why}."
+    if row.outcome(releases[-1]) == Verdict.REPRODUCED:
+        return f"{_known_fix(row, releases).capitalize()}."
+    return f"First fixed: {_known_fix(row, releases)}."
+
+
+def _why_no_fix_is_known(row: Row, releases: Sequence[Column]) -> str:
+    if not any(map(is_release, row.entries)):
+        return "not run on a release"
+    fix = find_fix(row.outcomes, releases)
+    is_open = fix and fix.later and not fix.clean
+    return f"later releases are {_outcomes(row, fix.later)}" if fix and is_open else ""
+
+
+def _known_fix(row: Row, releases: Sequence[Column]) -> str:
     if not (fix := find_fix(row.outcomes, releases)):
-        ran = any(map(is_release, row.entries))
-        return "not seen on the releases run" if ran else "unknown: not run on a release"
+        return "not seen on the releases run"
     if not fix.later:
         return "not fixed" if row.is_bug else "no bug, so nothing to fix"
-    if not fix.clean:
-        return f"unknown: later releases are {_outcomes(row, fix.later)}"
     if not fix.release:
         between = _outcomes(row, fix.later[: fix.later.index(fix.clean[0])])
         return f"after {fix.last_shown} and by {fix.clean[0]}; in between: {between}"

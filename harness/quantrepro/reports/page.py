@@ -19,9 +19,9 @@ from quantrepro.reports.pasting import paste_table
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLES = ("report.css", "map.css")
 _SCRIPTS = (
-    *("elements.js", "copying.js", "data.js", "map.js", "advice.js", "trial.js", "case.js"),
-    *("picked.js", "reading.js", "matching.js", "answering.js", "pasted.js", "search.js"),
-    *("overview.js", "navigation.js", "keyboard.js", "report.js"),
+    *("elements.js", "copying.js", "data.js", "reach.js", "map.js", "advice.js", "trial.js"),
+    *("case.js", "picked.js", "reading.js", "matching.js", "answering.js", "pasted.js"),
+    *("search.js", "overview.js", "navigation.js", "keyboard.js", "report.js"),
 )
 """They share one scope. Only the last does anything when it is loaded, but for reading the data."""
 # <style>/* styles */</style>

@@ -61,7 +61,7 @@ def page_data(report: Report) -> dict[str, Any]:
         "summary": [(line.section.name, line.text) for line in summary.lines(report)]
         if few
         else [],
-        "changes": changes(report, picks),
+        "changes": changes(),
         "cases": cases,
         "trials": [dict(fields) for fields in pool.trials],
         "texts": list(pool.texts),
@@ -143,7 +143,8 @@ def _row(section: Section, row: Row, report: Report, pool: _Trials) -> dict[str,
         "spans": spans,
         "showsOn": [span for outcome, span in spans if outcome == Verdict.REPRODUCED],
         "firstFixed": answers.first_fixed(row, report.releases),
-        "fixedOnRecord": None if report.recorded else _fixed_on_record(section, row, report),
+        "outlook": _outlook(section, row, report),
+        "isPlainlyFixed": bool(fix and fix.release and list(fix.clean) == list(fix.later)),
         "cleanFrom": fix.clean[0] if fix and fix.clean else None,
         "aside": is_aside(section, row),
         "cures": row.cures,
@@ -152,6 +153,15 @@ def _row(section: Section, row: Row, report: Report, pool: _Trials) -> dict[str,
         "export": section.command("export", row),
         "trials": {column: pool.number(_trial(row, column)) for column in in_order(row.entries)},
     }
+
+
+def _outlook(section: Section, row: Row, report: Report) -> str:
+    """Return a sentence on a scenario's fix. A run that saw none may have one on record."""
+    fix = find_fix(row.outcomes, report.releases)
+    saw_none = not (report.recorded or (fix and fix.clean))
+    if saw_none and (release := _fixed_on_record(section, row, report)):
+        return f"On record, it is gone from {release}, where this run did not try it."
+    return answers.fix_sentence(row, report.releases)
 
 
 def _fixed_on_record(section: Section, row: Row, report: Report) -> Column | None:

@@ -6,11 +6,13 @@ results in place of the histories, so that nothing is said of what it did not ru
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from quantrepro.cases.history import Entry, History
 from quantrepro.cases.module import CaseModule
+from quantrepro.cases.reach import ANY_OPERATOR, reach_of
 from quantrepro.core.columns import Column
 from quantrepro.guest.case import Case
 from quantrepro.judge.verdict import Verdict
@@ -30,20 +32,23 @@ def standings(section: Section, report: Report, picks: Sequence[Column]) -> dict
     """Return a case's distinct standings, and the number of the one that it has on each pick."""
     known = section if report.recorded else _as_measured(section)
     each = [_standing(known, column) for column in picks]
-    distinct = [standing for n, standing in enumerate(each) if each.index(standing) == n]
-    return {"standings": distinct, "standingOn": list(map(distinct.index, each))}
+    firsts = [n for n, standing in enumerate(each) if each.index(standing) == n]
+    return {
+        "standings": [each[n] | _reach_there(section, known, picks[n]) for n in firsts],
+        "standingOn": [firsts.index(each.index(standing)) for standing in each],
+        "reach": _reach(section, None),
+    }
 
 
-def changes(report: Report, picks: Sequence[Column]) -> dict[str, releases.Change | None]:
-    """Return what each step between two verdicts means, by keys such as `reproduced to clean`."""
-    found = {}
-    for section in report.sections if report.recorded else map(_as_measured, report.sections):
-        for row in section.bugs:
-            examples = {_verdict(section, row, column): column for column in picks}
-            for before, old in examples.items():
-                for after, new in examples.items():
-                    found[f"{before} to {after}"] = releases.change(section, row, old, new)
-    return found
+def changes() -> dict[str, list[releases.Change | None]]:
+    """Return what each step between two verdicts means, by keys such as `reproduced to clean`.
+
+    Each has two meanings: if the case is gone from the new release, and if it still shows there.
+    """
+    return {
+        f"{a} to {b}": [releases.change_between(a, b, case_shows=shows) for shows in (False, True)]
+        for a, b in product([*Verdict, NOT_RUN], repeat=2)
+    }
 
 
 def is_tool(column: Column) -> bool:
@@ -72,6 +77,22 @@ def _established(row: Row) -> dict[Column, Entry]:
     }
 
 
+def _reach(section: Section, release: Column | None) -> dict[str, Any] | None:
+    """Return `None` without facts, as for a bug that shows where its history does not have it."""
+    reach = reach_of(section.module, release) if section.module else None
+    if not (reach and reach.methods):
+        return None
+    return {
+        "methods": sorted(reach.methods),
+        "operators": sorted(reach.operators - {ANY_OPERATOR}),
+        "anyOperator": ANY_OPERATOR in reach.operators,
+    }
+
+
+def _reach_there(section: Section, known: Section, column: Column) -> dict[str, Any]:
+    return {"reach": _reach(section, column)} if releases.showing(known, column) else {}
+
+
 def _standing(section: Section, column: Column) -> dict[str, Any]:
     showing = releases.showing(section, column)
     return {
@@ -81,6 +102,7 @@ def _standing(section: Section, column: Column) -> dict[str, Any]:
                 "name": row.name,
                 "verdict": _verdict(section, row, column),
                 "words": _words(section, row, column),
+                "wasRun": column in row.entries,
                 "applies": _applies(row, column),
                 **(_shown(section, row, column) if row in showing else {}),
             }

@@ -9,7 +9,7 @@ from quantrepro.judge.symptoms import IgnoresOption, Symptom, WrongNumbers
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.contents import NOT_RUN, Row, Section
 
-Change = Literal["goes", "arrives", "stays", "unknown"]
+Change = Literal["goes", "partly goes", "arrives", "stays", "unknown"]
 
 
 class Gravity(IntEnum):
@@ -91,12 +91,20 @@ def gravity(section: Section, rows: list[Row], *columns: Column) -> Gravity:
 
 
 def change(section: Section, row: Row, old: Column, new: Column) -> Change | None:
-    """A bug goes only to `clean`. It arrives from `clean`, or with the feature that has it."""
-    match expected(section, row, old), expected(section, row, new):
+    before, after = expected(section, row, old), expected(section, row, new)
+    return change_between(before, after, case_shows=bool(showing(section, new)))
+
+
+def change_between(before: str | None, after: str | None, *, case_shows: bool) -> Change | None:
+    """A bug goes only to `clean`. It arrives from `clean`, or with the feature that has it.
+
+    It only partly goes if its case shows on the new release all the same, in another scenario.
+    """
+    match before, after:
         case Verdict.REPRODUCED, Verdict.REPRODUCED:
             return "stays"
         case Verdict.REPRODUCED, Verdict.CLEAN:
-            return "goes"
+            return "partly goes" if case_shows else "goes"
         case Verdict.CLEAN | Verdict.UNSUPPORTED, Verdict.REPRODUCED:
             return "arrives"
         case (Verdict.REPRODUCED, _) | (_, Verdict.REPRODUCED):

@@ -6,9 +6,11 @@ A measured report's lines say nothing of a release that was not run.
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from quantrepro.core import text
 from quantrepro.core.columns import Column, Fix, find_fix, in_order, is_release
 from quantrepro.core.text import first_sentence, lowered, one_line
 from quantrepro.judge.verdict import Verdict
+from quantrepro.known.advice import IN_BRIEF, Advice, action_of
 from quantrepro.reports import answers, releases
 from quantrepro.reports.answers import listed
 from quantrepro.reports.contents import Report, Row, Section, recorded_section
@@ -79,8 +81,10 @@ def _where(section: Section, own: Sequence[Row], report: Report) -> str:
     if not (shown := _shown_on(own)):
         return _not_seen(own)
     needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
-    places = " and ".join(listed(shown).rsplit(", ", 1))
-    seen = f"Seen on {places}" + f" ({', '.join(needs)})" * bool(needs)
+    places = answers.places(shown)
+    seen = f"Seen on {text.listed(places, most=len(places))}" + f" ({', '.join(needs)})" * bool(
+        needs
+    )
     later = _fix([row.outcomes for row in own], report.releases)
     but = f", and not on {listed(later.clean)}" if later and later.clean else ""
     if not section.lead.is_bug:
@@ -151,11 +155,9 @@ def _what_to_do(section: Section, own: Sequence[Row], report: Report) -> str:
 def _workaround(section: Section, bugs: Sequence[Row]) -> str:
     """Return the first workaround that held, on the newest release where any did."""
     for column in _newest_first(bugs):
-        for row in _held(section, bugs, column):
-            sentence = first_sentence(row.description or f"See `{row.name}`")
-            has_code = row.scenario and row.scenario.code
-            where = f" Its code is in the report, as `{row.name}`." if has_code else ""
-            return f"{sentence[:-1]} (this held on {column}).{where}"
+        for cure in (row.scenario for row in _held(section, bugs, column) if row.scenario):
+            where = f" Its code is in the report, as `{cure.name}`." if cure.code else ""
+            return Advice(action_of(cure), held_on=column).worded(IN_BRIEF).sentence + where
     return ""
 
 

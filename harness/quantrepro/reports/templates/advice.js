@@ -7,23 +7,27 @@ function workarounds(item, rows, noteOn) {
     faint(link(address(item.name, row.name), row.name), " ", noteOn(row)))));
 }
 
+const noWorkaround = (column) => `No workaround ${data.recorded ? `is recorded to hold on ${column}` : `was seen to hold on ${column} in this run`}`;
+
 // `bugs` are scenarios of the case's standing on that release.
 function workaroundsFor(item, bugs, column) {
   const held = item.rows.filter((row) => bugs.some((bug) => bug.workarounds.includes(row.name)));
-  if (!held.length) {
-    return faint(data.recorded
-      ? `No workaround is recorded to hold on ${column}.`
-      : `No workaround was seen to hold on ${column} in this run.`);
-  }
+  if (!held.length) return faint(`${noWorkaround(column)}.`);
+  // Where they do not all help with every bug, each says which it is for.
+  const cured = (row) => bugs.filter((bug) => bug.workarounds.includes(row.name));
+  const forWhich = (row) => cured(row).length < bugs.length && `, for ${cured(row).map((bug) => bug.name).join(", ")}`;
   const triedOn = (row) => (bugs.some((bug) => bug.name === row.cures) ? "" : ` (tried on ${row.cures})`);
-  const listed = (rows) => workarounds(item, rows, (row) => `held on ${column}${triedOn(row)}`);
+  const listed = (rows) => workarounds(item, rows, (row) => [`held on ${column}`, forWhich(row), triedOn(row)]);
   // Each bug's first is enough to act on.
   const firsts = held.filter((row) => bugs.some((bug) => bug.workarounds[0] === row.name));
   const distinct = [...groupedBy(firsts, (row) => row.description + row.code).values()].map(([row]) => row);
   const others = held.filter((row) => !distinct.includes(row));
+  const uncured = groupedBy(bugs.filter((bug) => !bug.workarounds.length), (bug) => bug.headline);
   return [
     listed(distinct),
     others.length > 0 && folded(`${item.name} ${bugs[0].name}`, counted(others.length, "more workaround"), listed(others)),
+    [...uncured].map(([headline, alike]) => h("p", { class: "uncured" },
+      h("strong", {}, noWorkaround(column)), " for ", scenarioLinks(item, alike, column), ": ", prose(headline))),
   ];
 }
 
@@ -32,13 +36,6 @@ const scenarioLinks = (item, rows, column) =>
 
 const everyCaseCommand = () => copyableProse("`quantrepro report --recorded` writes a page with every shipped case.");
 
-function fixOf(row) {
-  if (!row.cleanFrom && row.fixedOnRecord) return `On record, it is gone from ${row.fixedOnRecord}, where this run did not try it.`;
-  if (row.firstFixed.startsWith("unknown: ")) return `No fix is known: ${row.firstFixed.slice("unknown: ".length)}.`;
-  if (trialOf(row, latest)?.outcome !== "reproduced") return `First fixed: ${row.firstFixed}.`;
-  return `${row.firstFixed[0].toUpperCase()}${row.firstFixed.slice(1)}.`;
-}
-
 function respiteOf(item, row, column) {
   const respite = showing(item, column).find((bug) => bug.name === row.name)?.respite;
   return respite && `It is ${respite}.`;
@@ -46,11 +43,11 @@ function respiteOf(item, row, column) {
 
 function upgrade(item, row, column) {
   if (!data.releases.includes(column)) return null;
-  if (!row.cleanFrom) return h("p", {}, fixOf(row));
+  if (!row.cleanFrom) return h("p", {}, row.outlook);
   const left = showing(item, row.cleanFrom);
   return [
     h("p", {}, h("strong", {}, `Upgrade to ${row.cleanFrom}`), ", where this scenario is clean.",
-      row.firstFixed !== row.cleanFrom && [" ", fixOf(row)],
+      !row.isPlainlyFixed && [" ", row.outlook],
       left.length > 0 && [" The case still shows there in ", scenarioLinks(item, left, row.cleanFrom), "."]),
     copyable(`pip install onnxruntime==${row.cleanFrom}`),
   ];

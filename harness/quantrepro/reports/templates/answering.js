@@ -20,7 +20,8 @@ function answerPaste(text, picked) {
   // "per channel", "1.18.1" or "IndexError" is a search, and "KeyError: 7" is not.
   const words = text.trim().includes("\n") ? Infinity : wordsOf(text).length;
   const isError = found.some((match) => match.counts || (match.span && !match.raised)) || log.cut_short || log.last_message;
-  if (!isError && words <= MOST_SEARCH_WORDS && !(answer.isComplaint && words >= FEWEST_IN_A_COMPLAINT)) return null;
+  const isBrief = words <= MOST_SEARCH_WORDS || (words <= 2 * MOST_SEARCH_WORDS && namesAWorkload(text));
+  if (!isError && isBrief && !(answer.isComplaint && words >= FEWEST_IN_A_COMPLAINT)) return null;
   const alike = found.filter((match) => !match.counts).slice(0, table.answering.MOST_RESEMBLANCES);
   return { ...answer, matches, alike, release, version, script };
 }

@@ -61,7 +61,7 @@ function caseView(item, scenario, typed, wayBack) {
   const column = typed && columnMeant(typed);
   const trial = trialOf(row, column);
   const columns = data.columns.filter((c) => item.rows.some((each) => trialOf(each, c)));
-  const opened = row && h("li", { class: "opened" }, trial ? trialPanel(item, row, column, trial) : scenarioPanel(row));
+  const opened = row && h("li", { class: "opened" }, trial ? trialPanel(item, row, column, trial) : scenarioPanel(item, row));
   const lines = item.rows.flatMap((each) => [scenarioLine(item, each, columns), each === row && opened]).filter(Boolean);
   const sought = row ? lines[lines.indexOf(opened) - 1] : lines.find((line) => line.shownAt.length);
   const [key, drawn] = map(lines, columns, trial ? [column] : [], nodesOf([sought]));

@@ -60,7 +60,7 @@ function findsOf(one, log) {
     if (span && finds.push({ rules: m.IN_EXCEPTION, raised, span, lead }) === m.MOST_EXCEPTIONS) break;
   }
   if (finds.length) return finds;
-  const span = firstSpan(one.in_text, log.squeezed);
+  const span = present?.length !== 0 && firstSpan(one.in_text, log.squeezed);
   if (span) return [{ rules: m.IN_TEXT, span, lead: span.start }];
   const shared = (a, b) => (b.includes(a) ? a : a.includes(b) && b.length >= m.SHORTEST_FRAGMENT ? b : "");
   const phrases = log.quoted_phrases.flatMap((a) => (one.phrases ?? []).map((b) => shared(a, b)));
@@ -91,7 +91,7 @@ function ruled(match, [likeness, doubt]) {
 function beside(one, other) {
   const same_exception = Boolean(one.raised) && one.raised === other.raised;
   const [ahead, behind] = [one.lead > other.lead, one.lead < other.lead];
-  return { ...one, ...one.precedence?.[other.name], same_case: one.case === other.case, same_exception, ahead, behind };
+  return { __proto__: one, ...one.precedence?.[other.name], same_case: one.case === other.case, same_exception, ahead, behind };
 }
 
 // The lowest first, as Python sorts by a tuple of numbers and booleans.

@@ -5,7 +5,7 @@
 
 const TITLE = document.title;
 const STORE = `quantrepro ${location.pathname}`;
-const CHOICES = ["ort", "to", "q", "kind", ...CHECKBOXES];
+const CHOICES = ["ort", "to", "method", "operator", "q", "kind", ...CHECKBOXES];
 const FOCUSABLE = "a, button, input, select, textarea, summary, [tabindex]";
 
 // `visits` are by the id in `history.state`. Each names its search's text by its place in `logs`.

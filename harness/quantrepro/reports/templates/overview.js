@@ -10,8 +10,13 @@ const differing = data.cases.flatMap((item) => item.rows.flatMap((row) =>
   Object.keys(row.trials).filter((column) => trialOf(row, column).differs).map((column) => ({ item, row, column }))));
 const differingCases = new Set(differing.map(({ item }) => item));
 
+const chosenMethods = () => itemsIn(choices.method.toLowerCase()).filter((method) => Object.hasOwn(METHODS, method));
+const chosenOperators = () => itemsIn(choices.operator).map((name) => operatorMeant(name) ?? name);
+
 // Each filter that is on, with its name for a reader. One that this report does not offer is off.
-const filters = () => [
+const filters = (picked) => [
+  { key: "method", name: `Method: ${choices.method}`, passes: (item) => canReach(item, picked, chosenMethods(), []) },
+  { key: "operator", name: `Operator: ${choices.operator}`, passes: (item) => canReach(item, picked, chosenMethods(), chosenOperators()) },
   { key: "kind", name: `Symptom: ${choices.kind}`, passes: (item) => item.kinds.includes(choices.kind) },
   { key: "alive", name: `Alive on ${latest}`, passes: (item) => item.alive.length > 0 },
   { key: "differs", name: "Not as recorded", passes: (item) => differingCases.has(item) },
@@ -32,6 +37,13 @@ function drawPicker(select, chosen, none) {
   select.value = chosen ?? "";
 }
 
+// A link may choose several at once, or an operator that no case has.
+function drawChoice(select, chosen) {
+  select.querySelector(".linked")?.remove();
+  select.value = chosen.join();
+  if (select.selectedIndex < 0) select.append(h("option", { class: "linked", value: chosen.join(), selected: "" }, chosen.join(" or ")));
+}
+
 function drawControls(picked, asList) {
   const box = byId("search");
   if (box.value !== choices.q) box.value = choices.q;
@@ -39,6 +51,8 @@ function drawControls(picked, asList) {
   byId("clear").hidden = !box.value;
   drawPicker(byId("ort"), picked[0], "Pick one");
   drawPicker(byId("to"), choices.to && columnMeant(choices.to), "No upgrade");
+  drawChoice(byId("method"), chosenMethods());
+  drawChoice(byId("operator"), chosenOperators());
   byId("kind").value = choices.kind;
   for (const name of CHECKBOXES) byId(name).checked = Boolean(choices[name]);
   byId("scenarios").parentElement.hidden = asList;
@@ -57,6 +71,17 @@ function readPicks(search) {
   return { picked: from ? [from, to].filter(Boolean) : [], notes };
 }
 
+function reachNotes(search) {
+  const methods = itemsIn(choices.method).filter((method) => !Object.hasOwn(METHODS, method.toLowerCase()));
+  const operators = chosenOperators().filter((name) => !OPERATORS.includes(name));
+  return [
+    methods.map((typed) => notice(`“${typed}” is not a method. Pick one of ${Object.keys(METHODS).join(", ")}.`)),
+    operators.map((typed) => notice(`No case's model has an operator “${typed}”.`)),
+    search.methods.length > 0 && faint(`Your search keeps the cases that the ${search.methods.join(" or ")} method can reach.`,
+      search.otherMethod.length > 0 && [" Of that name, but for another method: ", caseLinks(search.otherMethod), "."]),
+  ];
+}
+
 // A run's page knows only what the run tried. This says so, and where to find the rest.
 function scopeOfRun(picked) {
   const unrun = picked.filter((column) => !data.picks.includes(column));
@@ -71,7 +96,7 @@ function scopeOfRun(picked) {
 function hiddenNotes(search, inGroups, picked) {
   const elsewhere = search.isSearch ? search.cases.filter((item) => !inGroups(item)) : [];
   const hides = (filter) => search.cases.some((item) => inGroups(item) && !filter.passes(item));
-  const hiding = filters().filter(hides);
+  const hiding = filters(picked).filter(hides);
   const hidden = search.cases.filter((item) => inGroups(item) && hiding.some((filter) => !filter.passes(item)));
   const lift = (keys) => () => {
     choose(Object.fromEntries(keys.map((key) => [key, ""])), { isStep: true });
@@ -121,10 +146,10 @@ function runSummary() {
 const casesIn = (groups) => [...new Set(groups.flatMap((group) => group.entries.map((entry) => entry.item)))];
 
 // Returns the answer for the picked releases, or null if none is picked.
-function groupsFor(picked) {
+function groupsFor(picked, isUnsure) {
   if (!picked.length) return null;
   if (!picked.every((column) => data.picks.includes(column))) return [];
-  return picked.length > 1 ? upgradeGroups(...picked) : releaseGroups(picked[0]);
+  return picked.length > 1 ? upgradeGroups(...picked, isUnsure) : releaseGroups(picked[0], isUnsure);
 }
 
 function drawHeading(search, picked, groups, items) {
@@ -132,7 +157,7 @@ function drawHeading(search, picked, groups, items) {
   document.title = asked ? `${asked}: ${TITLE}` : TITLE;
   byId("heading").textContent = asked || (search.isSearch ? "Matching cases" : "Every case");
   const ofAll = `of ${counted(data.cases.length, "case")}`;
-  const isWholeRelease = picked.length === 1 && !search.isSearch && !filters().length;
+  const isWholeRelease = picked.length === 1 && !search.isSearch && !filters(picked).length;
   const alive = isWholeRelease && casesIn(groups.filter((group) => !group.brief));
   byId("count").value = groups?.length === 0 ? "" : alive ? `${alive.length} ${ofAll} alive` : `${items.length} ${ofAll}`;
 }
@@ -146,13 +171,18 @@ function nothingFound(search, picked) {
 function drawOverview(problem) {
   const search = readSearch(choices.q);
   const { picked, notes } = readPicks(search);
-  const unfiltered = groupsFor(picked);
+  const byReach = chosenMethods().length + chosenOperators().length + search.methods.length > 0;
+  const isUnsure = (item) => byReach && lacksFacts(item, picked);
+  const found = (item) => [search.found(item), isUnsure(item) && h("span", { class: "unsure" }, ` ${NO_FACTS}.`)];
+  const unfiltered = groupsFor(picked, isUnsure);
   const isUnrun = unfiltered?.length === 0;
   const concerned = new Set(unfiltered ? casesIn(unfiltered) : data.cases);
-  const active = filters();
-  const passing = new Set(search.cases.filter((item) => active.every((filter) => filter.passes(item))));
-  const groups = unfiltered?.map((group) => ({ ...group, entries: group.entries.filter(({ item }) => passing.has(item)) }));
-  const items = groups ? casesIn(groups) : [...passing];
+  const active = filters(picked);
+  const passing = sortedBy(search.cases.filter((item) => active.every((filter) => filter.passes(item))), (item) => [isUnsure(item)]);
+  const kept = ({ entries }) => sortedBy(entries.filter(({ item }) => passing.includes(item)),
+    ({ item }) => [search.isSearch ? passing.indexOf(item) : 0]);
+  const groups = unfiltered?.map((group) => ({ ...group, entries: kept(group) }));
+  const items = groups ? casesIn(groups) : passing;
   const asList = Boolean(groups) && !choices.map;
   const hidden = isUnrun ? [] : nodesOf(hiddenNotes(search, (item) => concerned.has(item), picked));
 
@@ -160,8 +190,8 @@ function drawOverview(problem) {
   drawHeading(search, picked, groups, items);
   fill(byId("opening"), problem, notes, search.answer && pastedView(search.answer, picked[0]), !groups && !search.isSearch && runSummary());
   byId("results").hidden = Boolean(search.answer) && !search.cases.length;
-  fill(byId("notes"), groups && !data.recorded && scopeOfRun(picked), hidden);
+  fill(byId("notes"), groups && !data.recorded && scopeOfRun(picked), reachNotes(search), hidden);
   if (!items.length) fill(byId("atlas"), !hidden.length && !isUnrun && h("p", {}, nothingFound(search, picked)));
-  else fill(byId("atlas"), asList ? groupsView(groups, picked, search.found) : overviewMap(items, search, picked));
+  else fill(byId("atlas"), asList ? groupsView(groups, picked, found) : overviewMap(items, { ...search, found }, picked));
   scrollToOpening();
 }

@@ -6,26 +6,29 @@ const RELEASE_GROUPS = {
   "silent": { title: "Silent bugs", about: "Nothing fails, and the result is wrong." },
   "loud": { title: "Other bugs", about: "An error, a warning, a crash or a hang." },
   "no bug": { title: "No bug", about: "A misuse, a limit or an intended change." },
+  "no facts": { title: NO_FACTS, about: "`quantrepro record` adds them." },
   "in doubt": { title: "Not known to be absent", about: "Blocked, unexplained or not run there.", brief: true },
   "absent": { title: "Not seen", about: "Every scenario is clean or unsupported there.", brief: true },
 };
 const UPGRADE_GROUPS = {
-  "goes": { title: "Go away", about: "What the move fixes, for these scenarios." },
+  "goes": { title: "Go away", about: "These no longer show in any scenario." },
   "arrives": { title: "Arrive", about: "What the move brings." },
   "unknown": { title: "May go or arrive", about: "One side is neither clean nor reproduced." },
-  "stays": { title: "On both", about: "The move does not help.", brief: true },
+  "stays": { title: "On both", about: "These still show after the move.", brief: true },
   "open": { title: "Not compared", about: "This run does not settle them on both.", brief: true },
 };
 
 const grouped = (kinds, entries) => Object.entries(kinds)
   .map(([name, kind]) => ({ name, ...kind, entries: entries.filter((entry) => entry.group === name) }));
 
-function releaseGroups(column) {
+// `isUnsure` tells the cases that a filter cannot judge, which come last.
+function releaseGroups(column, isUnsure) {
   const entries = data.cases.map((item) => {
     const { group, rows } = standingOf(item, column);
     const bugs = showing(item, column);
     const told = bugs.length ? bugs : rows.filter((row) => row.applies);
-    return { item, group, column, bugs, silent: group === "silent", steps: told.map((row) => [row.name, row.words]) };
+    const steps = told.map((row) => [row.name, row.words, row.verdict === "reproduced" && row.wasRun]);
+    return { item, group: bugs.length && isUnsure(item) ? "no facts" : group, column, bugs, silent: group === "silent", steps };
   });
   // What a history lacks is most of its cases. In a run, that a case was tried is news.
   return grouped(RELEASE_GROUPS, entries.filter((entry) => !data.recorded || entry.group !== "absent"));
@@ -35,7 +38,8 @@ function upgradeEntries(item, from, to) {
   const after = standingOf(item, to).rows;
   const pairs = standingOf(item, from).rows.map((row, n) => [row, after[n]]);
   const unsettled = (row) => row.applies && !["clean", "unsupported"].includes(row.verdict);
-  const changeOf = (pair) => data.changes[`${pair[0].verdict} to ${pair[1].verdict}`]
+  const stillShows = Number(showing(item, to).length > 0);
+  const changeOf = (pair) => data.changes[`${pair[0].verdict} to ${pair[1].verdict}`][stillShows]
     ?? (!data.recorded && pair.some(unsettled) && "open");
   const changes = groupedBy(pairs, changeOf);
   return [...changes].map(([group, alike]) => {
@@ -43,12 +47,13 @@ function upgradeEntries(item, from, to) {
     const [column, bugs] = shownOn(1).length ? [to, shownOn(1)] : [from, shownOn(0)];
     const steps = alike.map(([old, now]) => [old.name, `${old.words} → ${now.words}`]);
     const staying = group === "stays" ? [] : (changes.get("stays") ?? []).map(([row]) => row);
-    return { item, group, column, bugs, steps, staying, silent: alike.flat().some((row) => row.silent) };
+    const gone = (changes.get("partly goes") ?? []).map(([row]) => row);
+    return { item, group, column, bugs, steps, staying, gone, silent: alike.flat().some((row) => row.silent) };
   });
 }
 
-function upgradeGroups(from, to) {
-  const rank = (entry) => (entry.item.isBug ? Number(!entry.silent) : 2);
+function upgradeGroups(from, to, isUnsure) {
+  const rank = (entry) => 3 * isUnsure(entry.item) + (entry.item.isBug ? Number(!entry.silent) : 2);
   const entries = data.cases.flatMap((item) => upgradeEntries(item, from, to));
   return grouped(UPGRADE_GROUPS, entries.sort((one, other) => rank(one) - rank(other)));
 }
@@ -76,13 +81,13 @@ function lifeline(entry, picked) {
 
 // Scenarios of which the same is said share a line.
 function steps({ item, column, bugs, steps: said }, picked) {
-  const describe = ([name, words]) => {
+  const describe = ([name, words, wasSeen]) => {
     const row = rowNamed(item, name);
-    const plainlyShows = words === "reproduced" && `shows on ${row.showsOn.join(", ")}`;
+    const plainlyShows = wasSeen && `shows on ${row.showsOn.join(", ")}`;
     const differs = picked.filter((each) => trialOf(row, each)?.differs).map((each) => `not as recorded on ${each}`);
     const verdict = [plainlyShows || words, ...(row?.conditions ?? []), ...differs].join(", ");
     if (!bugs.length || picked.length > 1 || !data.releases.includes(column)) return `${verdict}.`;
-    return [`${verdict}.`, respiteOf(item, row, column), fixOf(row)].filter(Boolean).join(" ");
+    return [`${verdict}.`, respiteOf(item, row, column), row.outlook].filter(Boolean).join(" ");
   };
   const line = ([words, alike]) =>
     h("p", { class: "step" }, scenarioLinks(item, alike.map(([name]) => ({ name })), column), ": ", words);
@@ -121,12 +126,17 @@ function card(entry, picked, found) {
       h("p", { class: "found" }, found(item)),
       steps(entry, picked),
       staying.length > 0 && h("p", { class: "step alarm" }, "But on both: ", scenarioLinks(item, staying, column)),
+      partlyFixed(entry, picked),
       lifeline(entry, picked)),
     bugs.length > 0 && h("div", { class: "to-do" }, workaroundsFor(item, bugs, column)));
 }
 
-const briefCard = (entry, picked) =>
-  h("li", { class: "card brief" }, h("p", {}, entryName(entry), " ", prose(shownIn(entry)[0])), steps(entry, picked));
+const partlyFixed = ({ item, gone = [] }, picked) =>
+  gone.length > 0 && h("p", { class: "faint partly" }, "Fixed only for ", scenarioLinks(item, gone, picked[1]), ".");
+
+const briefCard = (entry, picked, found) => h("li", { class: "card brief" },
+  h("p", {}, entryName(entry), " ", prose(shownIn(entry)[0])),
+  h("p", { class: "found" }, found(entry.item)), steps(entry, picked), partlyFixed(entry, picked));
 
 function groupsView(groups, picked, found) {
   const isMove = picked.length > 1;
@@ -134,7 +144,7 @@ function groupsView(groups, picked, found) {
   const sections = shown.map((group) => h("section", { class: "group", "data-group": group.name },
     h("div", { class: "group-heading" },
       h("h3", { tabindex: "-1" }, `${group.title}: ${group.entries.length || "none"}`),
-      faint(h("strong", {}, isMove ? `From ${picked.join(" to ")}. ` : `On ${picked[0]}. `), group.about)),
+      faint(h("strong", {}, isMove ? `From ${picked.join(" to ")}. ` : `On ${picked[0]}. `), prose(group.about))),
     h("ul", {}, group.entries.map((entry) => (group.brief ? briefCard : card)(entry, picked, found)))));
   const jump = (group, n) => button([`${group.title} `, h("b", {}, String(group.entries.length))], () => {
     sections[n].scrollIntoView();

@@ -22,11 +22,15 @@ byId("alive-label").append(`Alive on ${latest}`);
 byId("alive").parentElement.hidden = !data.columns.includes(latest);
 byId("differs").parentElement.hidden = !differing.length;
 byId("kind").append(...[...new Set(data.cases.flatMap((item) => item.kinds))].sort().map((kind) => h("option", {}, kind)));
+byId("method").append(...Object.entries(METHODS).map(([value, { name }]) => h("option", { value }, name)));
+byId("operator").append(...OPERATORS.map((name) => h("option", {}, name)));
 
 listenToPicker(byId("ort"));
 listenToPicker(byId("to"));
 byId("search").addEventListener("input", () => choose({ q: byId("search").value }));
-byId("kind").addEventListener("change", () => choose({ kind: byId("kind").value }));
+for (const name of ["method", "operator", "kind"]) {
+  byId(name).addEventListener("change", () => choose({ [name]: byId(name).value }));
+}
 for (const name of CHECKBOXES) {
   byId(name).addEventListener("change", () => choose({ [name]: byId(name).checked ? "1" : "" }));
 }

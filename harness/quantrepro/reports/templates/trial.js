@@ -10,7 +10,9 @@ const MEANINGS = {
   "clean on another kind of CPU": "The bug cannot show on the CPU that ran this, so this is no fix.",
 };
 
-const panel = (heading, ...content) => h("section", { id: "trial" }, h("h3", { tabindex: "-1" }, heading), content);
+// A link scrolls to the panel, and so past the case's own heading.
+const panel = (item, heading, ...content) =>
+  h("section", { id: "trial" }, h("h3", { tabindex: "-1" }, `${item.name}::`, h("wbr", {}), heading), content);
 
 const about = (row) => [
   ["Scenario", prose(row.description)],
@@ -21,9 +23,9 @@ const about = (row) => [
 const spans = (row) => row.spans.map(([outcome, span]) =>
   h("p", {}, h(outcome === "reproduced" ? "strong" : "span", {}, `${span} ${outcome}`)));
 
-function scenarioPanel(row) {
+function scenarioPanel(item, row) {
   const outcome = isWorkaround(row) ? ["Outcome", row.held] : ["First fixed", row.firstFixed];
-  return panel(row.name,
+  return panel(item, row.name,
     terms([...about(row), ["Spans", spans(row)], outcome]),
     row.code && titled("h4", "Code", copyable(row.code)),
     titled("h4", "Rerun", copyable(`${row.rerun} --ort all`)),
@@ -101,7 +103,7 @@ function nextStep(item, row, column, trial) {
 
 function trialPanel(item, row, column, trial) {
   const output = [["Traceback", trial.traceback], ["Standard error", trial.stderr]];
-  return panel(`${row.name} on ${column}: ${trial.outcome}`,
+  return panel(item, `${row.name} on ${column}: ${trial.outcome}`,
     h("div", { class: "pair" },
       h("div", { class: "happened" }, titled("h4", "What happened", whatHappened(item, row, column, trial))),
       h("div", { class: "to-do" }, titled("h4", "What to do", nextStep(item, row, column, trial)))),
