@@ -14,13 +14,14 @@ function workaroundsFor(item, bugs, column) {
   const held = item.rows.filter((row) => bugs.some((bug) => bug.workarounds.includes(row.name)));
   if (!held.length) return faint(`${noWorkaround(column)}.`);
   // Where they do not all help with every bug, each says which it is for.
-  const cured = (row) => bugs.filter((bug) => bug.workarounds.includes(row.name));
+  const advises = (row) => row.description + row.code;
+  const cured = (row) => bugs.filter((bug) => bug.workarounds.some((name) => advises(rowNamed(item, name)) === advises(row)));
   const forWhich = (row) => cured(row).length < bugs.length && `, for ${cured(row).map((bug) => bug.name).join(", ")}`;
   const triedOn = (row) => (bugs.some((bug) => bug.name === row.cures) ? "" : ` (tried on ${row.cures})`);
   const listed = (rows) => workarounds(item, rows, (row) => [`held on ${column}`, forWhich(row), triedOn(row)]);
   // Each bug's first is enough to act on.
   const firsts = held.filter((row) => bugs.some((bug) => bug.workarounds[0] === row.name));
-  const distinct = [...groupedBy(firsts, (row) => row.description + row.code).values()].map(([row]) => row);
+  const distinct = [...groupedBy(firsts, advises).values()].map(([row]) => row);
   const others = held.filter((row) => !distinct.includes(row));
   const uncured = groupedBy(bugs.filter((bug) => !bug.workarounds.length), (bug) => bug.headline);
   return [
