@@ -13,6 +13,8 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from quantrepro.engine.engine import Engine
@@ -42,10 +44,10 @@ def scripts(folder: Path, release: str, seed: int, graphs: int, jobs: int) -> No
             [*_COMMAND, "hunt", *options, f"--out={hunt}"], capture_output=True, check=True
         )
     findings, counts, lengths = read_folder(hunt).findings, Counter[str](), []
-    with Engine() as engine:
-        for finding in findings:
+    with Engine() as engine, ThreadPoolExecutor(jobs) as pool:
+        every = pool.map(partial(_results, engine), findings)
+        for finding, results in zip(findings, every, strict=True):
             script = Path(finding.model).with_suffix(".py")
-            results = _results(engine, finding, script) if script.exists() else ["NO SCRIPT"]
             lengths += [len(script.read_text("utf-8").splitlines())] if script.exists() else []
             counts.update(result.partition(" on ")[0] for result in results)
             print(f"{finding.name}: {'; '.join(results)}", flush=True)
@@ -55,8 +57,10 @@ def scripts(folder: Path, release: str, seed: int, graphs: int, jobs: int) -> No
         print(f"{count:4} {what}")
 
 
-def _results(engine: Engine, finding: Finding, script: Path) -> list[str]:
+def _results(engine: Engine, finding: Finding) -> list[str]:
     """What is wrong is in capitals."""
+    if not (script := Path(finding.model).with_suffix(".py")).exists():
+        return ["NO SCRIPT"]
     stack, symptom = stack_named(finding.ort[0]), read_description(Path(finding.model)).symptom
     with_pytest = derive(stack, "pytest", [*stack.requires, "pytest"])
     results = []

@@ -1,1 +1,1 @@
-"""Writing source: standalone scripts, exports and case modules."""
+"""Writing source: `small.py`, plain calls to ORT, exports and case modules."""
