@@ -22,7 +22,7 @@ QUANTIZING, QUANTIZING_WITHOUT = "quantize", "quantize_without_the_option"
 """The script's functions that call the quantizer."""
 
 _IMPORTS = """\
-import inspect, os, re, runpy, shutil, signal, subprocess, sys, tempfile
+import contextlib, inspect, os, re, runpy, shutil, signal, subprocess, sys, tempfile
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -65,13 +65,10 @@ feeds = [{{**x, **{{name: np.asarray(x[name], np.float16) for name in halves}}}}
 """
 _IN_A_FOLDER = """\
 def {name}():
-    start = os.getcwd()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as afterwards:
+        afterwards.callback(os.chdir, os.getcwd())
         os.chdir(folder)  # some releases write into the working folder
-        try:
-            check()
-        finally:
-            os.chdir(start)
+        check()
 """
 _IN_A_PROCESS = """\
 def {name}():
@@ -146,7 +143,7 @@ class Script:
     def _heading(self) -> str:
         stack, symptom = self.environment.stack, self.fingerprint
         said = one_line(": ".join(filter(None, [symptom.kind, symptom.type, symptom.text])), 300)
-        use = "This test fails while that bug shows. Run it with python or with pytest."
+        use = "This test fails while that shows. Run it with python or pytest."
         packages = sorted(self.environment.packages.items())
         pins = [f"{name}=={version}" for name, version in packages]
         if stack.wheel:  # its first requirement is the wheel, whose version names no build
@@ -156,7 +153,7 @@ class Script:
         return (
             f'# /// script\n# requires-python = "=={stack.python}.*"\n# dependencies = [\n'
             f"{source.filled([f'{literal(pin)},' for pin in pins], '#   ')}# ]\n# ///\n"
-            f"{source.docstring([f'On onnxruntime {stack.column}, {said}', use])}\n\n"
+            f"{source.docstring([f'On onnxruntime {stack.column}, {said}. {use}'])}\n\n"
         )
 
     def _model(self, path: Path) -> str:

@@ -14,7 +14,7 @@ from quantrepro.reduce.search import Predicate
 _LONGEST_LIST = 4
 """Up to this many numbers are no longer than an expression."""
 _MOST_TENSORS = 40
-"""With more long ones than this, no script would be short."""
+"""With more than this, no script would be short."""
 _FEW_VALUES = 4
 
 
@@ -33,42 +33,45 @@ def with_formulas(
 
     Each comes with the expressions that give its tensors. Those that anonymizing made have one.
     """
-    tensors = _long_tensors(start)
+    tensors = _tensors(start)
     formulas = {
         content_of(each.array): source
         for each in tensors
         for source in _anonymous(each.array, each.seed)
-        if np.array_equal(_value(source), each.array)
+        if each.array.size > _LONGEST_LIST and np.array_equal(_value(source), each.array)
     }
     yield (current := start), dict(formulas)
     if not keeps_symptom:
         return
     listed = [each for each in tensors if content_of(each.array) not in formulas]
-    rounded, few = current, sum(each.array.size for each in listed) <= MOST_NUMBERS
-    for tensor in (each for each in listed if few and each.array.dtype.kind == "f"):
-        rounded = _replaced(rounded, tensor, _with_few_digits(tensor.array))
-    if rounded is not current and keeps_symptom(rounded):
-        yield (current := rounded), dict(formulas)
+    few = sum(each.array.size for each in listed) <= MOST_NUMBERS
+    floats = [each for each in listed if few and each.array.dtype.kind == "f"]
+    for digits in (3, 2) if floats else ():
+        rounded = start
+        for tensor in floats:
+            rounded = _replaced(rounded, tensor, _with_digits(tensor.array, digits))
+        if keeps_symptom(rounded):
+            yield (current := rounded), dict(formulas)
     for tensor in sorted(listed, key=lambda each: -each.array.size):
-        for source in _alike(tensor):
+        for source in _alike(tensor) if tensor.array.size > _LONGEST_LIST else ():
             if keeps_symptom(candidate := _replaced(current, tensor, array := _value(source))):
                 formulas[content_of(array)] = source
                 yield (current := candidate), dict(formulas)
                 break
 
 
-def _long_tensors(reproducer: Reproducer) -> list[_Tensor]:
+def _tensors(reproducer: Reproducer) -> list[_Tensor]:
     seeds, constants = made_up.seeds_of(reproducer), surgery.constants(reproducer.model)
-    long = {name: tensor for name, tensor in constants.items() if tensor.size > _LONGEST_LIST}
+    lists = {name: tensor for name, tensor in constants.items() if tensor.size > 1}
     found = [
         _Tensor(name, number, array, seeds[name] + number)
         for number, sample in enumerate(reproducer.samples)
         for name, array in sample.items()
-        if array.size > _LONGEST_LIST
+        if array.size > 1
     ]
-    if len(found) + len(long) > _MOST_TENSORS:
+    if len(found) + len(lists) > _MOST_TENSORS:
         return []
-    found += [_Tensor(name, None, tensor.numpy(), seeds[name]) for name, tensor in long.items()]
+    found += [_Tensor(name, None, tensor.numpy(), seeds[name]) for name, tensor in lists.items()]
     return [
         each for each in found if is_numeric(each.array) and each.array.min() < each.array.max()
     ]
@@ -104,8 +107,12 @@ def _alike(tensor: _Tensor) -> Iterator[str]:
             yield f"{random}.randint({values[0]}, {int(values[-1]) + 1}, {rest}"
 
 
-def _with_few_digits(real: Array) -> Array:
-    return np.array([f"{value:.3g}" for value in real.flat]).astype(real.dtype).reshape(real.shape)
+def _with_digits(real: Array, digits: int) -> Array:
+    return (
+        np.array([f"{value:.{digits}g}" for value in real.flat])
+        .astype(real.dtype)
+        .reshape(real.shape)
+    )
 
 
 def _value(source: str) -> Array:
