@@ -22,7 +22,8 @@ def test_every_shipped_case_has_facts_and_no_workaround_has():
         ("tf2onnx_dynamic_conv", {"static"}),  # through LPOT
         ("reducemin_warnings", {"static"}),  # through optimum
         ("invalid_node_index", {"static"}),  # the optimizer, on a ready-made QDQ model
-        ("xlmr_dynamic_axes", {"dynamic"}),
+        ("xlmr_dynamic_axes", {"dynamic", "float16"}),  # whose warning is about the export
+        ("float16_source_model", {"static", "dynamic", "float16"}),
         ("convinteger_not_implemented", {"dynamic"}),
         ("saturated_sums", {"static", "dynamic"}),  # a kernel
         ("opset_listed_twice", {"static", "dynamic"}),  # code that the two share

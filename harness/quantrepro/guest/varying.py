@@ -50,6 +50,8 @@ def run_varied(
 
     def apply(model: Any, output: Any, given: Mapping[str, Any]) -> None:
         if method not in real:
+            if hasattr(model, "graph"):
+                raise Unsupported("our call of that method takes only a path")
             saving = {key: value for key, value in given.items() if key == _EXTERNAL}
             other.apply(Path(model), Path(output), (), saving)
             return

@@ -16,10 +16,10 @@ from quantrepro.core.columns import Column, in_order, is_release
 from quantrepro.core.errors import NoAnswer, NotInstallable
 from quantrepro.engine.sweep import by_stack, sweep
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
-from quantrepro.guest.observing import Mismatch
+from quantrepro.guest.observing import Mismatch, NothingQuantized
 from quantrepro.guest.varying import run_varied
 from quantrepro.guest.watching import NOTES_FILE, watch_scenario
-from quantrepro.judge.observation import Observation
+from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import IgnoresOption
 from quantrepro.judge.verdict import Judgement, Verdict, judge
 from quantrepro.trials.plan import Planned
@@ -109,6 +109,8 @@ def _other_methods(
             is_own = judgement.symptom in trial.module.symptoms and not judgement.in_control
             is_same = _exception(own) is not None and _exception(seen) == _exception(own)
             shows = is_own or is_same or seen.limit  # a run that is cut short rules nothing out
+            # Nor does static quantization that stops early, since it goes on into dynamic's code.
+            shows = shows or (method == "static" and _quantizer_failed(seen))
             if shows and not (is_coarser and _has_wrong_numbers(seen)):
                 yield method
                 break
@@ -141,6 +143,11 @@ def _without(key: str, given: Mapping[str, str]) -> Mapping[str, str | None]:
 
 def _exception(seen: Observation) -> tuple[str, str] | None:
     return (seen.failure.type, seen.failure.message) if seen.failure else None
+
+
+def _quantizer_failed(seen: Observation) -> bool:
+    is_ours = seen.failure and seen.failure.type == NothingQuantized.__name__
+    return bool(seen.failure and seen.stage == Stage.QUANTIZE and not is_ours)
 
 
 def _has_wrong_numbers(seen: Observation) -> bool:
