@@ -108,7 +108,7 @@ def _other_methods(
             # Any symptom of its case will do, and so will the same exception from another place.
             is_own = judgement.symptom in trial.module.symptoms and not judgement.in_control
             is_same = _exception(own) is not None and _exception(seen) == _exception(own)
-            shows = is_own or is_same or seen.limit  # a run that is cut short rules nothing out
+            shows = is_own or is_same or bool(seen.limit)  # a run cut short rules nothing out
             # Nor does static quantization that stops early, since it goes on into dynamic's code.
             shows = shows or (method == "static" and _quantizer_failed(seen))
             if shows and not (is_coarser and _has_wrong_numbers(seen)):
