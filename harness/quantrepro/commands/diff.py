@@ -26,6 +26,7 @@ from quantrepro.stacks.spec import parse_release
 
 _SECTIONS: dict[Change, str] = {
     "goes": "Go away",
+    "partly goes": "Go away only in part",
     "arrives": "Arrive",
     "unknown": "Change, without being known to go or arrive",
 }
@@ -68,8 +69,8 @@ def command(
         text += yours.preface(found, [old, new], cases)
         alike = [each for each in changes["stays"] if each.likeness]
         sections.append(("On both, and like your model", alike))
-    for number, (title, some) in enumerate(sections):
-        if some or number < 2:
+    for title, some in sections:
+        if some or title in (_SECTIONS["goes"], _SECTIONS["arrives"]):
             text.append(browsing.group_heading(title, len(some)))
         for section, rows, gravity, likeness, no_facts in some:
             there = (releases.headlines(section, rows, release) for release in (new, old))
