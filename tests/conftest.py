@@ -115,7 +115,7 @@ def ask(command, tmp_path):
     def run(*arguments, status=0, remedies=False):
         (lines := tmp_path / "lines.jsonl").unlink(missing_ok=True)
         more = [] if any(str(a).startswith("--ort") for a in arguments) else [f"--ort={LATEST}"]
-        more += [] if remedies else ["--spans-only"]
+        more += ["--verbose"] if remedies else ["--verbose", "--spans-only"]
         return Answer(command("triage", *arguments, *more, "--json", lines, status=status), lines)
 
     return run

@@ -3,11 +3,9 @@
 The model is quantized and run in the release's own stack. The assertions run in pytest.
 """
 
-import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -18,11 +16,12 @@ from quantrepro.core.shell import command_line
 from quantrepro.core.text import plain
 from quantrepro.engine.engine import Engine
 from quantrepro.guest.check_options import CheckOptions
-from quantrepro.guest.files import EXPECTED_FILE, OUTPUTS_FILE, read_batches, save_batches
+from quantrepro.guest.files import EXPECTED_FILE, OUTPUTS_FILE, read_batches
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.inputs.arguments import parse_options
+from quantrepro.inputs.from_python import Data, File, data_file, typed_options
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import FLAGGED, ModelInput, read_input
@@ -31,10 +30,6 @@ from quantrepro.trials.recipes import StagedModel, try_recipe
 
 if TYPE_CHECKING:
     from quantrepro.inputs.declared import Batch
-
-File = str | os.PathLike[str]
-Data = File | Mapping[str, Array] | Iterable[Mapping[str, Array]]
-"""A file or folder as `--data` takes it, one batch, or several."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +79,7 @@ class Release:
         __tracebackhide__ = True
         if transform not in (names := [each.name for each in FLAGGED]):
             _fail(f"The transform is one of {', '.join(names)}, not {transform!r}.")
-        typed = [f"{key}={_as_typed(value)}" for key, value in options.items()]
+        typed = typed_options(options)
         words = [f"--{transform}", *(word for each in typed for word in ("--option", each))]
         words += ["--pre-process"] if pre_process else []
         try:
@@ -114,12 +109,13 @@ class Release:
     ) -> CheckedModel:
         __tracebackhide__ = True
         number = len(self.commands)
-        files = {
-            "--data": self._file_of(data, f"data-{number}.npz"),
-            "--eval-data": self._file_of(eval_data, f"eval-data-{number}.npz"),
-            "--reference": None if reference is None else Path(reference),
-        }
         try:
+            # Batches are saved in the test's own folder, where the `triage` command finds them.
+            files = {
+                "--data": data_file(data, self._folder / f"data-{number}.npz"),
+                "--eval-data": data_file(eval_data, self._folder / f"eval-data-{number}.npz"),
+                "--reference": None if reference is None else Path(reference),
+            }
             given = read_input(
                 Path(model), recipe, files["--data"], files["--eval-data"], files["--reference"]
             )
@@ -160,29 +156,6 @@ class Release:
                 self.commands[-1] += f" --baseline {command_line([self._stack.as_typed])}"
             said = "there is no answer" if no_answer else f"the {seen.stage.value} stage fails"
             _fail(f"On ORT {self.version} {said}: {outcome.detail}\n{seen.too_new or ''}".strip())
-
-    def _file_of(self, data: Data | None, name: str) -> Path | None:
-        """Batches are saved in the test's own folder, where the `triage` command finds them."""
-        import numpy as np
-
-        __tracebackhide__ = True
-        if data is None or isinstance(data, str | os.PathLike):
-            return None if data is None else Path(data)
-        batches = [data] if isinstance(data, Mapping) else list(data)
-        if not (batches and all(isinstance(batch, Mapping) for batch in batches)):
-            _fail("Data is a file's path, a dict of arrays by input name, or a list of such dicts.")
-        arrays = [{key: np.asarray(value) for key, value in batch.items()} for batch in batches]
-        save_batches(self._folder / name, arrays)
-        return self._folder / name
-
-
-def _as_typed(value: Any) -> str:
-    """Return an option's value as `--option` takes it. ORT's enums go by their names."""
-    if isinstance(value, Enum | str):
-        return value.name if isinstance(value, Enum) else value
-    return json.dumps(
-        value, default=lambda item: item.name if isinstance(item, Enum) else list(item)
-    )
 
 
 def _fail(message: str) -> NoReturn:

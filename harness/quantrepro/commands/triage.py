@@ -1,6 +1,5 @@
 """`quantrepro triage`."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from cyclopts import Parameter
 from quantrepro.commands import options
 from quantrepro.commands.display import complain, progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
+from quantrepro.commands.triage_command_line import Again, Word, option_words
 from quantrepro.commands.triage_outputs import Outputs
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
@@ -23,9 +23,9 @@ from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.script import Script
 from quantrepro.known.symptoms import Known, load_known
 from quantrepro.known.text_answer import read_report
-from quantrepro.reports import document
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import parse_release
+from quantrepro.triage.answer import Answer, for_terminal
 from quantrepro.triage.attachments import Attachment, open_attachment
 from quantrepro.triage.lines import Line, log_lines, trial_lines
 from quantrepro.triage.log_answer import log_answer
@@ -71,10 +71,12 @@ def command(
     markdown: Annotated[
         Path | None, Parameter(help="Write the answer to this file, ready for the thread.")
     ] = None,
+    verbose: Annotated[
+        bool, Parameter(help="Print the evidence under the answer.", show_default=False)
+    ] = False,
 ) -> int:
     column = None if reported is None else _column(reported)
     is_model = model != ModelOptions() or shipping != ShippingOptions()
-    again = ["quantrepro", "triage", path.name, *(["--member", member] if member else [])]
     with TemporaryDirectory() as scratch:
         sent = open_attachment(
             path, Path(scratch), arguments=arguments, member=member, is_model=is_model, run=run
@@ -86,10 +88,13 @@ def command(
             sent.taken.append(f"The reporter's release, {sent.release}, was taken from it.")
         source = Path("/dev/stdin") if str(path) == "-" else path
         column, content = column or sent.release, sent.content
-        again += ["--reported", column] if column else []
+        typed = [
+            *(["--member", member] if member else []),
+            *(["--reported", column] if column else []),
+        ]
         if isinstance(content, Issue):
-            again[2] = "FILE" if str(path) == "-" else str(path)
-            outputs = Outputs(json, markdown, [source])
+            again = ["quantrepro", "triage", "FILE" if str(path) == "-" else str(path), *typed]
+            outputs = Outputs(json, markdown, [source], verbose)
             outputs.tell(*_text_answer(content, known, column, [*again, "--run"]))
             return 0
         given: Script | ModelInput
@@ -97,27 +102,29 @@ def command(
             given = content
         else:
             given = model.read(content, shipping.reference, shipping.eval_data)
-        again += [*["--run"] * run, *_as_typed(running, model, shipping)]
-        again += ["--", *map(_without_folders, arguments)] if arguments else []
+        words: list[Word] = [Path(path), *typed, *["--run"] * run]
+        words += option_words(model, shipping, replace(running, jobs=None))
+        words += ["--cases", cases] if cases else []
+        again_as = Again(words, arguments)
         request = Request(given, running, column, known, shipping, sent.taken)
         inputs = [source, model.data, shipping.eval_data, *request.files]
-        return _experiment(request, again, Outputs(json, markdown, inputs))
+        return _experiment(request, again_as, Outputs(json, markdown, inputs, verbose))
 
 
 def _text_answer(
     issue: Issue, known: Sequence[Known], reported: Column | None, run_command: Sequence[str]
-) -> tuple[Iterator[document.Part], Iterator[Line]]:
+) -> tuple[Answer, Iterator[Line]]:
     report = read_report(issue, known, reported, command_line(run_command))
     return log_answer(report), log_lines(report.matches, reported)
 
 
-def _experiment(request: Request, again: Sequence[str], outputs: Outputs) -> int:
+def _experiment(request: Request, again: Again, outputs: Outputs) -> int:
     # A log's answer does without these, and is the quicker for it.
     from quantrepro.engine.engine import Engine
     from quantrepro.stacks.wheels import download_notice, no_wheel_notice
-    from quantrepro.triage.answer import answer
     from quantrepro.triage.conclusions import exit_status
     from quantrepro.triage.triaging import triage
+    from quantrepro.triage.trial_answer import trial_answer
 
     saved = None
     if target := request.shipping.options.save:
@@ -135,42 +142,25 @@ def _experiment(request: Request, again: Sequence[str], outputs: Outputs) -> int
                 saved.write(found.model_to_save.folder)
     except BadInput:
         if isinstance(request.given, Script):
-            _answer_what_was_saved(request.given, request)
+            _answer_what_was_saved(request.given, request, outputs.verbose)
         raise
-    outputs.tell(answer(found, command_line(again)), trial_lines(found))
+    answer = replace(trial_answer(found), command=again.here(), shared_command=again.shared())
+    outputs.tell(answer, trial_lines(found))
     return exit_status(found)
 
 
-def _answer_what_was_saved(script: Script, request: Request) -> None:
+def _answer_what_was_saved(script: Script, request: Request, verbose: bool) -> None:
     """A notebook that cannot run here may still hold the error that its author saw."""
     saved = Issue(script.source + script.printed, parse_log(script.printed))
-    parts, lines = _text_answer(saved, request.known, request.reported, [])
+    answer, lines = _text_answer(saved, request.known, request.reported, [])
     if any(lines):
         say("It cannot run here, so this answer rests on the output that was saved in it.\n")
-        say(document.terminal(parts))
+        say(for_terminal(answer, verbose=verbose))
 
 
 def _first_news(trial: "TriageTrial") -> None:
     # Through `sys.stderr`, which a progress bar redirects to above itself.
     print(f"{trial.column}: {one_line(trial.gist or 'passes', 120)}", file=sys.stderr)
-
-
-def _as_typed(running: Options, *others: ModelOptions | ShippingOptions) -> Iterator[str]:
-    """Yield the options again, without this machine's folders."""
-    for given in (*others, replace(running, jobs=None)):
-        for name, value in vars(given).items():
-            if value != getattr(type(given)(), name):
-                flag = f"--{name.strip('_').replace('_', '-')}"
-                for one in value if isinstance(value, tuple) else [value]:
-                    is_path = isinstance(one, Path) or name == "check" or str(one).endswith(".whl")
-                    typed = Path(one).name if is_path else str(one)
-                    yield from [flag] if one is True else [flag, typed]
-
-
-def _without_folders(argument: str) -> str:
-    flag, equals, value = argument.rpartition("=")
-    is_local = os.path.isabs(value) and os.path.exists(value)
-    return f"{flag}{equals}{Path(value).name}" if is_local else argument
 
 
 def _check_options(
@@ -189,7 +179,8 @@ def _check_options(
         hint = " To run the script in it, add --run." if sent.content.script else ""
         raise BadInput(
             f"{path} is taken for a log, since it does not end in .py, .ipynb or .onnx. Nothing is "
-            f"run for a log, so it takes only --reported, --cases, --json and --markdown.{hint}"
+            f"run for a log, so it takes only --reported, --cases, --json, --markdown and "
+            f"--verbose.{hint}"
         )
 
 

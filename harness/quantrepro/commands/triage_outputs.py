@@ -6,7 +6,7 @@ from pathlib import Path
 from quantrepro.commands.display import say, warn
 from quantrepro.core.authorship import JsonLines, SignedText
 from quantrepro.core.writer import Writer
-from quantrepro.reports import document
+from quantrepro.triage.answer import Answer, for_terminal, for_thread
 from quantrepro.triage.lines import Line
 
 _LINES = JsonLines(Line)
@@ -17,20 +17,19 @@ class Outputs:
     """Raises `BadInput` if a file is one of the `inputs`, or if writing it would lose anything."""
 
     def __init__(
-        self, json: Path | None, markdown: Path | None, inputs: Iterable[Path | None]
+        self, json: Path | None, markdown: Path | None, inputs: Iterable[Path | None], verbose: bool
     ) -> None:
-        self._json, self._markdown = json, markdown
+        self._json, self._markdown, self.verbose = json, markdown, verbose
         self.writer = Writer(inputs, warn)
         self.writer.claim([json], _LINES, "--json")
         self.writer.claim([markdown], _ANSWER, "--markdown")
 
-    def tell(self, parts: Iterable[document.Part], lines: Iterable[Line]) -> None:
-        parts = list(parts)
+    def tell(self, answer: Answer, lines: Iterable[Line]) -> None:
         try:
             if self._json:
                 self.writer.write({self._json: _LINES.encoded(lines)}, _LINES)
             if self._markdown:
-                text = document.markdown(parts).encode(errors="replace")
+                text = for_thread(answer).encode(errors="replace")
                 self.writer.write({self._markdown: _ANSWER.signed(text)}, _ANSWER)
         finally:
-            say(document.terminal(parts))
+            say(for_terminal(answer, verbose=self.verbose))

@@ -152,6 +152,7 @@ class Comparison:
             found.diagnosis = replace(
                 found.diagnosis, tensor=None, operator=None, flaws=[], saturation_excused=True
             )
+        found.diagnosis.lost = [lost.what for lost in self.closeness.lost[:2]]
         self.record.diagnosis = found.diagnosis
         self.record.remarks += found.remarks
         return found
@@ -184,7 +185,7 @@ class Comparison:
         """Raise what the judge found, unless the reference is too random to tell."""
         self.refuse_if_random(max(min(self.closeness.error, RUINED), 1e-6))
         flaw = found.diagnosis.flaws[0]
-        said = [f"{flaw.name}.", *(f"{lost.what}." for lost in self.closeness.lost[:2])]
+        said = [f"{flaw.name}.", *(f"{lost}." for lost in found.diagnosis.lost)]
         with stage(Stage.COMPARE):
             raise Mismatch(" ".join([*said, flaw.evidence]).strip(), flaw.name, by_judge=True)
 

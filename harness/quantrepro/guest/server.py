@@ -3,6 +3,8 @@
 It reads one folder per line, as JSON. It writes a line when it is ready, and for each job one when
 it has started and one when it and all its descendants are gone. When its input closes, as it does
 however the host dies, it kills them all.
+
+It never opens a session itself, so no worker inherits one.
 """
 
 from __future__ import annotations

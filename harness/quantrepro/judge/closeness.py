@@ -19,7 +19,7 @@ from quantrepro.judge.comparison import (
     output_error,
     relative_error,
 )
-from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.judge.figures import LABELS_THAT_AGREE, RELATIVE_ERROR, TOP_CLASSES_THAT_AGREE
 from quantrepro.judge.scores import Scores, as_scores
 from quantrepro.judge.signal import FEWEST_IN_A_PART, loss, lost_part
 from quantrepro.judge.spectra import are_waveforms, spectral_error
@@ -27,7 +27,6 @@ from quantrepro.judge.spectra import are_waveforms, spectral_error
 WITHOUT_OFFSET = "relative error without the offset"
 _AT_PADDING = "relative error at padded positions"
 _OF_THE_SPECTRUM = "relative error of the spectrum"
-_LABELS, _TOP_CLASSES = "labels that agree", "top classes that agree"
 
 RUINED = 0.5
 """A relative error far above a deep model's at 8 bits, and below that of unrelated outputs."""
@@ -123,7 +122,7 @@ def _measure(
             _note(found, _AT_PADDING, relative_error(*padded), max)
     if labels:
         same, count = agreement(got, wanted, kind.chosen), flattened(wanted).size
-        _note(found, _LABELS, same, min)
+        _note(found, LABELS_THAT_AGREE, same, min)
         found.severity = max(found.severity, 1 - same)
         if _too_few(same, count):
             lose(f"Only {same:.0%} of the labels in {name} agree")
@@ -165,7 +164,7 @@ def _measure_scores(found: Closeness, kind: OutputKind, scores: Scores, error: f
     drowned = error <= RUINED < scores.error and scores.same_top < _FEWEST_AGREEING
     drowned &= not (kind.probabilities and certain)
     if certain or kind.linear or kind.probabilities or drowned:
-        _note(found, _TOP_CLASSES, scores.same_top, min)
+        _note(found, TOP_CLASSES_THAT_AGREE, scores.same_top, min)
     if drowned or ((certain or kind.linear) and scores.error > 2 * error):
         _note(found, WITHOUT_OFFSET, scores.error, max)
     top = f"top class in `{kind.name}` agrees for only {scores.same_top:.0%} of the rows"

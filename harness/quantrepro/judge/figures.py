@@ -1,6 +1,7 @@
 """The names of the figures that a trial measures, as results store them, and their thresholds."""
 
 RELATIVE_ERROR = "relative error"
+LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE = "labels that agree", "top classes that agree"
 DIFFERENCE = "difference from baseline"
 QUANTIZED_SHARE = "share of weights quantized"
 SIZE_RATIO = "size ratio"

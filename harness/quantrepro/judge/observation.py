@@ -14,7 +14,12 @@ _TIMED_OUT = re.compile(r"Timeout \((\d+):(\d\d):([\d.]+)\)!\nThread ")
 
 
 class Stage(str, Enum):
-    """What a job is doing. Setting up and comparing are done by our own code."""
+    """What a job is doing. Setting up and comparing are done by our own code.
+
+    A failure in set-up or build is an `error`, and so is one in compare unless it is a `Mismatch`.
+    One in the scenario or in the release's stages may be a symptom, except in the reference run,
+    which is the control. One in the user's check is their slip, unless it is an `AssertionError`.
+    """
 
     SET_UP = "set-up"
     IMPORT = "import"
@@ -140,6 +145,8 @@ class Diagnosis:
     judged: int = 0
     """How many quantized nodes were compared with the float model's."""
     not_judged: list[NotJudged] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    """What the outputs have lost, each as the start of a sentence."""
     saturation_excused: bool = False
     """Whether sums saturate on this CPU, and that was let pass since another symptom was sought."""
 

@@ -5,6 +5,7 @@ In any text, backticks make code, and nothing else is markup.
 
 import html
 import re
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -64,9 +65,9 @@ class Folded(NamedTuple):
 Part = Heading | Paragraph | Bullets | Table | Verbatim | Folded
 
 
-def code(text: str, width: int = 200) -> str:
-    """Return a user's text as code within a part's text."""
-    return f"`{one_line(text, width).replace('`', chr(39))}`"
+def code(text: str, width: int | None = 200) -> str:
+    """Return a user's text as code within a part's text. A name gets no `width`."""
+    return f"`{one_line(text, width or sys.maxsize).replace('`', chr(39))}`"
 
 
 def markdown(parts: Iterable[Part]) -> str:

@@ -1,21 +1,19 @@
 """The sentences that open the answer where a script asks for a part of ORT that is not there."""
 
-from collections.abc import Iterator
-
 from quantrepro.known.advice import Step, upgrade_to, what_to_do
-from quantrepro.reports.document import Part, code
-from quantrepro.triage.answer_opening import opening
+from quantrepro.reports.document import code
+from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_changes import ApiChange
 from quantrepro.triage.trial import TriageTrial
 
 
-def api_answer(change: ApiChange, trial: TriageTrial) -> Iterator[Part]:
+def api_answer(change: ApiChange, trial: TriageTrial) -> Answer:
     """`trial` is the one that asked for it."""
     what, step = _told(change, trial)
     # Where the plain change is not known to be enough, a case knows the whole new call.
     if trial.known and not (change.mended and change.mended.passed):
         step = what_to_do(trial.known[0], change.column) or step
-    return opening(what, step=step)
+    return Answer([what], step)
 
 
 def _told(change: ApiChange, trial: TriageTrial) -> tuple[str, Step | None]:

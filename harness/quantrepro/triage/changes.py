@@ -1,10 +1,12 @@
 """The changes of recipe that are worth a trial: the usual ones, or those that a cause calls for."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from quantrepro.core.text import counted
 from quantrepro.guest.drift import ENUMS
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
@@ -21,6 +23,8 @@ _CAREFUL: Options = {"weight_type": "QInt8", "per_channel": True, "reduce_range"
 """Accurate, and the same on every CPU."""
 _FLOAT = 1
 """The value of `onnx.TensorProto.FLOAT`."""
+_LONGEST_LIST = 60
+"""In characters. The code that follows a remedy has the names of a longer list."""
 _OPSETS = (13, 19, 21)
 """Those that brought per-channel scales, float16, and 4-bit and 16-bit types."""
 
@@ -29,6 +33,12 @@ class Change(NamedTuple):
     text: str
     """As the reporter would write it."""
     recipe: Recipe
+    in_brief: str = ""
+    """The same with long lists counted, if it has one."""
+
+    def then(self, further: "Change") -> "Change":
+        briefs = (each.in_brief or each.text for each in (self, further))
+        return Change(f"{self.text}, {further.text}", further.recipe, ", ".join(briefs))
 
 
 def usual_changes(recipe: Recipe, operators: frozenset[str]) -> Iterator[Change]:
@@ -135,7 +145,8 @@ def _pre_processing(recipe: Recipe) -> Iterator[Change]:
 
 def _with(recipe: Recipe, options: Options) -> Iterator[Change]:
     if not options.items() <= recipe.options.items():
-        yield Change(_spelt(options), replace(recipe, options={**recipe.options, **options}))
+        changed = replace(recipe, options={**recipe.options, **options})
+        yield Change(_spelt(options), changed, _spelt(options, _LONGEST_LIST))
 
 
 def _instead(recipe: Recipe, mode: str, kept: Options, added: Options) -> Change:
@@ -143,8 +154,10 @@ def _instead(recipe: Recipe, mode: str, kept: Options, added: Options) -> Change
     return Change(f"{other.transform.function}(..., {_spelt(added)}) instead", other)
 
 
-def _spelt(options: Options) -> str:
-    return ", ".join(
-        f"{key}={ENUMS[key]}.{value}" if key in ENUMS else f"{key}={value}"
-        for key, value in options.items()
-    )
+def _spelt(options: Options, longest_list: float = math.inf) -> str:
+    def value_of(key: str, value: object) -> str:
+        if isinstance(value, list) and len(str(value)) > longest_list:
+            return f"[{counted(len(value), 'name')}]"
+        return f"{ENUMS[key]}.{value}" if key in ENUMS else str(value)
+
+    return ", ".join(f"{key}={value_of(key, value)}" for key, value in options.items())

@@ -23,6 +23,7 @@ from quantrepro.stacks.wheels import this_platform
 from quantrepro.triage.dependencies import is_ort
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.result import Triage
+from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.model_input import ModelInput
 
 _ITSELF = "itself with the optimizer off"
@@ -39,14 +40,16 @@ def against_itself(found: Triage) -> str:
     return f" against {_ITSELF}" if alone else ""
 
 
+def quoted(trial: TriageTrial, width: int) -> str:
+    """Return how a trial ended. Only what is not in our own words is shown as code."""
+    return trial.own_words or code(trial.gist, width)
+
+
 def on_release(found: Triage, verdicts: Verdicts, column: Column) -> str:
-    trial, failure = verdicts.trials[column], verdicts.failure_on(column)
-    if failure:
-        named = trial.wrong_numbers and trial.seen.failure and trial.seen.failure.wrong_numbers
-        judged = named in [flaw.name for flaw in trial.seen.diagnosis.flaws]
-        return (
-            f"{verdicts.on(column)}, {failure.label}: {named if judged else code(trial.gist, 120)}"
-        )
+    trial = verdicts.trials[column]
+    if failure := verdicts.failure_on(column):
+        which = f" (failure {failure.label})" if verdicts.failures[1:] else ""
+        return f"{verdicts.on(column)}{which}: {quoted(trial, 120)}"
     if trial.passed:
         error, size = trial.error, trial.seen.measured.get(SIZE_RATIO)
         against = against_itself(found)
@@ -81,14 +84,10 @@ def exit_status(found: Triage) -> int:
 def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     """Whether it reproduces, where, and whether it is fixed."""
     if found.unprepared:
-        [column], quantizer = verdicts.trials, found.request.shipping.quantize_on
-        lacks = "outputs to compare with"
-        if quantizer and SIZE_RATIO not in verdicts.trials[column].seen.measured:
-            lacks = "quantized model"
-        yield f"{column} gave no {lacks}, so no other release was tried."
         return
     for symptom in verdicts.symptoms:
-        shows = f"{symptom.label} shows on {where(verdicts, symptom.columns)}."
+        subject = f"Failure {symptom.label}" if verdicts.failures[1:] else "It"
+        shows = f"{subject} shows on {where(verdicts, symptom.columns)}."
         yield f"{shows} {fate(found, verdicts, symptom)}"
     if freed := found.without_pins:
         usual = listed([f"{pin.package} {pin.usual}" for pin in freed.pins])
@@ -99,6 +98,20 @@ def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     elif not (verdicts.passes or found.api_change or found.due_to_pins or verdicts.failures[1:]):
         [only] = verdicts.symptoms
         yield from [_never_passes(found, only)] if only.trials[1:] and not only.known else []
+
+
+def gaps(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+    """The releases that were asked for, and of which nothing is known."""
+    if found.unprepared:
+        [column], quantizer = verdicts.trials, found.request.shipping.quantize_on
+        lacks = "outputs to compare with"
+        if quantizer and SIZE_RATIO not in verdicts.trials[column].figures:
+            lacks = "quantized model"
+        yield f"{column} gave no {lacks}, so no other release was tried."
+        return
+    if found.interrupted:
+        count = sum(not trial.no_wheel for trial in found.trials)
+        yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
     if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
         yield f"Nothing ran on {where(verdicts, unrun)}, for want of wheels for {this_platform()}."
     if errors := verdicts.columns_with(Verdict.ERROR):
@@ -122,8 +135,6 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     elif verdicts.passes:
         yield "`clean` means that it used ORT and exited with 0: it rests on its own checks."
     yield from _input_notes(found)
-    if found.interrupted:
-        yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
     for package in map(package_of, found.request.options.without):
         if kept := [trial.column for trial in found.trials if package in trial.packages]:
             yield f"{package} stayed on {where(verdicts, kept)}: a package needs it."
@@ -146,8 +157,8 @@ def _method(found: Triage, given: ModelInput) -> Iterator[str]:
         control = f"its outputs on {shipping.baseline.column}"
         rules = rules or ["they differ by more than rounding explains"]
     wrong = " or ".join(rules) or (
-        "a node errs far more than honest rounding would, or a part of the model loses its signal. "
-        "Ordinary loss is `clean`, and may still matter to you (`--check`)"
+        "a node has far more than its expected quantization error, or a part of the model loses "
+        "its signal. Ordinary loss is `clean`, and may still matter to you (`--check`)"
     )
     yield f"The quantized model is compared with {control}. Numbers are wrong if {wrong}."
     if not given.has_float_model:
@@ -240,7 +251,7 @@ def nothing_seen(found: Triage, verdicts: Verdicts) -> str:
 
 def fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
     if lack := symptom.trials[-1].seen.too_new:
-        return f"The file is too new: {lack.replace('this release', symptom.columns[-1], 1)}."
+        return f"The file is too new for {symptom.columns[-1]}: {lack}."
     if any(not blame.stable for blame in found.blames):
         return "The outcome varies between runs, so nothing is said of a fix."
     outcomes = dict.fromkeys(verdicts.columns_with(Verdict.CLEAN), Verdict.CLEAN)
@@ -249,7 +260,7 @@ def fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
         return ""
     if not fix.later:
         is_bug = not (found.api_change or any(not one.module.case.bug for one in symptom.known))
-        return "It is not fixed." if is_bug and (verdicts.passes or symptom.known) else ""
+        return "No release has a fix yet." if is_bug and (verdicts.passes or symptom.known) else ""
     known = symptom.likeliest(verdicts.example(symptom))[:1]
     fixes = (one.fix for one in known if not one.outlived_on(symptom.columns))
     recorded = next(filter(None, fixes), None)

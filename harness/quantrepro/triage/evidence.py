@@ -1,4 +1,4 @@
-"""The answer for a script or a model, in words. Nothing is said that was not measured."""
+"""The evidence behind the answer for a script or a model. It says only what was measured."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,7 +12,6 @@ from quantrepro.judge.flaws import (
 from quantrepro.known.symptoms import Known
 from quantrepro.reports.document import (
     Bullets,
-    Folded,
     Heading,
     Paragraph,
     Part,
@@ -22,16 +21,17 @@ from quantrepro.reports.document import (
 )
 from quantrepro.stacks.declared import releases
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
-from quantrepro.triage.conclusions import caveats, on_release, status, where
+from quantrepro.triage.conclusions import caveats, gaps, on_release, status, where
 from quantrepro.triage.failures import DistinctFailure, Verdicts
+from quantrepro.triage.flaw_words import describe
 from quantrepro.triage.numbers import (
     figures_and_remarks,
     flaws_of,
     headlines,
     main_figures,
     remedies_of,
+    what_was_looked_at,
 )
-from quantrepro.triage.plain_answer import plain_answer
 from quantrepro.triage.printed import printed_lines, script_output
 from quantrepro.triage.recognition import known_cases, telling_apart
 from quantrepro.triage.result import Triage
@@ -45,13 +45,7 @@ _EFFECTS = {
 }
 
 
-def answer(found: Triage, command: str) -> Iterator[Part]:
-    """`command` is the one that gives this answer again."""
-    yield from plain_answer(found)
-    yield Folded("The evidence", list(_evidence(found, command)))
-
-
-def _evidence(found: Triage, command: str) -> Iterator[Part]:
+def evidence(found: Triage) -> Iterator[Part]:
     verdicts = found.verdicts
     if main := verdicts.main_symptom:
         example = verdicts.example(main)
@@ -77,7 +71,6 @@ def _evidence(found: Triage, command: str) -> Iterator[Part]:
     yield from known_cases(known, verdicts.reported)
     yield Heading("How this was measured")
     yield Bullets(list(caveats(found, verdicts)))
-    yield Verbatim(command)
 
 
 def _summary(found: Triage, verdicts: Verdicts) -> Iterator[str]:
@@ -89,6 +82,8 @@ def _summary(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         named = f" ({', '.join(filter(None, role))})" if any(role) else ""
         yield f"{column}{named}: {on_release(found, verdicts, column)}"
     yield from status(found, verdicts)
+    yield from gaps(found, verdicts)
+    yield from what_was_looked_at(verdicts)
     yield from headlines(found, verdicts)
 
 
@@ -111,7 +106,9 @@ def _detail(verdicts: Verdicts, group: Sequence[TriageTrial]) -> str:
         return group[-1].seen.inconclusive or ""
     if failure := verdicts.failure_on(group[0].column):
         what = "wrong numbers" if group[0].wrong_numbers else code(group[-1].gist, 70)
-        return ", ".join(filter(None, [f"{failure.label}: {what}", figures]))
+        return ", ".join(
+            filter(None, [f"{failure.label}: {what}" if verdicts.failures[1:] else what, figures])
+        )
     return (
         figures
         if group[0].passed
@@ -122,17 +119,20 @@ def _detail(verdicts: Verdicts, group: Sequence[TriageTrial]) -> str:
 def _failure(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
     example = verdicts.example(failure)
     role = "Symptom" if failure.is_symptom else "Other failure" if verdicts.symptoms else "Failure"
-    yield Heading(f"{role} {failure.label}, on {where(verdicts, failure.columns)}")
-    raised, flaws = example.seen.failure, example.seen.diagnosis.flaws
-    if example.wrong_numbers and flaws and example.detail.startswith(flaws[0].name):
-        yield Paragraph(example.detail[0].upper() + example.detail[1:])
+    label = f" {failure.label}" if verdicts.failures[1:] else ""
+    yield Heading(f"{role}{label}, on {where(verdicts, failure.columns)}")
+    raised = example.failure
+    if example.judged_wrong:
+        what, lost = describe(example.flaws[0]), example.seen.diagnosis.lost
+        sentences = ". ".join([what[0].upper() + what[1:], *lost])
+        yield Paragraph(f"{sentences}. {example.flaws[0].evidence}")
     else:
         yield Verbatim("\n".join(example.detail[:1500].splitlines()[:12]))
     said = list(_known(verdicts, failure))
     if example.wrong_numbers:
         yield from flaws_of(example)
         tensor = example.seen.diagnosis.diverges
-        said += [f"The first tensor to diverge is {code(tensor)}."] if tensor else []
+        said += [f"The first tensor to diverge is {code(tensor, width=None)}."] if tensor else []
     else:
         said = said or ["No case names it."]
         evidence = raised.traceback if raised and example.matched is None else example.seen.stderr
@@ -211,7 +211,6 @@ def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
 
 def _needs_optimizer(trial: TriageTrial) -> bool:
     """Whether a quantized model's symptom is one that it lacks with graph optimization off."""
-    named = trial.seen.failure and trial.seen.failure.wrong_numbers
-    judged = [flaw.name for flaw in trial.seen.diagnosis.flaws[:1]]
+    named = trial.failure and trial.failure.wrong_numbers
     ran = trial.seen.reference_shapes and trial.matched is None
-    return bool(ran) and named in (None, AGAINST_UNOPTIMIZED, *judged)
+    return bool(ran) and (trial.judged_wrong or named in (None, AGAINST_UNOPTIMIZED))

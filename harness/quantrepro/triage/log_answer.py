@@ -13,7 +13,7 @@ from quantrepro.known.text_answer import (
     text_answer,
 )
 from quantrepro.reports.document import Bullets, Folded, Heading, Paragraph, Part, Verbatim, code
-from quantrepro.triage.answer_opening import opening
+from quantrepro.triage.answer import Answer
 from quantrepro.triage.recognition import known_cases
 
 _CONFIRM = "One symptom can have several causes: to be sure, triage the reporter's script or model."
@@ -21,17 +21,16 @@ _ROOM = 1500
 """The characters that a list of causes may take, so that the answer fits one screen."""
 
 
-def log_answer(report: TextReport) -> Iterator[Part]:
+def log_answer(report: TextReport) -> Answer:
     answer = text_answer(report)
-    yield from opening(*answer.sentences, step=answer.step, language=answer.language)
     items = [_item(cause) for cause in answer.causes]
     shown = _fitting(items, _ROOM // 2 if answer.step else _ROOM)
-    if items:
-        yield from [Paragraph(ALSO_SHOWN)] if answer.step else []
-        yield Bullets(items[:shown])
+    causes: list[Part] = [Paragraph(ALSO_SHOWN)] if items and answer.step else []
+    causes += [Bullets(items[:shown])] if items else []
     if rest := answer.causes[shown:]:
-        yield Paragraph(f"Less likely: {', '.join(code(cause.case) for cause in rest)}.")
-    yield Folded("The evidence", [*_more_on(answer.causes, items[shown:]), *_evidence(report)])
+        causes.append(Paragraph(f"Less likely: {', '.join(code(cause.case) for cause in rest)}."))
+    evidence = [*_more_on(answer.causes, items[shown:]), *_evidence(report)]
+    return Answer(answer.sentences, answer.step, answer.language, causes, evidence=evidence)
 
 
 def _item(cause: Cause) -> str:

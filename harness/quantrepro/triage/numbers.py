@@ -19,17 +19,18 @@ from quantrepro.judge.figures import (
 )
 from quantrepro.judge.flaws import (
     Cause,
-    Flaw,
 )
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.triage.conclusions import against_itself, where
 from quantrepro.triage.failures import Verdicts
+from quantrepro.triage.flaw_words import explain
 from quantrepro.triage.remedies import Remedies
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 
 _IN_THE_SPANS = (RELATIVE_ERROR, SIZE_RATIO)
 _MOST_PASTED = 3
+CALIBRATE_ON_MORE = "Calibrate on more data, and on data like that which the model will meet."
 
 
 def figure_range(trials: Sequence[TriageTrial], figure: str, digits: int = 2) -> str:
@@ -46,7 +47,6 @@ def main_figures(trials: Sequence[TriageTrial]) -> str:
 def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     """What belongs in the summary, whatever the verdicts are."""
     trials = list(verdicts.trials.values())
-    yield from _what_was_looked_at(verdicts)
     others = [t for t in trials if DIFFERENCE in t.seen.measured and t.column != found.baseline]
     differing = [trial for trial in others if trial.seen.measured[DIFFERENCE] > 1e-6]
     span = where(verdicts, [trial.column for trial in differing or others])
@@ -66,7 +66,7 @@ def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         yield _saving(found, code(save.name))
 
 
-def _what_was_looked_at(verdicts: Verdicts) -> Iterator[str]:
+def what_was_looked_at(verdicts: Verdicts) -> Iterator[str]:
     """Yield how much was quantized and judged, on the reported or the newest release."""
     measured = [t for t in verdicts.trials.values() if QUANTIZED_SHARE in t.seen.measured]
     judged = [t for t in verdicts.trials.values() if t.seen.diagnosis.judged]
@@ -92,21 +92,28 @@ def _not_judged(trial: TriageTrial) -> Iterator[str]:
     nodes: dict[str, list[str]] = {}
     for each in trial.seen.diagnosis.not_judged:
         if each.reason != Unjudged.ALONE:
-            nodes.setdefault(each.reason, []).append(f"{code(each.node, 80)} ({each.operator})")
+            nodes.setdefault(each.reason, []).append(
+                f"{code(each.node, width=None)} ({each.operator})"
+            )
     return (f"Not judged, since {reason}: {listed(names)}." for reason, names in nodes.items())
+
+
+def remarks_on(trial: TriageTrial) -> list[str]:
+    overruled = trial.flaws[:1] if trial.passed else []
+    said = [f"It passes as you asked, though {explain(flaw)}" for flaw in overruled]
+    return list(dict.fromkeys([*said, *_not_judged(trial), *trial.seen.remarks]))
 
 
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
     """What the judge found besides what the symptom's own message says."""
-    flaws, failure = trial.seen.diagnosis.flaws, trial.seen.failure
-    named = bool(flaws and failure and failure.wrong_numbers == flaws[0].name)
+    flaws = trial.flaws
     for number, flaw in enumerate(flaws[:4]):
-        if number or not named:
+        if number or not trial.judged_wrong:
             yield Paragraph(
-                f"{'There is also' if number else 'The likely cause is'} this: {_told(flaw)}"
+                f"{'There is also' if number else 'The likely cause is'} this: {explain(flaw)}"
             )
     if flaws and flaws[0].cause == Cause.OUT_OF_RANGE:
-        yield Paragraph("Calibrate on more data, and on data like that which the model will meet.")
+        yield Paragraph(CALIBRATE_ON_MORE)
 
 
 def figures_and_remarks(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
@@ -132,9 +139,7 @@ def figures_and_remarks(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
         yield Table(heading, [[where(verdicts, columns), *row] for row, columns in rows.items()])
     remarks: dict[str, list[Column]] = {}
     for trial in trials:
-        overruled = trial.seen.diagnosis.flaws[:1] if trial.passed else []
-        said = [f"It passes as you asked, though the judge finds {_told(f)}" for f in overruled]
-        for remark in dict.fromkeys([*trial.seen.remarks, *_not_judged(trial), *said]):
+        for remark in remarks_on(trial):
             remarks.setdefault(remark, []).append(trial.column)
     if remarks:
         yield Heading("Remarks")
@@ -154,14 +159,18 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
         timed = [TIME_RATIO] if TIME_RATIO in remedies.worked[0].figures else []
         names = [RELATIVE_ERROR, SIZE_RATIO, *timed]
         rows = [
-            [*(f"{cure.figures.get(name, math.nan):.2g}" for name in names), code(cure.change, 200)]
+            [
+                *(f"{cure.figures.get(name, math.nan):.2g}" for name in names),
+                code(cure.in_brief, width=None),
+            ]
             for cure in remedies.worked
         ]
         yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
         if saturating := [cure for cure in remedies.worked if cure.saturates]:
             yield Paragraph(f"This goes for {len(saturating)} of them: {SATURATES_TOO}")
-    for cure in remedies.worked[:_MOST_PASTED]:
-        yield Paragraph(f"For {code(cure.change, 200)}:")
+    others = [cure for cure in remedies.worked if cure is not remedies.recommended]
+    for cure in others[: _MOST_PASTED - 1]:
+        yield Paragraph(f"For {code(cure.in_brief, width=None)}:")
         yield Verbatim(cure.python.strip(), language="python")
 
 
@@ -170,10 +179,6 @@ def _figure(measured: Mapping[str, float], name: str) -> str:
         low, high = measured[LOW_TIME_RATIO], measured[HIGH_TIME_RATIO]
         return f"{measured[name]:.3g} (half of the turns within {low:.3g} to {high:.3g})"
     return f"{measured[name]:.4g}" if name in measured else ""
-
-
-def _told(flaw: Flaw) -> str:
-    return f"{flaw.name}. {flaw.evidence}".strip()
 
 
 def _saving(found: Triage, file: str) -> str:

@@ -36,6 +36,7 @@ _AT_ONCE, _AT_ONCE_IF_LARGE, _LARGE = 3, 2, 32 * 2**20
 @dataclass(frozen=True)
 class Cure:
     change: str
+    in_brief: str
     recipe: Recipe
     figures: dict[str, float]
     error: float
@@ -165,14 +166,9 @@ class _Attempts:
     def _note(self, change: Change, trial: TriageTrial) -> None:
         self.made.append((change, trial))
         if trial.passed and trial.error is not None and trial.error <= self.limit:
-            self.worked.append(
-                Cure(
-                    *change,
-                    dict(trial.seen.measured),
-                    trial.error,
-                    trial.seen.diagnosis.saturation_excused,
-                )
-            )
+            texts = change.text, change.in_brief or change.text
+            figures, saturates = dict(trial.figures), trial.seen.diagnosis.saturation_excused
+            self.worked.append(Cure(*texts, change.recipe, figures, trial.error, saturates))
 
 
 def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterator[Change]:
@@ -187,7 +183,7 @@ def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterato
             if flaws and [flaws[0].name] != first:
                 further = changes_for(change.recipe, flaws, operators)[:2]
                 same = [each for each in further if each.recipe.mode == change.recipe.mode]
-                yield from (Change(f"{change.text}, {each.text}", each.recipe) for each in same)
+                yield from map(change.then, same)
                 return
 
 

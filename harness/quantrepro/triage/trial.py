@@ -13,6 +13,7 @@ from quantrepro.judge.flaws import (
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Judgement, Verdict, judge
 from quantrepro.known.symptoms import Known
+from quantrepro.triage.flaw_words import describe
 from quantrepro.trials.outcome import Outcome
 from quantrepro.trials.sameness import same_failure
 
@@ -77,11 +78,23 @@ class TriageTrial(Outcome):
     @property
     def gist(self) -> str:
         """The detail, without the boilerplate that would fill a short line."""
-        return _BOILERPLATE.sub("", self.detail)
+        return self.own_words or _BOILERPLATE.sub("", self.detail)
+
+    @property
+    def own_words(self) -> str | None:
+        """How it failed, where that is our own finding and no error of the release's."""
+        if self.failure and self.seen.quantized_nothing and self.matched is None:
+            return self.failure.message
+        return describe(self.flaws[0]) if self.judged_wrong else None
 
     @property
     def wrong_numbers(self) -> bool:
         return self.matched is None and bool(self.seen.failure and self.seen.failure.wrong_numbers)
+
+    @property
+    def judged_wrong(self) -> bool:
+        """Whether it failed of its first flaw, and not of a tolerance, a baseline or a check."""
+        return self.matched is None and bool(self.failure and self.failure.by_judge)
 
     @property
     def saturates(self) -> bool:

@@ -1,17 +1,22 @@
-"""The three plain sentences that open the answer for a script or a model."""
+"""The answer for a script or a model: what is wrong, how much it matters, and what to do."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from quantrepro.core.columns import Column, in_order
-from quantrepro.core.text import first_sentence, lowered
+from quantrepro.core.text import lowered
 from quantrepro.inputs.script import Script
+from quantrepro.judge.figures import LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE
 from quantrepro.judge.observation import Stage
 from quantrepro.known.advice import Step, upgrade_for, what_is_wrong, what_to_do
-from quantrepro.reports.document import Part, code
-from quantrepro.triage.answer_opening import opening
+from quantrepro.reports.document import code
+from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_answer import api_answer
-from quantrepro.triage.conclusions import fate, nothing_seen, where
+from quantrepro.triage.conclusions import against_itself, fate, nothing_seen, quoted, where
+from quantrepro.triage.evidence import evidence
 from quantrepro.triage.failures import DistinctFailure, Verdicts
+from quantrepro.triage.flaw_words import describe
+from quantrepro.triage.notes import notes
 from quantrepro.triage.numbers import quantized_share
 from quantrepro.triage.pins_answer import pins_answer
 from quantrepro.triage.printed import Swallowed, swallowed_errors
@@ -25,30 +30,37 @@ _STAGES = {
 }
 
 
-def plain_answer(found: Triage) -> Iterator[Part]:
+def trial_answer(found: Triage) -> Answer:
+    return replace(_opening(found), notes=list(notes(found)), evidence=list(evidence(found)))
+
+
+def _opening(found: Triage) -> Answer:
     verdicts = found.verdicts
     main, change = verdicts.main_symptom, found.api_change
     if found.without_pins and found.due_to_pins:
-        yield from pins_answer(found.without_pins)
-    elif change and (not main or change.column in main.columns):
-        yield from api_answer(change, verdicts.trials[change.column])
-    elif main:
+        return pins_answer(found.without_pins)
+    if change and (not main or change.column in main.columns):
+        return api_answer(change, verdicts.trials[change.column])
+    if main:
         example = verdicts.example(main)
-        what, shows = _what(found, main, example), _where(found, verdicts, main)
-        yield from opening(what, shows, step=_step(found, verdicts, main))
-    elif found.staged and (swallowed := swallowed_errors(found)):
-        yield from _swallowed(verdicts, swallowed)
-    elif verdicts.passes:
-        yield from opening(*_passes(found, verdicts), step=_measured_remedy(found))
-    else:
-        last = verdicts.trials[verdicts.reported or list(verdicts.trials)[-1]]
-        why = f"On {last.column} it ends with {code(last.gist, 300)}." * bool(last.seen.trouble)
-        if last.seen.inconclusive and not why:
-            why = f"On {last.column}, {lowered(first_sentence(last.gist))}."
-        yield from opening(nothing_seen(found, verdicts), why)
+        said = [
+            _what(found, main, example),
+            *_how_much(found, example),
+            _where(found, verdicts, main),
+        ]
+        return Answer(said, _step(found, verdicts, main))
+    if found.staged and (swallowed := swallowed_errors(found)):
+        return _swallowed(verdicts, swallowed)
+    if verdicts.passes:
+        return Answer(list(_passes(found, verdicts)), _measured_remedy(found))
+    last = verdicts.trials[verdicts.reported or list(verdicts.trials)[-1]]
+    why = f"On {last.column} it ends with {code(last.gist, 600)}." * bool(last.seen.trouble)
+    if last.own_words or (last.seen.inconclusive and not why):
+        why = f"On {last.column}, {last.gist.removesuffix('.')}."
+    return Answer([nothing_seen(found, verdicts), why])
 
 
-def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Iterator[Part]:
+def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Answer:
     column = verdicts.reported if verdicts.reported in errors else list(errors)[-1]
     assert column
     line, known = errors[column]
@@ -58,7 +70,7 @@ def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Iterator[
     )
     step = known and what_to_do(known, column)
     again = Step("Let it raise the error, or name that with `--match`, to have it followed.")
-    yield from opening(said, what_is_wrong(known) if known else "", step=step or again)
+    return Answer([said, what_is_wrong(known) if known else ""], step or again)
 
 
 def _spans(verdicts: Verdicts, columns: list[Column]) -> str:
@@ -66,10 +78,12 @@ def _spans(verdicts: Verdicts, columns: list[Column]) -> str:
 
 
 def _what(found: Triage, symptom: DistinctFailure, example: TriageTrial) -> str:
+    flaw = describe(example.flaws[0]) if example.wrong_numbers and example.flaws else None
     if known := symptom.likeliest(example):
-        return what_is_wrong(known[0], sure=all(k.module is known[0].module for k in known))
-    if example.wrong_numbers and (flaws := example.seen.diagnosis.flaws):
-        return f"The quantized model's numbers are wrong, since {_flaw(flaws[0].name)}."
+        said = what_is_wrong(known[0], sure=all(k.module is known[0].module for k in known))
+        return f"{said} Here, {flaw}." if flaw else said
+    if flaw:
+        return f"The quantized model's numbers are wrong, since {flaw}."
     subject = _STAGES.get(example.seen.stage, "The model") if found.request.recipe else "The script"
     verb = "prints" if example.matched is not None and not example.seen.trouble else "fails with"
     said = f"{subject} {verb} {code(example.gist, 240)}"
@@ -79,8 +93,20 @@ def _what(found: Triage, symptom: DistinctFailure, example: TriageTrial) -> str:
     return f"{said}, which is not a known bug."
 
 
-def _flaw(summary: str) -> str:
-    return f"there is {summary}" if summary.startswith("a collapse") else summary
+def _how_much(found: Triage, trial: TriageTrial) -> Iterator[str]:
+    """A small error can hide a lost output, so what is lost comes first."""
+    if not trial.wrong_numbers:
+        return
+    if trial.flaws and not trial.judged_wrong:
+        yield f"It was found out since {lowered(trial.detail)}."
+    elif lost := trial.seen.diagnosis.lost:
+        yield f"{lost[0]}."
+    elif trial.error is not None:
+        agreeing = (
+            name for name in (LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE) if name in trial.figures
+        )
+        shares = "".join(f", and the {name} are {trial.figures[name]:.0%}" for name in agreeing)
+        yield f"The relative error{against_itself(found)} is {trial.error:.2g}{shares}."
 
 
 def _where(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
@@ -92,7 +118,7 @@ def _where(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
     others = [failure for failure in verdicts.failures if failure is not symptom]
     if others:
         columns = in_order(column for other in others for column in other.columns)
-        gist = code(verdicts.example(others[0]).gist, 160)
+        gist = quoted(verdicts.example(others[0]), 160)
         error = "other errors" if others[1:] else f"another error, {gist}"
         said.append(f"{_spans(verdicts, columns)} stop{'s' * (not columns[1:])} with {error}")
     return f"{'; '.join(said)}."
@@ -114,6 +140,8 @@ def _step(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> Step:
         return Step(f"It passes after `pip install onnxruntime=={passing[-1]}`.")
     if found.request.recipe:
         tried = "No remedy that was tried works" if found.remedies else "No remedy was tried"
+        if known and what_to_do(known[0], example.column):
+            return Step(f"{tried}; the evidence lists what worked for the case's own models.")
         return Step(f"{tried}; `quantrepro reduce` shrinks the model for a report.")
     return Step("To have remedies tried, give `quantrepro triage` the model itself.")
 
@@ -124,7 +152,10 @@ def _measured_remedy(found: Triage) -> Step | None:
         return None
     aim = f"makes it {found.remedies.aim}" if found.remedies.aim else "worked"
     figure = f"with a relative error of {cure.error:.2g}"
-    return Step(f"On {found.remedies.column}, {code(cure.change)} {aim}, {figure}:", cure.python)
+    return Step(
+        f"On {found.remedies.column}, {code(cure.in_brief, width=None)} {aim}, {figure}:",
+        cure.python,
+    )
 
 
 def _passes(found: Triage, verdicts: Verdicts) -> Iterator[str]:
@@ -150,4 +181,4 @@ def _passes(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     if reported and not reported.passed:
         yield f"On your {reported.column} it did not get that far: {code(reported.gist, 200)}."
     elif rest := [column for column, trial in verdicts.trials.items() if not trial.passed]:
-        yield f"It fails or cannot run on {_spans(verdicts, rest)}, as told below."
+        yield f"It fails or cannot run on {_spans(verdicts, rest)}."
