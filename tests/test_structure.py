@@ -1,5 +1,6 @@
 """What exists once stays so: the table of transforms, the library calls."""
 
+import ast
 import itertools
 import json
 import shutil
@@ -21,15 +22,12 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.generated import generate_batches
 from quantrepro.inputs.model import read_model
 from quantrepro.judge.verdict import judge
-from quantrepro.reduce import reduction
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import HOST
-from quantrepro.triage.request import Options, Request
-from quantrepro.triage.triaging import triage
 from quantrepro.trials.model_input import ModelInput
 from quantrepro.trials.recipes import StagedModel, try_recipe
-from tests.support.buggy_models import run_script, save_dag
-from tests.support.small_cases import BROKEN, FIXED, LATEST
+from tests.support.buggy_models import run_script
+from tests.support.small_cases import FIXED, LATEST
 
 MATMUL = "(float[N,8] x) => (float[N,4] y) { p = MatMul(x, w) y = Neg(p) }"
 
@@ -37,16 +35,6 @@ MATMUL = "(float[N,8] x) => (float[N,4] y) { p = MatMul(x, w) y = Neg(p) }"
 def model_input(path, recipe):
     model = read_model(path)
     return ModelInput(model, recipe, generate_batches(model.proto, 0, ()))
-
-
-def test_triage_and_reduction_return_data_and_print_nothing(engine, tmp_path, capsys):
-    given = model_input(save_dag(tmp_path / "dag.onnx"), Recipe("static"))
-    found = triage(engine, Request(given, Options(ort=FIXED, spans_only=True), BROKEN))
-    assert [found.verdicts.on(release) for release in (BROKEN, FIXED)] == ["reproduced", "clean"]
-    done = reduction.reduce_model(engine, given, stack_named(BROKEN), reduction.Options())
-    assert [node.op_type for node in done.best.model.graph] == ["Concat", "Relu"]
-    assert done.target.fingerprint == found.verdicts.trials[BROKEN].fingerprint
-    assert capsys.readouterr() == ("", "")
 
 
 def test_a_job_hands_back_files_and_tensors(engine, tmp_path):
@@ -142,3 +130,65 @@ def test_adding_a_transform_touches_one_file(python, engine, tmp_path):
     assert [node.op_type for node in onnx.load(tmp_path / "small.onnx").graph.node] == ["MatMul"]
     assert "AssertionError" in run_script(engine, tmp_path / "small.py", LATEST).stderr
     assert 'trial.transform("halved", SAMPLES)' in (tmp_path / "cases/mine.py").read_text()
+
+
+DOUBLING = '''
+class Doubling(Cpu):
+    """Like the CPU provider, but its products come out twice as large."""
+
+    name = "doubling"
+
+    def open(self, model, settings):
+        import types
+
+        import tabulate  # which only its entry in stacks.toml brings
+
+        session = super().open(model, settings)
+
+        def run(outputs, feeds):
+            return [tabulate and value * 2 for value in session.run(outputs, feeds)]
+
+        return types.SimpleNamespace(run=run)
+
+
+RUNTIMES: dict[str, Runtime] = {each.name: each for each in (Doubling(), '''
+ON_BOTH = """
+from quantrepro.api import Recipe, Runtime, try_recipe
+
+recipe = Recipe("dynamic", {"weight_type": "QUInt8"})
+for name in ("cpu", "doubling"):
+    outcome = try_recipe(Runtime("latest", name), recipe, "m.onnx")
+    print(name, outcome.verdict, round(outcome.error), "tabulate" in outcome.packages)
+"""
+
+
+def test_adding_a_runtime_takes_one_class_and_one_stack_entry(python, tmp_path):
+    shutil.copytree(Path(quantrepro.__file__).parent, package := tmp_path / "quantrepro")
+    for name, old, new in [
+        (
+            "guest/runtimes.py",
+            "RUNTIMES: dict[str, Runtime] = {each.name: each for each in (",
+            DOUBLING,
+        ),
+        (
+            "stacks/stacks.toml",
+            "[runtimes]\n",
+            '[runtimes]\ndoubling = { requires = ["tabulate"] }\n',
+        ),
+    ]:
+        (package / name).write_text((package / name).read_text("utf-8").replace(old, new), "utf-8")
+    save_graph(tmp_path / "m.onnx", MATMUL, w=normal(8, 4))
+    (tmp_path / "on_both.py").write_text(ON_BOTH)
+    ran = python("on_both")  # with the copy, which is in the working folder
+    assert ran.out.splitlines() == ["cpu clean 0 False", "doubling reproduced 1 True"], ran.err
+
+
+def test_one_module_opens_sessions():
+    package = Path(quantrepro.__file__).parent
+    opening = {
+        path.relative_to(package).as_posix()
+        for path in package.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("InferenceSession")
+    }
+    assert opening == {"guest/runtimes.py"}

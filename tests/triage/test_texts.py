@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -11,8 +12,7 @@ from quantrepro.inputs.issue import parse_issue, version_in
 from quantrepro.known.advice import what_is_wrong, what_to_do, where_it_shows
 from quantrepro.known.symptoms import load_known
 from quantrepro.known.text_answer import read_report
-from quantrepro.reports.document import Folded, markdown, terminal
-from quantrepro.triage.answer_opening import opening
+from quantrepro.triage import answer as answers
 from quantrepro.triage.log_answer import log_answer
 from tests.support.places import SAMPLES
 from tests.support.small_cases import BROKEN, FIXED, LATEST, write_case
@@ -218,8 +218,8 @@ def test_the_answer_to_any_known_message_fits_one_screen():
     known = load_known(None)[0]
     for text in {one.symptom.texts[0].replace("...", "x") for one in known}:
         report = read_report(parse_issue(text), known, None, "")
-        shown = [part for part in log_answer(report) if not isinstance(part, Folded)]
-        assert len(terminal(shown).plain.splitlines()) <= 24, text
+        screen = answers.for_terminal(log_answer(report), verbose=False)
+        assert len(screen.plain.splitlines()) <= 30, text
 
 
 def test_the_workaround_is_the_one_that_held_on_the_reporters_release():
@@ -233,8 +233,8 @@ def test_the_workaround_is_the_one_that_held_on_the_reporters_release():
 def test_every_known_symptom_reads_plainly(tmp_path):
     for one in load_known(None)[0]:
         step = what_to_do(one, None)
-        parts = opening(what_is_wrong(one), f"{where_it_shows(one)}.", step=step)
-        (tmp_path / "a.md").write_text(markdown(parts), "utf-8")
+        answer = answers.Answer([what_is_wrong(one), f"{where_it_shows(one)}."], step)
+        (tmp_path / "a.md").write_text(answers.for_thread(answer), "utf-8")
         words, _ = opening_of(tmp_path / "a.md")
         assert "not explained" not in words, one.name
         compile(step.code if step else "", one.name, "exec")

@@ -16,7 +16,6 @@ from quantrepro.hunt.findings import Hunted
 from quantrepro.hunt.folder import PAGE, HuntFolder, merge_folders
 from quantrepro.hunt.hunting import Options, hunt
 from quantrepro.hunt.page import summary
-from quantrepro.inputs.arguments import check_limits
 from quantrepro.known.symptoms import load_known
 from quantrepro.reports import document
 from quantrepro.stacks.spec import parse_one, parse_spec
@@ -51,7 +50,7 @@ def command(
     ] = (),
     cases: options.Cases = None,
 ) -> int:
-    _check(chosen)
+    chosen.check()
     if merge and (ort or baseline or chosen != Options()):
         raise BadInput("--merge searches nothing, so it takes only --accept, --out and --json.")
     if accept and not (baseline or merge):
@@ -79,14 +78,6 @@ def command(
     with progress_bars() as progress, Engine(progress=progress, preload=PRELOADED) as engine:
         hunted = hunt(engine, spec.stacks, against, chosen, known, checkpoint)
         return _finish(hunted, accepted, folder)
-
-
-def _check(chosen: Options) -> None:
-    check_limits(seconds=chosen.seconds, graphs=chosen.graphs, jobs=chosen.jobs)
-    if chosen.seconds and chosen.graphs:
-        raise BadInput("Give --seconds or --graphs, not both.")
-    if chosen.seed < 0:
-        raise BadInput(f"--seed takes a whole number from 0 up, not {chosen.seed}.")
 
 
 def _finish(hunted: Hunted, accepted: list[str], folder: HuntFolder) -> int:

@@ -11,9 +11,9 @@ from quantrepro.core.shell import command_line
 from quantrepro.core.text import one_line
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
-from quantrepro.reduce import outputs
 from quantrepro.reduce.anonymizing import real_names
 from quantrepro.reduce.reduction import Options, Reduction, reduce_model
+from quantrepro.reduce.saving import ReductionFiles
 from quantrepro.reduce.target import Target, symptoms_of
 from quantrepro.reduce.text import as_text, summary
 from quantrepro.stacks.spec import parse_one
@@ -38,24 +38,10 @@ def command(
     stack, source = parse_one(ort), given.read(model)
     require_wheels([stack])
     writer = Writer([*source.model.files, given.data], warn)
-    private = output.with_suffix(".private.onnx")
-    for path in [output, private] if options.anonymize else [output]:
-        outputs.claim(writer, path, "-o")
-
-    def save(done: Reduction) -> list[Path]:
-        """A model that there was no time to anonymize does not get the name that will be shared."""
-        path = private if options.anonymize and done.kept is None else output
-        symptom = done.target.fingerprint
-        written = outputs.write_reproducer(
-            writer, done.best, symptom, done.environment, done.script, path
-        )
-        if options.anonymize and path == output:
-            outputs.remove_reproducer(writer, private)
-        return written
-
+    files = ReductionFiles(writer, output, anonymize=options.anonymize)
     with progress_bars() as progress, Engine(progress=progress) as engine:
-        done = reduce_model(engine, source, stack, options, _announce, save)
-    written = save(done)
+        done = reduce_model(engine, source, stack, options, _announce, files.save)
+    written = files.save(done)
     lines = as_text(done.best).splitlines()
     say("\n" + "\n".join(lines) + "\n" if len(lines) <= _MOST_SHOWN else "")
     say(f"From {summary(done.start)} to {summary(done.best)}, in {done.tried} steps tried.")

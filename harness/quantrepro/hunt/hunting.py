@@ -9,6 +9,7 @@ from itertools import starmap
 
 from quantrepro.core.checkpoints import Checkpoints
 from quantrepro.core.cpu import native_cpu
+from quantrepro.core.errors import BadInput
 from quantrepro.core.progress import Progress, Update
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
@@ -21,6 +22,7 @@ from quantrepro.hunt.offer import Offer, offer_of
 from quantrepro.hunt.search import SearchResults, TryPlans, search
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.trying import try_against, try_alone
+from quantrepro.inputs.arguments import check_limits
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.stack import Stack
 
@@ -37,6 +39,13 @@ class Options:
     """Decides the graphs. Default: 0."""
     jobs: int | None = None
     """Workers at a time. Default: one per core."""
+
+    def check(self) -> None:
+        check_limits(seconds=self.seconds, graphs=self.graphs, jobs=self.jobs)
+        if self.seconds and self.graphs:
+            raise BadInput("Give --seconds or --graphs, not both.")
+        if self.seed < 0:
+            raise BadInput(f"--seed takes a whole number from 0 up, not {self.seed}.")
 
 
 def hunt(

@@ -12,7 +12,7 @@ from quantrepro.known.text_answer import (
     TextReport,
     text_answer,
 )
-from quantrepro.reports.document import Bullets, Folded, Heading, Paragraph, Part, Verbatim, code
+from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Verbatim, code
 from quantrepro.triage.answer import Answer
 from quantrepro.triage.recognition import known_cases
 

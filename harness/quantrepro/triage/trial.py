@@ -26,7 +26,7 @@ _BOILERPLATE = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TriageTrial(Outcome):
     column: Column
     known: Sequence[Known] = ()

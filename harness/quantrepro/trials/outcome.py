@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
+from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
 from quantrepro.judge.figures import RELATIVE_ERROR
@@ -16,7 +17,7 @@ from quantrepro.judge.verdict import Verdict, judge
 from quantrepro.stacks.stack import Stack
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
     stack: Stack
     seen: Observation
@@ -74,6 +75,9 @@ class Outcome:
     @property
     def not_judged(self) -> list[NotJudged]:
         return self.seen.diagnosis.not_judged
+
+    def __repr__(self) -> str:
+        return f"<Outcome on {self.stack.column}: {one_line(self.detail) or self.verdict}>"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,82 @@
+"""Nothing reads our own sentences: with all of them reworded, every verdict and merge stays."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.buggy_models import save_dag
+from tests.support.places import SAMPLES, STORED
+from tests.support.rewording import reworded_copy
+from tests.support.small_cases import BROKEN, FIXED, LATEST
+from tests.support.small_models import DYNAMIC, STATIC
+
+NOT_SENTENCES = ()
+"""They quote ORT or another program, or are the keys of a table."""
+CASES = ["gemm_beta_lost", "excluded_gemm_quantized", "averaging_constant_ignored", "resnet50_dag"]
+
+
+@pytest.fixture
+def both(python, tmp_path):
+    """Run a command as it is and reworded. Returns each one's status, JSON lines and output."""
+    assert reworded_copy(tmp_path / "reworded", NOT_SENTENCES) > 800
+
+    def run(*arguments, fields, out=False):
+        for name, variables in {
+            "plain": {},
+            "other": {"PYTHONPATH": tmp_path / "reworded"},
+        }.items():
+            (lines := tmp_path / f"{name}.jsonl").unlink(missing_ok=True)
+            folder = [f"--out={name}"] * out
+            ran = python("quantrepro", *arguments, *folder, "--json", lines, **variables)
+            assert ran.status in (0, 1, 3), ran.err
+            rows = map(json.loads, lines.read_text("utf-8").splitlines())
+            yield (
+                ran.status,
+                sorted(repr([row[field] for field in fields]) for row in rows),
+                ran.out,
+            )
+
+    def agree(*arguments, **how):
+        plain, other = run(*arguments, **how)
+        assert plain[1]
+        assert plain[:2] == other[:2]
+        assert plain[2] != other[2]
+
+    return agree
+
+
+TRIAGE = ["ort", "verdict", "failure", "known"]
+FINDING = ["name", "kind", "known", "trigger", "graphs"]
+
+
+def test_a_model_keeps_its_verdict_its_case_and_its_remedies(both):
+    both("triage", SAMPLES / "detector.onnx", *STATIC, "--ort=latest", fields=[*TRIAGE, "diverges"])
+
+
+@pytest.mark.thorough
+def test_models_and_logs_keep_their_verdicts(both, tmp_path):
+    dag = save_dag(tmp_path / "dag.onnx")
+    for arguments in [
+        [dag, "--static", f"--ort={BROKEN},{FIXED}"],
+        [SAMPLES / "gemm_beta.onnx", *STATIC, "--ort=latest", "--save=saved.onnx"],
+        [SAMPLES / "tied_embedding.onnx", *DYNAMIC, "--ort=latest"],
+        [SAMPLES / "matmul.onnx", "--static", "--ort=latest", "--timeout=0.01"],
+        [SAMPLES / "loop_seq_x1.4.onnx", "--reference", SAMPLES / "loop_seq.onnx", "--ort=latest"],
+        [SAMPLES / "logs/utf16_russian.txt"],
+    ]:
+        both("triage", *arguments, fields=TRIAGE)
+
+
+@pytest.mark.thorough
+def test_cases_keep_their_verdicts(both):
+    fields = ["case", "scenario", "stack", "verdict", "symptom", "status"]
+    both("run", *CASES, "--quick", f"--ort={BROKEN},{LATEST}", fields=fields, out=True)
+
+
+@pytest.mark.thorough
+def test_a_hunt_keeps_its_findings_and_their_merges(both, tmp_path):
+    both("hunt", "--graphs=150", "--seed=2", fields=FINDING, out=True)
+    for name, copy in {"plain": "first", "other": "second"}.items():
+        shutil.move(tmp_path / name, tmp_path / copy)
+    both("hunt", "--merge", "first", "second", STORED / "hunt", fields=FINDING, out=True)
