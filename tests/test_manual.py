@@ -56,7 +56,7 @@ def test_someone_with_an_error_gets_the_answer_that_the_page_shows(command, pyth
 def test_a_model_to_ship_is_checked_and_then_guarded(command, python, tmp_path):
     printed = follow(PAGES[1], command, python, tmp_path)
     _, broken, checked, customers, saved, listed, upgrade, tested = printed
-    assert "a collapse at Concat" in broken
+    assert "a Concat puts small and large values under one range" in broken
     assert "op_types_to_quantize=['Conv']" in broken
     assert all(text in checked for text in ("clean", "worst confidence", "time ratio"))
     assert all("1.13.1" in said and "reproduced" not in said for said in (customers, saved))

@@ -11,8 +11,12 @@ from tests.support.rewording import reworded_copy
 from tests.support.small_cases import BROKEN, FIXED, LATEST
 from tests.support.small_models import DYNAMIC, STATIC
 
-NOT_SENTENCES = ()
-"""They quote ORT or another program, or are the keys of a table."""
+NOT_SENTENCES = (
+    *("generate/", "reduce/script.py", "hunt/graphs/", "hunt/plans.py", "hunt/recipes.py"),
+    *("hunt/graph_outcomes.py:_NOTHING_TO_CALIBRATE", "engine/crashes.py:_REPORTED"),
+    *("inputs/log.py:TRACEBACK_START", "known/first_aid.py:REPORT_SIGNS"),
+)
+"""They are source code, quote ORT or Python, or are the keys of a table."""
 CASES = ["gemm_beta_lost", "excluded_gemm_quantized", "averaging_constant_ignored", "resnet50_dag"]
 
 

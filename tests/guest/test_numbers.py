@@ -282,7 +282,7 @@ def test_saturation_is_not_blamed_on_the_optimizer_or_the_quantizer(ask, tmp_pat
 def test_outputs_that_are_all_lost_are_not_taken_for_clamped_ones():
     negative, mixed = np.float32([-3, -2, -1]), np.float32([-3, -2, 1])
     assert optimizers_cause([mixed.clip(0)], [mixed]) == "negative values become zero"
-    assert optimizers_cause([negative * 0], [negative]) == ""
+    assert optimizers_cause([negative * 0], [negative]) is None
 
 
 def test_ordinary_loss_in_a_float16_model_is_no_fault(ask, tmp_path):

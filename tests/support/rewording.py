@@ -11,7 +11,9 @@ import quantrepro
 STORED_NAMES = ("judge/flaws.py", "judge/figures.py", "hunt/special_cases.py")
 """The modules whose strings are names in stored files, and never change."""
 _SENTENCE = re.compile(r"[A-Za-z']+,? [A-Za-z']+,? [A-Za-z']+")
-_SOURCE = re.compile(r"\bimport \w|\bdef \w|^ *(?:assert|for|with|except|if) .*[:(]")
+_SOURCE = re.compile(
+    r"\bimport \w|\bdef \w|^ *(?:assert|for|with|except|if) .*[:(]|^(?:not )?\w+ in \w+$"
+)
 _READS = {"startswith", "endswith", "partition", "rpartition", "split", "replace", "removeprefix"}
 
 

@@ -42,7 +42,7 @@ def write_script(folder, text, name="script.py"):
 
 def triage(quantrepro, *arguments, **variables):
     """What the command did, its output on one line, and its JSON lines by release."""
-    ran = quantrepro("triage", *arguments, "--json", "out/lines.jsonl", **variables)
+    ran = quantrepro("triage", "--verbose", *arguments, "--json", "out/lines.jsonl", **variables)
     file = ran.folder / "out/lines.jsonl"
     lines = map(json.loads, file.read_text("utf-8").splitlines()) if file.exists() else []
     return ran, " ".join(ran.out.split()), {line["ort"]: line for line in lines}

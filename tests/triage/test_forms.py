@@ -161,7 +161,7 @@ def test_usage_is_shown_and_arguments_are_passed(ask, command, script, tmp_path)
     far = write_conv(tmp_path / "far", "other.onnx")
     for model in ("conv.onnx", far):
         options = [f"--ort={LATEST}", "--markdown=a.md", "--", "--input_model", model]
-        assert "sum 32" in command("triage", path, *options)
+        assert "sum 32" in command("triage", "--verbose", path, *options)
     assert "-- --input_model other.onnx" in (tmp_path / "a.md").read_text("utf-8")
     assert "needs arguments" in ask(script("import sys\nwork(sys.argv[1])"), status=2).said
 

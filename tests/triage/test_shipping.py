@@ -59,7 +59,9 @@ def test_a_check_decides_and_its_figures_are_shown(ask):
 def test_a_check_overrules_the_judge_which_still_has_its_say(ask):
     answer = ask(SAMPLES / "detector.onnx", *STATIC, "--check=my checks/check.py:anything")
     assert (answer["verdict"], answer["measured"]["anything"]) == ("clean", 7)
-    assert "the judge finds a collapse at Concat" in answer.said
+    assert (
+        "as you asked, though a Concat puts small and large values under one range" in answer.said
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,7 +167,7 @@ def test_a_model_quantized_once_must_load_on_every_release(ask, tmp_path):
         "new.onnx", *DYNAMIC, "--quantize-on=latest", releases, "--fail", "--save=q.onnx", status=1
     )
     assert answer.verdicts == {FIXED: "reproduced", LATEST: "clean"}
-    assert f"The file is too new: {FIXED}'s onnx lacks opset 21" in answer.said
+    assert f"The file is too new for {FIXED}: this release's onnx lacks opset 21" in answer.said
     assert ("did not pass" in answer.said, (tmp_path / "q.onnx").exists()) == (True, False)
     ask("new.onnx", *DYNAMIC, "--quantize-on=latest", "--save=q.onnx")
     assert ask("q.onnx", releases).verdicts[FIXED] == "unsupported"

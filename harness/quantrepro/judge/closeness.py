@@ -19,14 +19,17 @@ from quantrepro.judge.comparison import (
     output_error,
     relative_error,
 )
-from quantrepro.judge.figures import LABELS_THAT_AGREE, RELATIVE_ERROR, TOP_CLASSES_THAT_AGREE
+from quantrepro.judge.figures import (
+    AT_PADDING,
+    LABELS_THAT_AGREE,
+    OF_THE_SPECTRUM,
+    RELATIVE_ERROR,
+    TOP_CLASSES_THAT_AGREE,
+    WITHOUT_OFFSET,
+)
 from quantrepro.judge.scores import Scores, as_scores
 from quantrepro.judge.signal import FEWEST_IN_A_PART, loss, lost_part
 from quantrepro.judge.spectra import are_waveforms, spectral_error
-
-WITHOUT_OFFSET = "relative error without the offset"
-_AT_PADDING = "relative error at padded positions"
-_OF_THE_SPECTRUM = "relative error of the spectrum"
 
 RUINED = 0.5
 """A relative error far above a deep model's at 8 bits, and below that of unrelated outputs."""
@@ -119,7 +122,7 @@ def _measure(
         padded = [flattened([x[~m] for x, m in zip(side, real)]) for side in (got, wanted)]
         got, wanted = ([x[m] for x, m in zip(side, real)] for side in (got, wanted))
         if not labels:
-            _note(found, _AT_PADDING, relative_error(*padded), max)
+            _note(found, AT_PADDING, relative_error(*padded), max)
     if labels:
         same, count = agreement(got, wanted, kind.chosen), flattened(wanted).size
         _note(found, LABELS_THAT_AGREE, same, min)
@@ -198,7 +201,7 @@ def _measure_waveforms(
     )
     error = min(apart, max(spectral_error(actual, expected), missing_share(actual, expected)))
     _note(found, RELATIVE_ERROR, apart, max)
-    _note(found, _OF_THE_SPECTRUM, error, max)
+    _note(found, OF_THE_SPECTRUM, error, max)
     found.error, found.severity = max(found.error, error), max(found.severity, error)
     if error > RUINED:
         found.lost.append(

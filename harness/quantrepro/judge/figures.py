@@ -1,6 +1,9 @@
 """The names of the figures that a trial measures, as results store them, and their thresholds."""
 
 RELATIVE_ERROR = "relative error"
+WITHOUT_OFFSET = "relative error without the offset"
+AT_PADDING = "relative error at padded positions"
+OF_THE_SPECTRUM = "relative error of the spectrum"
 LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE = "labels that agree", "top classes that agree"
 DIFFERENCE = "difference from baseline"
 QUANTIZED_SHARE = "share of weights quantized"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from quantrepro.cases.module import CaseModule
 from quantrepro.known.advice import Step
 from quantrepro.reports import document
-from quantrepro.reports.document import Bullets, Folded, Paragraph, Part, Verbatim
+from quantrepro.reports.document import Bullets, Folded, Paragraph, Part, Verbatim, code
 
 _MOST_NOTES = 5
 
@@ -22,6 +23,8 @@ class Answer:
     """That of the step's code."""
     causes: Sequence[Part] = ()
     """For a log, the causes that it may have, the likeliest first."""
+    case: CaseModule | None = None
+    """The known case that the sentences speak of."""
     notes: Sequence[str] = ()
     """What the reader must know even without the evidence, which says it in full."""
     evidence: Sequence[Part] = ()
@@ -35,13 +38,7 @@ def for_terminal(answer: Answer, *, verbose: bool) -> Text:
     """One screen, unless it is `verbose`."""
     if verbose:
         return document.terminal([*_opening(answer), *_evidence(answer, answer.command)])
-    notes = list(answer.notes[:_MOST_NOTES])
-    more = len(answer.notes) - len(notes)
-    rest = f"the evidence{f', and {more} more of these' if more else ''}"
-    closing: list[Part] = [Paragraph(f"`--verbose` adds {rest}.")] if answer.evidence else []
-    if answer.command:
-        closing = [Paragraph(f"For {rest}:"), Verbatim(answer.command, language="sh")]
-    return document.terminal([*_opening(answer), *[Bullets(notes)] * bool(notes), *closing])
+    return document.terminal([*_opening(answer), *_closing(answer)])
 
 
 def for_thread(answer: Answer) -> str:
@@ -57,6 +54,20 @@ def _opening(answer: Answer) -> Iterator[Part]:
     if step and step.code:
         yield Verbatim(step.code.strip(), language=answer.language)
     yield from answer.causes
+
+
+def _closing(answer: Answer) -> Iterator[Part]:
+    if notes := answer.notes[:_MOST_NOTES]:
+        yield Bullets(notes)
+    more = len(answer.notes) - len(notes)
+    rest = f"the evidence, and {more} more of these" if more else "the evidence"
+    if case := answer.case:
+        link = f": {case.case.url}" if case.case.url else "."
+        yield Paragraph(f"The case is {code(case.name)}{link}")
+    if answer.command:
+        yield from (Paragraph(f"For {rest}:"), Verbatim(answer.command, language="sh"))
+    elif answer.evidence:
+        yield Paragraph(f"`--verbose` adds {rest}.")
 
 
 def _evidence(answer: Answer, command: str) -> list[Part]:

@@ -174,7 +174,7 @@ def _input_notes(found: Triage) -> Iterator[str]:
     yield from found.request.taken
     if isinstance(given, Script):
         assert found.staged
-        yield from _script_notes(given, found.staged)
+        yield from script_notes(given, found.staged)
         if found.request.confined:
             files = "its archive's files" if given.archive else "the files that it names"
             yield f"It ran in a sandbox, without the network, and saw only {files}."
@@ -187,7 +187,7 @@ def _input_notes(found: Triage) -> Iterator[str]:
         yield (made_up if given.generated else f"The data is the given {data}.") + apart
 
 
-def _script_notes(script: Script, staged: Staged) -> Iterator[str]:
+def script_notes(script: Script, staged: Staged) -> Iterator[str]:
     if staged.left_out:
         yield (
             f"The script's folder is large, and trials went without {len(staged.left_out)} of its "

@@ -59,12 +59,12 @@ def evidence(found: Triage) -> Iterator[Part]:
     yield from script_output(found)
     if printed := printed_lines(found):
         yield Heading("Also printed")
-        yield Bullets([_printed(verdicts, *each) for each in printed])
+        yield Bullets([printed_in_words(verdicts, *each) for each in printed])
         yield Paragraph("Such a line counts as the symptom only where `--match` names it.")
     if found.blames:
         yield Heading("Blame")
-        yield Bullets([_blame(blame) for blame in found.blames])
-    yield from _remedies(found, verdicts)
+        yield Bullets([blame_in_words(blame) for blame in found.blames])
+    yield from _remedies(found)
     known = [one for failure in verdicts.symptoms for one in failure.known]
     if not verdicts.symptoms:
         known += [one for _, one, _ in printed if one]
@@ -157,12 +157,14 @@ def _known(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[str]:
         yield f"It is not known, but it resembles {code(one.name)}; {doubt}."
 
 
-def _printed(verdicts: Verdicts, line: str, one: Known | None, columns: list[Column]) -> str:
+def printed_in_words(
+    verdicts: Verdicts, line: str, one: Known | None, columns: list[Column]
+) -> str:
     known = f", known as {code(one.name)}" if one else ""
     return f"On {where(verdicts, columns)}: {code(line)}{known}"
 
 
-def _blame(blame: Blame) -> str:
+def blame_in_words(blame: Blame) -> str:
     between = f"From {blame.before.column} to {blame.after.column}"
     if not blame.stable:
         return f"{between}: run again, they did not both do the same, so this may be chance."
@@ -196,17 +198,22 @@ def _swap(blame: Blame, swap: Swap) -> str:
     return f"With {', '.join(swapped)} swapped, {both or ' and '.join(effects)}."
 
 
-def _remedies(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
-    if found.request.lacks_float_model:
-        shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
-        if columns := [o.column for o in shown if _needs_optimizer(o)]:
-            yield Heading("Remedies")
-            yield Paragraph(
-                f"On {where(verdicts, columns)} it loads and runs with "
-                "`graph_optimization_level = ORT_DISABLE_ALL`."
-            )
+def _remedies(found: Triage) -> Iterator[Part]:
+    if said := without_the_optimizer(found):
+        yield from (Heading("Remedies"), Paragraph(said))
     if found.remedies:
         yield from remedies_of(found.remedies)
+
+
+def without_the_optimizer(found: Triage) -> str | None:
+    """Return the remedy for a quantized file that has its symptom only if it is optimized."""
+    verdicts = found.verdicts
+    shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
+    columns = [trial.column for trial in shown if _needs_optimizer(trial)]
+    if not (found.request.lacks_float_model and columns):
+        return None
+    setting = "`graph_optimization_level = ORT_DISABLE_ALL`"
+    return f"On {where(verdicts, columns)} it loads and runs with {setting}."
 
 
 def _needs_optimizer(trial: TriageTrial) -> bool:

@@ -30,7 +30,8 @@ def log_answer(report: TextReport) -> Answer:
     if rest := answer.causes[shown:]:
         causes.append(Paragraph(f"Less likely: {', '.join(code(cause.case) for cause in rest)}."))
     evidence = [*_more_on(answer.causes, items[shown:]), *_evidence(report)]
-    return Answer(answer.sentences, answer.step, answer.language, causes, evidence=evidence)
+    case = report.good[0].known.module if report.good and answer.step else None
+    return Answer(answer.sentences, answer.step, answer.language, causes, case, evidence=evidence)
 
 
 def _item(cause: Cause) -> str:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from quantrepro.inputs.script import Script
 from quantrepro.judge.flaws import Cause
-from quantrepro.reports.document import code
-from quantrepro.triage.conclusions import gaps, where
+from quantrepro.triage.blame import ORT
+from quantrepro.triage.conclusions import gaps, script_notes, where
+from quantrepro.triage.evidence import blame_in_words, printed_in_words, without_the_optimizer
 from quantrepro.triage.flaw_words import describe
-from quantrepro.triage.numbers import CALIBRATE_ON_MORE, headlines, remarks_on
+from quantrepro.triage.numbers import CALIBRATE_ON_MORE, headlines, remarks_of
 from quantrepro.triage.printed import printed_lines
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
@@ -15,20 +17,26 @@ from quantrepro.trials.model_input import ModelInput
 
 def notes(found: Triage) -> Iterator[str]:
     verdicts, given = found.verdicts, found.request.given
-    yield from gaps(found, verdicts)
-    yield from headlines(found, verdicts)
     trial = _leading_trial(found)
+    yield from gaps(found, verdicts)
+    yield from filter(None, [without_the_optimizer(found)])
+    yield from (blame_in_words(b) for b in found.blames if set(b.follows) - {ORT})
+    yield from headlines(found, verdicts)
     if trial.wrong_numbers:
         yield from (f"Also, {describe(flaw)}." for flaw in trial.flaws[1:3])
         if trial.flaws and trial.flaws[0].cause == Cause.OUT_OF_RANGE:
             yield CALIBRATE_ON_MORE
-    for line, known, columns in printed_lines(found):
-        if known:
-            on = where(verdicts, columns)
-            yield f"On {on} it prints {code(line)}, known as {code(known.module.name)}."
     if isinstance(given, ModelInput) and given.generated and trial.seen.compared:
         yield "The data was generated. Real data (`--data`) may do otherwise."
-    yield from remarks_on(trial)
+    for said, columns in remarks_of(verdicts).items():
+        if trial.column in columns:
+            everywhere = len(columns) == len(verdicts.trials)
+            yield said if everywhere else f"{where(verdicts, columns)}: {said}"
+    for line, known, columns in printed_lines(found):
+        yield f"Also printed. {printed_in_words(verdicts, line, known, columns)}"
+    yield from found.request.taken
+    if isinstance(given, Script) and found.staged:
+        yield from script_notes(given, found.staged)
 
 
 def _leading_trial(found: Triage) -> TriageTrial:

@@ -98,10 +98,15 @@ def _not_judged(trial: TriageTrial) -> Iterator[str]:
     return (f"Not judged, since {reason}: {listed(names)}." for reason, names in nodes.items())
 
 
-def remarks_on(trial: TriageTrial) -> list[str]:
-    overruled = trial.flaws[:1] if trial.passed else []
-    said = [f"It passes as you asked, though {explain(flaw)}" for flaw in overruled]
-    return list(dict.fromkeys([*said, *_not_judged(trial), *trial.seen.remarks]))
+def remarks_of(verdicts: Verdicts) -> dict[str, list[Column]]:
+    """Return what a reader should know though it decides no verdict, each with its releases."""
+    remarks: dict[str, list[Column]] = {}
+    for trial in verdicts.trials.values():
+        overruled = trial.flaws[:1] if trial.passed else []
+        said = [f"It passes as you asked, though {explain(flaw)}" for flaw in overruled]
+        for remark in dict.fromkeys([*said, *_not_judged(trial), *trial.seen.remarks]):
+            remarks.setdefault(remark, []).append(trial.column)
+    return remarks
 
 
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
@@ -137,11 +142,7 @@ def figures_and_remarks(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
         yield Heading(f"Figures{against_itself(found)}")
         heading = ["Releases", *(code(name, 60) for name in names)]
         yield Table(heading, [[where(verdicts, columns), *row] for row, columns in rows.items()])
-    remarks: dict[str, list[Column]] = {}
-    for trial in trials:
-        for remark in remarks_on(trial):
-            remarks.setdefault(remark, []).append(trial.column)
-    if remarks:
+    if remarks := remarks_of(verdicts):
         yield Heading("Remarks")
         yield Bullets([f"{where(verdicts, columns)}: {said}" for said, columns in remarks.items()])
 

@@ -48,7 +48,8 @@ def _opening(found: Triage) -> Answer:
             *_how_much(found, example),
             _where(found, verdicts, main),
         ]
-        return Answer(said, _step(found, verdicts, main))
+        case = next((known.module for known in main.likeliest(example)), None)
+        return Answer(said, _step(found, verdicts, main), case=case)
     if found.staged and (swallowed := swallowed_errors(found)):
         return _swallowed(verdicts, swallowed)
     if verdicts.passes:
