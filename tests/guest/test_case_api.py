@@ -15,7 +15,7 @@ from quantrepro.engine.job import Job
 from quantrepro.guest.case import Scenario
 from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.jobs import run_scenario
-from quantrepro.judge.comparison import largest_difference, relative_error
+from quantrepro.guest.numbers.measures import largest_difference, relative_error
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.derived import overridden
 from tests.support.places import REPOSITORY

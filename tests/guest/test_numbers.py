@@ -9,7 +9,7 @@ import pytest
 from quantrepro import normal, save_graph
 from quantrepro.cases.module import load_case
 from quantrepro.core.cpu import native_cpu
-from quantrepro.guest.inspection.faults import optimizers_cause
+from quantrepro.guest.numbers.faults import optimizers_cause
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.trials.plan import plan
 from quantrepro.trials.runner import Runner

@@ -9,10 +9,10 @@ import onnx
 import pytest
 
 from quantrepro.engine.job import worker_variables
-from quantrepro.guest.inspection.operators import SIGNATURES
-from quantrepro.guest.inspection.packing import NOT_IN_NUMPY, decoded
-from quantrepro.guest.inspection.rounding import FLOAT_TYPES, rounding_to
 from quantrepro.guest.models import is_quantized
+from quantrepro.guest.numbers.operators import SIGNATURES
+from quantrepro.guest.numbers.packing import NOT_IN_NUMPY, decoded
+from quantrepro.guest.numbers.rounding import FLOAT_TYPES, rounding_to
 from quantrepro.inputs.names import ort_names
 from quantrepro.stacks.declared import stack_named
 from tests.support.places import SAMPLES

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quantrepro.generate.source import long_literal
-from quantrepro.judge.closeness import RUINED
-from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.judge.figures import RELATIVE_ERROR, RUINED
 
 Array = NDArray[Any]
 

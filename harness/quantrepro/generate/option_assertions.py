@@ -11,7 +11,7 @@ from quantrepro.generate.small_script import QUANTIZING_WITHOUT
 from quantrepro.generate.source import long_literal
 from quantrepro.guest.call_source import QUANTIZED_FILE, literal
 from quantrepro.guest.graphs import nodes_of
-from quantrepro.guest.inspection.outcome import MULTIPLYING, TYPE_NUMBERS
+from quantrepro.guest.models import MULTIPLYING, TYPE_NUMBERS
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.flaws import Breach, IgnoredOption

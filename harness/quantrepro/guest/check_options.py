@@ -7,6 +7,11 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+NO_ERROR_LIMIT = 1e30
+"""A tolerance that only outputs of another shape, or that are not finite, can exceed."""
+UNSATURATED = {"session.x64quantprecision": "1"}
+"""On a CPU whose int8 sums saturate, this makes ORT hold the weights as uint8."""
+
 
 class Scrutiny(str, Enum):
     """How closely the numbers are looked at, from the cheapest up."""

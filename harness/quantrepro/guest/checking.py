@@ -18,8 +18,8 @@ from quantrepro.guest.files import (
     save_batches,
     storable,
 )
-from quantrepro.guest.inspection.network import Network
-from quantrepro.guest.inspection.sizes import (
+from quantrepro.guest.numbers.network import Network
+from quantrepro.guest.numbers.sizes import (
     WhyNoSmaller,
     external_files,
     file_size,

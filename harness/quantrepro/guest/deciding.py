@@ -10,18 +10,25 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
-from quantrepro.guest.check_options import Baseline, CheckOptions, Scrutiny
-from quantrepro.guest.comparisons import Comparison, Reference
+from quantrepro.guest.check_options import (
+    NO_ERROR_LIMIT,
+    UNSATURATED,
+    Baseline,
+    CheckOptions,
+    Scrutiny,
+)
 from quantrepro.guest.files import OUTPUTS_FILE, read_batches
-from quantrepro.guest.inspection.promises import PROMISES
-from quantrepro.guest.inspection.walking import LEAST_FAULT
+from quantrepro.guest.numbers.closeness import Closeness, closeness
+from quantrepro.guest.numbers.comparison import Comparison, Reference
+from quantrepro.guest.numbers.measures import relative_error
+from quantrepro.guest.numbers.walking import LEAST_FAULT
 from quantrepro.guest.observing import Mismatch, stage
 from quantrepro.guest.options import flat_options
+from quantrepro.guest.outputs import as_array
+from quantrepro.guest.promises.checks import PROMISES
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
-from quantrepro.judge.closeness import Closeness, closeness
-from quantrepro.judge.comparison import as_array, relative_error
 from quantrepro.judge.figures import DIFFERENCE, RELATIVE_ERROR
 from quantrepro.judge.flaws import (
     AGAINST_FLOAT,
@@ -30,10 +37,6 @@ from quantrepro.judge.flaws import (
 )
 from quantrepro.judge.observation import Stage
 
-NO_ERROR_LIMIT = 1e30
-"""A tolerance that only outputs of another shape, or that are not finite, can exceed."""
-UNSATURATED = {"session.x64quantprecision": "1"}
-"""On a CPU whose int8 sums saturate, this makes ORT hold the weights as uint8."""
 _LEAST_ORDINARY = 1e-4
 _NOT_ITS_DATA = (
     "the generated data lies outside the ranges that the model was calibrated for. "

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from quantrepro.guest.comparisons import Comparison
 from quantrepro.guest.graphs import Array
-from quantrepro.guest.inspection.network import Feeds
+from quantrepro.guest.numbers.comparison import Comparison
+from quantrepro.guest.numbers.network import Feeds
 
 
 def rounding_error(comparison: Comparison, batches: Feeds) -> float:

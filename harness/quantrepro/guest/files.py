@@ -7,13 +7,14 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.models import Summary
-from quantrepro.judge.comparison import Outputs, as_array
+from quantrepro.guest.outputs import Outputs, as_array
 
 MODEL_FILE, DATA_FILE, OUTBOX = "model.onnx", "quantrepro-data.npz", "outbox"
 EVALUATION_FILE, OUTPUTS_FILE = "quantrepro-evaluation.npz", "quantrepro-outputs.npz"
 EXPECTED_FILE = "quantrepro-expected.npz"
 QUANTIZED_FOLDER = "quantrepro-quantized"
 """Holds a `MODEL_FILE` that was quantized elsewhere, with its own external data."""
+_NUMBERS_IN_A_TOKEN = 384
 
 
 def outbox() -> Path:
@@ -106,3 +107,9 @@ def _resized(value: Array, free: list[int], halve: bool) -> Array:
         elif halve:
             value = value.take(range((value.shape[axis] + 1) // 2), axis)
     return value
+
+
+def cost_of(batch: Mapping[str, Any]) -> int:
+    """Return about how many numbers a batch puts through a model."""
+    tokens = [v.size for v in batch.values() if v.dtype.kind in "iu" and v.itemsize > 1]
+    return int(sum(v.size for v in batch.values()) + _NUMBERS_IN_A_TOKEN * max(tokens, default=0))

@@ -17,8 +17,8 @@ from quantrepro.guest.check_options import CheckOptions, Scrutiny
 from quantrepro.guest.drift import QUANTIZATION
 from quantrepro.guest.files import MODEL_FILE, GivenData, outbox
 from quantrepro.guest.graphs import OLDEST_OPSET
-from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.models import content_digest, refusal_of
+from quantrepro.guest.numbers.network import Feeds
 from quantrepro.guest.observing import (
     Unsupported,
     new_record,

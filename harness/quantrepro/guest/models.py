@@ -18,6 +18,9 @@ from quantrepro.guest.graphs import (
 )
 from quantrepro.guest.runtimes import CPU, SessionSettings
 
+TYPE_NUMBERS = {"QUInt8": 2, "QInt8": 3, "QUInt16": 4, "QInt16": 5, "QUInt4": 21, "QInt4": 22}
+"""ONNX's number for each of ORT's integer types."""
+MULTIPLYING = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
 _CHOOSING = {"NonMaxSuppression", "NonZero", "Compress", "Unique", "TopK", "Loop"}
@@ -157,3 +160,14 @@ def refusal_of(
     except Exception as error:
         return str(error)
     return None
+
+
+def names_read_by(node: Any) -> list[str]:
+    """Return a node's inputs, and what its subgraphs read from outside themselves."""
+    names = [name for name in node.input if name]
+    for graph in subgraphs_of(node):
+        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        read = [name for inner in graph.node for name in names_read_by(inner)]
+        names += [name for name in [*read, *(v.name for v in graph.output)] if name not in own]
+    return list(dict.fromkeys(names))

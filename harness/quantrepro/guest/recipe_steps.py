@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Callable
 
 from quantrepro.guest.check_options import CheckOptions, Scrutiny
-from quantrepro.guest.comparisons import Comparison, Provenance, Reference, calibration_by
 from quantrepro.guest.deciding import decide, screen
 from quantrepro.guest.divergence import rounding_error
 from quantrepro.guest.drift import DROPPED
 from quantrepro.guest.files import EXPECTED_FILE, OUTPUTS_FILE, GivenData, hand_back_outputs
-from quantrepro.guest.inspection.ranges import Calibration
+from quantrepro.guest.numbers.comparison import Comparison, Provenance, Reference, calibration_by
+from quantrepro.guest.numbers.ranges import Calibration
 from quantrepro.guest.observing import Mismatch, running_reference, stage
+from quantrepro.guest.outputs import flattened
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
-from quantrepro.judge.comparison import flattened
 from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Stage
 

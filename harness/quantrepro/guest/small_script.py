@@ -10,8 +10,8 @@ from typing import Any
 from quantrepro.guest.call_source import QUANTIZED_FILE
 from quantrepro.guest.files import MODEL_FILE, outbox, save_batches
 from quantrepro.guest.observing import stage
+from quantrepro.guest.outputs import as_array
 from quantrepro.guest.trial import Trial
-from quantrepro.judge.comparison import as_array
 from quantrepro.judge.observation import Stage
 
 SCRIPT_FILE, EXPECTED = "small.py", "expected"

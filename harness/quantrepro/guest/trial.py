@@ -10,16 +10,15 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Callable, ContextManager, Iterable, Iterator, Mapping, Sequence, Union
 
-from quantrepro.guest.comparisons import Comparison, Provenance, Reference, calibration_by
 from quantrepro.guest.config_keys import check_config
 from quantrepro.guest.drift import QUANTIZATION, call_quantizer, require
 from quantrepro.guest.files import other_shapes, shapes_of
 from quantrepro.guest.graphs import Array
-from quantrepro.guest.inspection.coverage import Coverage
-from quantrepro.guest.inspection.network import Network
-from quantrepro.guest.inspection.outcome import Outcome
-from quantrepro.guest.inspection.promises import broken_promise
 from quantrepro.guest.models import Summary, content_digest, summarize, too_new
+from quantrepro.guest.numbers.comparison import Comparison, Provenance, Reference, calibration_by
+from quantrepro.guest.numbers.coverage import Coverage
+from quantrepro.guest.numbers.measures import largest_difference, relative_error
+from quantrepro.guest.numbers.network import Network
 from quantrepro.guest.observing import (
     Mismatch,
     NothingQuantized,
@@ -33,7 +32,10 @@ from quantrepro.guest.observing import (
     time_limit,
 )
 from quantrepro.guest.options import flat_options, without_option
+from quantrepro.guest.outputs import Outputs, as_array
 from quantrepro.guest.places import places_here
+from quantrepro.guest.promises.checks import broken_promise
+from quantrepro.guest.promises.quantized_graph import QuantizedGraph
 from quantrepro.guest.runtimes import CPU, RUNTIMES, SessionSettings
 from quantrepro.guest.transforms import (
     TRANSFORMS,
@@ -45,7 +47,6 @@ from quantrepro.guest.transforms import (
     Static,
     Transform,
 )
-from quantrepro.judge.comparison import Outputs, as_array, largest_difference, relative_error
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.flaws import (
     Breach,
@@ -283,9 +284,11 @@ class Trial:
 
         with stage(Stage.COMPARE):
             networks = Network(made.source), Network(quantized)
-            outcome = Outcome(*networks, transform.name, given, made.calibration.batches, matters)
+            graph = QuantizedGraph(
+                *networks, transform.name, given, made.calibration.batches, matters
+            )
             for option in options:
-                if ignored := broken_promise(outcome, option):
+                if ignored := broken_promise(graph, option):
                     raise OptionIgnored(ignored)
 
     def assert_matters(self, quantized: Path, option: str) -> None:

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping
 
 from quantrepro.guest.check_options import CheckName
-from quantrepro.guest.inspection.network import Feeds
 from quantrepro.guest.loading import load_module
+from quantrepro.guest.numbers.network import Feeds
 from quantrepro.guest.observing import Mismatch, stage
-from quantrepro.judge.comparison import Outputs
+from quantrepro.guest.outputs import Outputs
 from quantrepro.judge.observation import Stage
 
 

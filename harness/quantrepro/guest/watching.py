@@ -47,7 +47,7 @@ _STEPS = {
 }
 _FUNCTIONS = {name.rpartition(".")[2] for name in _STEPS}
 _PACKAGES = ("onnxruntime.", "lpot.", "neural_compressor.")
-_OUR_PROBES = ("quantrepro.guest.models", "quantrepro.guest.inspection")
+_OUR_PROBES = ("quantrepro.guest.models", "quantrepro.guest.numbers")
 """These load models of their own making, which say nothing about the scenario."""
 _ALWAYS_NOTED = ("quant_format", "activation_type", "weight_type")
 """Their defaults differ between releases."""

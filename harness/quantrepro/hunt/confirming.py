@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import slowdown
-from quantrepro.guest.deciding import NO_ERROR_LIMIT
+from quantrepro.guest.check_options import NO_ERROR_LIMIT
 from quantrepro.guest.hunting import Attempt
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.batches import HANG_SECONDS, batch_of

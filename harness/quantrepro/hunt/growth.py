@@ -5,12 +5,11 @@ from dataclasses import replace
 from statistics import geometric_mean
 
 from quantrepro.engine.engine import Engine
-from quantrepro.guest.deciding import NO_ERROR_LIMIT
+from quantrepro.guest.check_options import NO_ERROR_LIMIT
 from quantrepro.guest.hunting import Attempt
 from quantrepro.hunt.batches import batch_of
 from quantrepro.hunt.plans import Plan
-from quantrepro.judge.closeness import RUINED
-from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.judge.figures import RELATIVE_ERROR, RUINED
 from quantrepro.judge.observation import Observation
 from quantrepro.stacks.stack import Stack
 

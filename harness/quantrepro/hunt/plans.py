@@ -5,7 +5,7 @@ from itertools import combinations, pairwise, product
 from random import Random
 from typing import NamedTuple
 
-from quantrepro.guest.inspection.outcome import MULTIPLYING
+from quantrepro.guest.models import MULTIPLYING
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.graphs.assembly import CONDITIONS, OLDEST_OPSET_TRIED, Graph, Layout, assemble
 from quantrepro.hunt.graphs.numbers import DATA_STYLES, WEIGHT_STYLES

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import onnx
 
 from quantrepro.guest.graphs import nodes_of
-from quantrepro.guest.inspection.outcome import MULTIPLYING
+from quantrepro.guest.models import MULTIPLYING
 from quantrepro.guest.options import EXTRA
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.graphs.assembly import Graph

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from quantrepro.guest.graphs import OLDEST_OPSET
-from quantrepro.guest.inspection.outcome import MULTIPLYING
+from quantrepro.guest.models import MULTIPLYING
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Dynamic, NBits

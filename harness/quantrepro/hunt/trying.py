@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from quantrepro.engine.engine import Engine
-from quantrepro.guest.deciding import NO_ERROR_LIMIT
+from quantrepro.guest.check_options import NO_ERROR_LIMIT
 from quantrepro.guest.hunting import Attempt, Tried
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe

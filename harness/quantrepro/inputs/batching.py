@@ -2,7 +2,7 @@
 
 import onnx
 
-from quantrepro.guest.inspection.budget import cost_of
+from quantrepro.guest.files import cost_of
 from quantrepro.inputs.declared import Batch, inputs_of
 
 _MOST_NUMBERS = 1_300_000

@@ -15,3 +15,7 @@ NOT_SMALLER = 0.9
 """The size ratio from which a file counts as not having shrunk."""
 SLOWER = 1.1
 """The time ratio above which a model counts as slower than its float model."""
+
+
+RUINED = 0.5
+"""A relative error far above a deep model's at 8 bits, and below that of unrelated outputs."""

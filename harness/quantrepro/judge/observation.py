@@ -103,6 +103,18 @@ class Failure:
         return (f"{self.type}: {self.message}".rstrip() if self.message else self.type) + where
 
 
+class Unjudged(str, Enum):
+    """Why a node was not judged. Each value follows "since"."""
+
+    ALONE = "there is no float model"
+    RANDOM = "the results are random"
+    NO_NUMBERS = "the results are not numbers"
+    NAN = "the float nodes give NaN on the same inputs"
+    UNREACHED = "the judge could not run that part by itself"
+    IDLE = "this data never runs that branch or loop"
+    NESTED = "it is unknown whether this data runs that branch"
+
+
 @dataclass(frozen=True)
 class NotJudged:
     """A node that the judge of numbers could not compare with the float model's."""

@@ -26,7 +26,7 @@ from quantrepro.generate.small_script import (
     Session,
 )
 from quantrepro.guest.call_source import QUANTIZED_FILE
-from quantrepro.guest.deciding import UNSATURATED
+from quantrepro.guest.check_options import UNSATURATED
 from quantrepro.guest.drift import WHEN_ABSENT
 from quantrepro.guest.files import MODEL_FILE, other_shapes, read_batches, save_batches, shapes_of
 from quantrepro.guest.models import Summary, summarize

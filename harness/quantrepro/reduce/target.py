@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from quantrepro.judge.closeness import RUINED
+from quantrepro.judge.figures import RUINED
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text, warnings_of
 from quantrepro.judge.flaws import (
     Cause,

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from quantrepro.core.columns import Column
 from quantrepro.core.text import counted, listed
-from quantrepro.guest.comparisons import SATURATES_TOO
-from quantrepro.guest.inspection.accounting import Unjudged
 from quantrepro.judge.figures import (
     DIFFERENCE,
     HIGH_TIME_RATIO,
@@ -20,6 +18,7 @@ from quantrepro.judge.figures import (
 from quantrepro.judge.flaws import (
     Cause,
 )
+from quantrepro.judge.observation import Unjudged
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.triage.conclusions import against_itself, where
 from quantrepro.triage.failures import Verdicts
@@ -168,7 +167,10 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
         ]
         yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
         if saturating := [cure for cure in remedies.worked if cure.saturates]:
-            yield Paragraph(f"This goes for {len(saturating)} of them: {SATURATES_TOO}")
+            yield Paragraph(
+                f"In {len(saturating)} of them, sums of int8 products saturate on this CPU, which "
+                "is another matter and adds to the error. `reduce_range=True` avoids that."
+            )
     others = [cure for cure in remedies.worked if cure is not remedies.recommended]
     for cure in others[: _MOST_PASTED - 1]:
         yield Paragraph(f"For {code(cure.in_brief, width=None)}:")

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper
 
 from quantrepro.guest.graphs import OLDEST_IR, nodes_of
-from quantrepro.guest.inspection.network import names_read_by
+from quantrepro.guest.models import names_read_by
 from quantrepro.hunt.graphs import patterns  # noqa: F401 (it lists its pieces, and all others)
 from quantrepro.hunt.graphs.builder import FREE, LEAST_FREE, Builder, Shape, Tensor, Unfit
 from quantrepro.hunt.graphs.moving import with_rank
