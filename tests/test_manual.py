@@ -58,7 +58,7 @@ def test_a_model_to_ship_is_checked_and_then_guarded(command, python, tmp_path):
     _, broken, checked, customers, saved, listed, upgrade, tested = printed
     assert "a Concat puts small and large values under one range" in broken
     assert "op_types_to_quantize=['Conv']" in broken
-    assert all(text in checked for text in ("clean", "worst confidence", "time ratio"))
+    assert all(text in checked for text in ("No fault was found", "worst confidence", "time ratio"))
     assert all("1.13.1" in said and "reproduced" not in said for said in (customers, saved))
     assert all("likeness" in said and "quantrepro triage" in said for said in (listed, upgrade))
     assert "3 passed" in tested

@@ -102,29 +102,25 @@ class Raises(Symptom):
     def specific(self) -> bool:
         return bool(self.inside) or all(re.search(r"\w", text) for text in self.texts)
 
-    def fits(self, type: str, functions: Sequence[str], *, whole: bool = True) -> bool | None:
-        """Whether the class and the traceback are right, or `None` if too little of it is there."""
-        if type not in self.types:
-            return False
-        if self.inside and functions and functions[-1] not in self.inside:
-            return False
-        if self.via and not set(self.via) & set(functions):
-            return False if whole and functions else None
-        return None if self.inside and not functions else True
+    def fits(self, type: str, functions: Sequence[str]) -> bool:
+        """Whether the class and the traceback's functions are right."""
+        inside = not self.inside or any(name in self.inside for name in functions[-1:])
+        via = not self.via or any(name in self.via for name in functions)
+        return type in self.types and inside and via
 
     @property
     def names_a_file(self) -> bool:
         """If so, `when` only says which, for a reader whose log lacks the traceback."""
         return bool(self.in_file or self.via_file)
 
-    def fits_files(self, frames: Sequence[str], *, whole: bool = True) -> bool | None:
-        """As `fits`, for the lines of a traceback that name its files."""
+    def has_other_files(self, frames: Sequence[str]) -> bool:
+        """Whether the lines of a traceback that name its files rule it out."""
         paths = [frame.replace("\\", "/") for frame in frames]
-        if self.in_file and paths and not any(part in paths[-1] for part in self.in_file):
-            return False
-        if self.via_file and not any(part in path for path in paths for part in self.via_file):
-            return False if whole and paths else None
-        return None if self.in_file and not paths else True
+        inside = not self.in_file or any(
+            part in path for path in paths[-1:] for part in self.in_file
+        )
+        via = not self.via_file or any(part in path for path in paths for part in self.via_file)
+        return bool(paths) and not (inside and via)
 
     def __str__(self) -> str:
         text = f": {' / '.join(self.texts)}" if any(self.texts) else ""

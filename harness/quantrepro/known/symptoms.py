@@ -169,7 +169,7 @@ def _shown_by(known: Iterable[Known], seen: Observation) -> list[Known]:
 
     def shows(symptom: Symptom) -> bool:
         frames = _FRAME.findall(seen.failure.traceback) if seen.failure else []
-        if isinstance(symptom, Raises) and symptom.fits_files(frames) is False:
+        if isinstance(symptom, Raises) and symptom.has_other_files(frames):
             return False
         return bool(symptom.evidence(Observation(seen.failure)))
 

@@ -8,7 +8,7 @@ from quantrepro.triage.blame import ORT
 from quantrepro.triage.conclusions import gaps, script_notes, where
 from quantrepro.triage.evidence import blame_in_words, printed_in_words, without_the_optimizer
 from quantrepro.triage.flaw_words import describe
-from quantrepro.triage.numbers import CALIBRATE_ON_MORE, headlines, remarks_of
+from quantrepro.triage.numbers import CALIBRATE_ON_MORE, figures_in_brief, headlines, remarks_of
 from quantrepro.triage.printed import printed_lines
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
@@ -26,6 +26,13 @@ def notes(found: Triage) -> Iterator[str]:
         yield from (f"Also, {describe(flaw)}." for flaw in trial.flaws[1:3])
         if trial.flaws and trial.flaws[0].cause == Cause.OUT_OF_RANGE:
             yield CALIBRATE_ON_MORE
+    shipping = found.request.shipping
+    if (
+        shipping.check
+        or shipping.options.speed
+        or (trial.passed and not found.request.lacks_float_model)
+    ):
+        yield from figures_in_brief(trial)
     if isinstance(given, ModelInput) and given.generated and trial.seen.compared:
         yield "The data was generated. Real data (`--data`) may do otherwise."
     for said, columns in remarks_of(verdicts).items():

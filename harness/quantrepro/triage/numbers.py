@@ -108,6 +108,14 @@ def remarks_of(verdicts: Verdicts) -> dict[str, list[Column]]:
     return remarks
 
 
+def figures_in_brief(trial: TriageTrial) -> Iterator[str]:
+    """Yield a sentence with a trial's figures, but for those that other sentences give."""
+    told = (RELATIVE_ERROR, DIFFERENCE, QUANTIZED_SHARE, LOW_TIME_RATIO, HIGH_TIME_RATIO)
+    figures = [f"{code(n, 60)} {value:.3g}" for n, value in trial.figures.items() if n not in told]
+    if figures:
+        yield f"Measured on {trial.column}: {', '.join(figures)}."
+
+
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
     """What the judge found besides what the symptom's own message says."""
     flaws = trial.flaws
