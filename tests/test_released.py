@@ -91,13 +91,15 @@ def test_triage_and_reduce_keep_their_exit_statuses(command, tmp_path):
     command("reduce", model, "--static", *UINT8, f"--ort={FIXED}", "-o", "small.onnx", status=2)
 
 
-def test_a_stored_case_runs_as_recorded_and_is_recorded_unchanged(command, python, stored):
+def test_a_stored_case_runs_as_recorded_and_only_gains_facts(command, python, stored):
     before = {path: path.read_bytes() for path in stored.glob("cases/*.*")}
     releases = f"--ort={BROKEN},{FIXED},{LATEST}"
     assert "6 trials: 4 reproduced, 2 clean." in command("run", "cases", releases)
     assert "6 passed" in python("pytest", "-pquantrepro.pytest_plugin", "cases", releases).out
     command("record", "cases", releases)
-    assert {path: path.read_bytes() for path in stored.glob("cases/*.*")} == before
+    after = {path: path.read_bytes().partition(b"\n[facts.") for path in stored.glob("cases/*.*")}
+    assert {path: kept for path, (kept, _, _) in after.items()} == before
+    assert any(facts for _, _, facts in after.values())
     assert "concat_relu" in command("diff", BROKEN, FIXED, "--cases=cases")
 
 
