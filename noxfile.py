@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -45,6 +46,15 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The harness's own tests, but for the thorough ones."""
     run(session, "pytest", *(session.posargs or ["tests", "-n", "2", "-m", "not thorough"]))
+
+
+@nox.session(default=False)
+def fast(session: nox.Session) -> None:
+    """The tests that need no stack. Their cache is empty, and nothing may be downloaded."""
+    run(session, "pytest", "--version")  # makes the project's environment, if need be
+    with tempfile.TemporaryDirectory() as cache:
+        session.env.update(QUANTREPRO_CACHE=cache, UV_OFFLINE="1")
+        run(session, "pytest", "tests", "-q", "-n", "2", "-m", "fast", *session.posargs)
 
 
 @nox.session

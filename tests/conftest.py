@@ -24,6 +24,18 @@ os.environ.pop("QUANTREPRO_CASES", None)
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_START_PROCESSES = {"python", "command", "engine", "tab", "latest"}
+"""The fixtures through which tests reach a stack or Chromium."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests of `nox -s fast`. One that needs a stack by another way is marked `slow`."""
+    for item in items:
+        marked = any(map(item.get_closest_marker, ("slow", "thorough")))
+        if not marked and _START_PROCESSES.isdisjoint(item.fixturenames):
+            item.add_marker("fast")
+
 
 @dataclass
 class Ran:

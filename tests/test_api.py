@@ -118,6 +118,7 @@ def test_an_unknown_or_closed_runtime_is_refused(tmp_path):
         try_recipe(runtime, UINT8, save_mlp(tmp_path / "m.onnx"))
 
 
+@pytest.mark.slow
 def test_triage_and_reduce_agree_with_one_try_and_print_nothing(tmp_path, capfd):
     model = save_dag(tmp_path / "dag.onnx")
     found = api.triage(model, Recipe("static"), ort=FIXED, reported=BROKEN, spans_only=True)
@@ -146,6 +147,7 @@ def test_a_hunt_returns_the_findings_that_it_saved(latest, tmp_path):
     assert sorted(finding.name for finding in findings) == saved != []
 
 
+@pytest.mark.slow
 def test_the_manuals_example_runs(tmp_path):
     manual = (REPOSITORY / "docs/commands.md").read_text("utf-8").partition("## From Python")[2]
     (tmp_path / "model.onnx").write_bytes((SAMPLES / "gemm_beta.onnx").read_bytes())

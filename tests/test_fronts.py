@@ -59,6 +59,7 @@ def test_a_case_saved_on_windows_runs_like_any_other(quantrepro, tmp_path):
     assert (ran.status, ran.verdicts) == (0, {("minimal", BROKEN): "reproduced"})
 
 
+@pytest.mark.slow
 def test_an_installed_wheel_works_in_an_unrelated_folder(tmp_path):
     source, uv = tmp_path / "source", find_uv_bin()
     shutil.copytree(REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))

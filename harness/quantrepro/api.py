@@ -110,7 +110,8 @@ class Triaged:
 @dataclass(frozen=True)
 class Reduced:
     model: Path
-    script: Path
+    script: Path | None
+    """There is none if no plain script could be shown to fail."""
     fingerprint: Fingerprint
     finished: bool
     """Whether every step was tried, before any timeout or Ctrl-C."""
@@ -185,7 +186,8 @@ def reduce(
     files = ReductionFiles(Writer(inputs), Path(output), anonymize=anonymize)
     done = reduction.reduce_model(runtime._engine, given, runtime._stack, options, keep=files.save)
     saved = files.save(done)[0]
-    return Reduced(saved, saved.with_suffix(".py"), done.target.fingerprint, not done.stopped_by)
+    script = saved.with_suffix(".py") if done.script else None
+    return Reduced(saved, script, done.target.fingerprint, not done.stopped_by)
 
 
 def hunt(

@@ -13,6 +13,8 @@ from quantrepro.trials.plan import plan
 from quantrepro.trials.runner import Runner
 from tests.support.small_cases import FIXED, write_case
 
+pytestmark = pytest.mark.slow
+
 FAULTS = """
 WARNING = Warns("needle ... haystack")
 

@@ -258,6 +258,7 @@ def test_pytest_takes_a_path_as_an_options_value(tmp_path, options):
     assert done.stdout.startswith("cases/dag.py::minimal[wheel-1.33.0")
 
 
+@pytest.mark.slow
 def test_the_triage_steps_of_the_workflows_other_platforms_work(tmp_path):
     workflow = (REPOSITORY / ".github/workflows/matrix.yml").read_text("utf-8")
     [job] = re.findall(r"(?s)\n  platform:\n.*?\n\n", workflow)

@@ -70,6 +70,7 @@ def test_duplicates_merge_and_a_known_bug_is_named(command, monkeypatch, tmp_pat
     assert "https://github.com/microsoft/onnxruntime/issues/12178" in report
 
 
+@pytest.mark.slow
 def test_refusals_saturation_and_idle_graphs_are_no_findings():
     static = partial(plan, quantizer="QOperator")
     fates = {
@@ -110,6 +111,7 @@ def test_the_number_of_jobs_does_not_change_the_sequence(engine):
     assert sequence(1, jobs=1) == sequence(1, jobs=7) != sequence(2, jobs=1)
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_was_found(tmp_path):
     """Progress is printed after every batch, so the signal follows 100 graphs at any speed."""
     start = "import runpy, quantrepro.commands.display as d; d._QUIET_SECONDS = 0; "

@@ -33,6 +33,8 @@ from tests.support.places import SAMPLES
 from tests.support.small_cases import needs
 from tests.support.small_scripts import CONV_WORK
 
+pytestmark = pytest.mark.slow
+
 pytestmark = needs("chromium")
 
 DAG = "AssertionError: Graph is not a DAG"

@@ -136,6 +136,7 @@ def test_an_odd_reply_is_a_sentence(settings, reply):
             upload_days("a")
 
 
+@pytest.mark.slow
 def test_uv_is_looked_for_before_any_thread_needs_it(monkeypatch, tmp_path):
     """Looking asks sysconfig, whose first call is not safe from two threads at once."""
     askers, find = [], installer.find_uv_bin

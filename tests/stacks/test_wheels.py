@@ -55,6 +55,7 @@ def test_the_inventory_fits_every_lock_and_has_no_address():
     assert "/" not in INVENTORY.read_text()
 
 
+@pytest.mark.slow
 def test_lock_lists_the_wheels_of_a_new_release(tmp_path):
     declarations = Path(shutil.copy(DECLARATIONS, tmp_path))
     shutil.copytree(DECLARATIONS.with_name("locks"), tmp_path / "locks")

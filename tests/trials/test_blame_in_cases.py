@@ -177,6 +177,7 @@ sys.exit(run_command(sys.argv[1:]))
 """
 
 
+@pytest.mark.slow
 def test_two_records_at_once_keep_each_others_entries(tmp_path):
     case = write_dag(tmp_path, [(BROKEN, "reproduced")])
     command = [sys.executable, "-c", SLOW_TO_WRITE, "record", case, "--ort"]

@@ -127,6 +127,7 @@ def test_an_import_that_hangs_is_an_error(command, engine, monkeypatch, tmp_path
 
 
 @pytest.mark.parametrize("verb", ["run", "record"])
+@pytest.mark.slow
 def test_a_reader_that_leaves_early_costs_no_file(tmp_path, verb):
     case = write_dag(tmp_path, [(BROKEN, "reproduced")])
     reading, writing = os.pipe()

@@ -64,4 +64,7 @@ def workaround_lines(section: Section, bugs: list[Row], release: Column) -> Text
         text += line(f"{row.name}{tried}: {row.description}".removesuffix(": "), "green")
         code = plain(shown_code(row.scenario)).splitlines() if row.scenario else []
         text.append("".join(f"      {each}\n" for each in code if each), "dim")
-    return text or line(f"No workaround is recorded to hold on {release}.", "dim")
+    if uncured := [bug.name for bug in bugs if not releases.workarounds(section, [bug], release)]:
+        which = f" for {', '.join(uncured)}" if text else ""
+        text += line(f"No workaround is recorded to hold on {release}{which}.", "dim")
+    return text

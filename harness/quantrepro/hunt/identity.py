@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
-from quantrepro.hunt.special_cases import SAME_IN_ANY_OPERATOR, FailedGraph, key_in, unusual_options
+from quantrepro.hunt.special_cases import (
+    SAME_IN_ANY_OPERATOR,
+    SAME_MESSAGES,
+    FailedGraph,
+    key_in,
+    unusual_options,
+)
 from quantrepro.judge.flaws import FlawKind
 
 GREW = "grew"
 
-# What ORT puts before a message, to say in which node or subgraph it arose
-_WHERE = re.compile(
-    r"^(?:.*Graph attribute inferencing failed: |Exception during initialization\.\.\."
-    r"|Node\.\.\.Op\.\.\.)+|This is an invalid model\. (?:In Node.*?Error )?"
-    r"|Non-zero status code returned while running (?:(?:If|Loop) node.*?(?=Non-zero))?"
-)
-_NO_KERNEL = re.compile(r"(?:Could not find an implementation|Failed to find kernel) for (\w+).*")
 _SAYS_LITTLE = ("AttributeError", "IndexError", "KeyError", "TypeError")
 _MAKES_OTHER_GRAPHS = ("TensorQuantOverrides", "BlockSize", "bits")
 
@@ -55,8 +54,8 @@ def identity_of(graph: FailedGraph) -> Identity:
         ignored = failure and failure.ignored
         return Identity(kind, type_, replace(ignored, reader="").name if ignored else text)
     if kind == "exception":
-        # One kernel missing at an opset means that its inverse is missing too.
-        text = _NO_KERNEL.sub(r"no kernel for \1", _WHERE.sub("", text)).replace("Deq", "Q")
+        for pattern, replacement in SAME_MESSAGES:
+            text = pattern.sub(replacement, text)
         vague = type_ in _SAYS_LITTLE or not text
         return Identity(kind, text or f"{type_} {fingerprint.inside}", fingerprint.inside * vague)
     return Identity(kind, type_, fingerprint.inside, frozenset(graph.operators))

@@ -1,7 +1,8 @@
-"""The special cases by which failures with different fingerprints are one bug, as two tables.
+"""The special cases by which failures with different fingerprints are one bug, as tables.
 
-In each, the first row that applies gives the key. Keys are stored in `hunt.json` and digested into
-the names of findings, which users' `--accept` files hold, so they never change.
+In a table of `SpecialCase`, the first row that applies gives the key. Keys are stored in
+`hunt.json` and digested into the names of findings, which users' `--accept` files hold, so they
+never change.
 """
 
 import re
@@ -68,6 +69,25 @@ class SpecialCase(NamedTuple):
 def key_in(table: Sequence[SpecialCase], graph: FailedGraph) -> str | None:
     return next((row.key(graph) for row in table if row.applies(graph)), None)
 
+
+SAME_MESSAGES = (
+    # What ORT puts before a message, to say in which node or subgraph it arose
+    (
+        re.compile(
+            r"^(?:.*Graph attribute inferencing failed: |Exception during initialization\.\.\."
+            r"|Node\.\.\.Op\.\.\.)+|This is an invalid model\. (?:In Node.*?Error )?"
+            r"|Non-zero status code returned while running (?:(?:If|Loop) node.*?(?=Non-zero))?"
+        ),
+        "",
+    ),
+    (
+        re.compile(r"(?:Could not find an implementation|Failed to find kernel) for (\w+).*"),
+        r"no kernel for \1",
+    ),
+    # One kernel missing at an opset means that its inverse is missing too.
+    (re.compile("Deq"), "Q"),
+)
+"""Replacements, all applied in turn, after which the messages of one bug are the same."""
 
 SAME_IN_ANY_OPERATOR = (
     SpecialCase(lambda g: g.flaw.cause == Cause.SATURATION, lambda g: g.flaw.cause_name),
