@@ -18,9 +18,10 @@ from quantrepro.cache import cache_root
 from quantrepro.stacks.declared import stack_named
 from tests.support.small_cases import BROKEN, FIXED, LATEST, needs, write_case, write_dag
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="relies on Linux's process handling")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not psutil.LINUX, reason="relies on Linux's process handling"),
+]
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def command(
     )
     comment = partial(_comment, others, setting_in(written[0].read_text(encoding="utf-8")))
     # A history holds releases, and a wheel is held to the newest of them.
-    releases = "latest" if stacks[0].wheel else ort
+    releases = "latest" if stacks[0].is_candidate else ort
     return record.record_cases([str(written[0])], releases, plan_display.Choice(jobs=jobs), comment)
 
 

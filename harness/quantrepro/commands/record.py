@@ -33,7 +33,7 @@ def record_cases(
     """`comment` prints what is to be said of the results, under their picture."""
     selection = chosen.select(targets)
     trials = plan_display.planned(selection, ort)
-    if trials[0].base.wheel:
+    if trials[0].base.is_candidate:
         raise BadInput("A history holds releases. To gate a wheel: quantrepro run --ort WHEEL")
     histories = {history_path(module.path) for module in selection.cases}
     Writer().claim(histories, kept_in_full, "folder of cases")

@@ -146,7 +146,7 @@ class Script:
         use = "This test fails while that shows. Run it with python or pytest."
         packages = sorted(self.environment.packages.items())
         pins = [f"{name}=={version}" for name, version in packages]
-        if stack.wheel:  # its first requirement is the wheel, whose version names no build
+        if stack.is_candidate:  # its first requirement is the wheel, whose version names no build
             home = f"{Path.home().resolve().as_uri()}/"  # which pip and uv both fill in
             wheel = stack.requires[0].replace(home, "file://${HOME}/")
             pins = [wheel if package_of(pin) == package_of(wheel) else pin for pin in pins]

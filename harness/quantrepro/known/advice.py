@@ -118,7 +118,8 @@ def in_words(columns: Collection[Column]) -> str:
 
 @cache
 def spans_in_words(columns: frozenset[Column]) -> tuple[str, ...]:
-    everything = releases() if any(map(is_release, columns)) else in_order(columns)
+    of_ort = list(filter(is_release, columns))  # a result may be of a release that is unknown here
+    everything = in_order({*releases(), *of_ort} if of_ort else columns)
     runs = (run for among, run in grouped({c: c in columns for c in everything}) if among)
     return tuple(" to ".join(dict.fromkeys([run[0], run[-1]])) for run in runs)
 

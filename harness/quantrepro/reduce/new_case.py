@@ -87,7 +87,7 @@ def write_case(
 
 def _failing_stack(saved: Description, stacks: Sequence[Stack]) -> Stack:
     """Return the wheel that is asked for, or else what the model was reduced on."""
-    if stacks[0].wheel:
+    if stacks[0].is_candidate:
         return stacks[0]
     if saved.wheel and not Path(saved.wheel).expanduser().is_file():
         raise BadInput(

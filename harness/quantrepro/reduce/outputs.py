@@ -26,7 +26,7 @@ from quantrepro.stacks.stack import Environment
 
 
 class Description(msgspec.Struct):
-    """SMALL.json. `docs/reduce.md` explains the fields."""
+    """SMALL.json. `docs/formats.md` explains the fields."""
 
     format: Literal[1]
     ort: str

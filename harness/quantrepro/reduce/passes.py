@@ -1,4 +1,8 @@
-"""The passes, in the order in which they run."""
+"""The passes, in the order in which they run.
+
+No pass changes an opset or the IR version, or any attribute but a Conv's `kernel_shape`. The graph
+is not cut at a sequence, a map, or a type that numpy lacks.
+"""
 
 from quantrepro.reduce import cutting, dropping, rewiring, shrinking
 from quantrepro.reduce.reproducer import Pass

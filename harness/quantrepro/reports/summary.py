@@ -82,9 +82,8 @@ def _where(section: Section, own: Sequence[Row], report: Report) -> str:
         return _not_seen(own)
     needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
     places = answers.places(shown)
-    seen = f"Seen on {text.listed(places, most=len(places))}" + f" ({', '.join(needs)})" * bool(
-        needs
-    )
+    seen = f"Seen on {text.listed(places, most=len(places))}"
+    seen += f" ({', '.join(needs)})" if needs else ""
     later = _fix([row.outcomes for row in own], report.releases)
     but = f", and not on {listed(later.clean)}" if later and later.clean else ""
     if not section.lead.is_bug:

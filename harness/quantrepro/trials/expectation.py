@@ -35,7 +35,7 @@ def recorded_elsewhere(trial: Planned) -> str | None:
 
 
 def recorded_entry(trial: Planned) -> Entry | None:
-    column = None if trial.base.wheel else trial.base.column
+    column = None if trial.base.is_candidate else trial.base.column
     return trial.module.history.held_to(trial.scenario.name, column)
 
 
@@ -79,7 +79,7 @@ def _record_command(trial: Planned) -> str:
     command = command_line(
         ["quantrepro", "record", f"{trial.module.target}::{trial.scenario.name}"]
     )
-    if trial.base.wheel:
+    if trial.base.is_candidate:
         return f"quantrepro lock, once it is released, and then {command}"
     return f"{command} --ort {trial.base.column}"
 

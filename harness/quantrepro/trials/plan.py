@@ -1,4 +1,7 @@
-"""Which scenarios run on which stacks. Planning installs nothing."""
+"""Which scenarios run on which stacks. Planning installs nothing.
+
+Releases are swept and never bisected, since a bug can have two separate spans.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -50,7 +53,7 @@ class Planned:
 
     @property
     def rerun(self) -> str:
-        ort = str(self.base.wheel or self.base.column)
+        ort = self.base.as_typed
         target = f"{self.module.target}::{self.scenario.name}"
         return command_line(["quantrepro", "run", target, "--ort", ort])
 

@@ -140,7 +140,7 @@ class Runner:
 
     def _require_candidate(self, stack: Stack) -> None:
         """Raise `NoAnswer` for a candidate that cannot be installed, which is no skip."""
-        if stack.wheel:
+        if stack.is_candidate:
             try:
                 self.engine.stacks.get(stack)
             except NotInstallable as error:
