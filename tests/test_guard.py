@@ -81,7 +81,7 @@ def test_each_test_runs_on_each_release_and_a_failure_leads_to_triage(python, co
     assert len(commands) == 5
     for words in commands if workers else ():
         said = command(*words, "--spans-only")
-        assert ("reproduced" in said) or "m.onnx" in words
+        assert ("It shows on" in " ".join(said.split())) or "m.onnx" in words
 
 
 @pytest.mark.usefixtures("project")

@@ -4,10 +4,12 @@ import pytest
 
 from quantrepro.cases.catalog import select
 from quantrepro.cases.code import shown_code
+from quantrepro.cases.module import SHIPPED
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.trials.plan import plan
 from quantrepro.trials.recording import objections
+from tests.support.small_cases import LATEST
 
 SELECTION = select()
 EVERY_CASE = pytest.mark.parametrize("module", SELECTION.cases, ids=lambda module: module.name)
@@ -24,6 +26,13 @@ def test_a_history_holds_what_its_case_asserts(module):
     assert module.cause
     assert list(objections(module, module.history)) == []
     assert list(module.history.scenarios) == list(module.case.scenarios)
+
+
+def test_no_folder_of_cases_hides_a_module_that_ort_imports_by_its_bare_name(engine):
+    site = engine.stacks.get(stack_named(LATEST)).site
+    modules = {path.stem for path in site.glob("onnxruntime/t[ro]*/*.py")}
+    assert {"float16", "optimizer"} <= modules
+    assert not modules & {marker.parent.name for marker in SHIPPED.glob("*/__init__.py")}
 
 
 def test_edges_try_a_workaround_where_its_bug_shows():

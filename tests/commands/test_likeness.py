@@ -193,7 +193,9 @@ def test_diff_puts_them_first_in_each_section(browse, tmp_path):
     save_dag(tmp_path / "dag.onnx")
     plain = browse("diff", BROKEN, FIXED, "--static")
     printed = browse("diff", BROKEN, FIXED, "--model=dag.onnx", "--static")
-    yours, usual = (names(each.partition("Go away only in part")[2]) for each in (printed, plain))
+    yours, usual = (
+        names(each.partition("Partly fixed, and still there")[2]) for each in (printed, plain)
+    )
     assert yours[0] == "resnet50_dag" != usual[0]
     assert sorted(names(printed.partition("\nOn both")[0])) == sorted(names(plain))
     assert commands(printed) == [["triage", "dag.onnx", "--static", "--ort", f"{BROKEN},{FIXED}"]]

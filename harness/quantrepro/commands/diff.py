@@ -26,7 +26,7 @@ from quantrepro.stacks.spec import parse_release
 
 _SECTIONS: dict[Change, str] = {
     "goes": "Go away",
-    "partly goes": "Go away only in part",
+    "partly goes": "Partly fixed, and still there",
     "arrives": "Arrive",
     "unknown": "Change, without being known to go or arrive",
 }

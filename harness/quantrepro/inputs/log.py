@@ -70,11 +70,6 @@ class Raised:
     more: str = ""
     """The lines after it, over which the message may have been wrapped."""
 
-    @property
-    def in_onnx(self) -> bool:
-        """Whether the innermost frame's file belongs to ORT or to onnx."""
-        return any(map(IN_ONNX.search, self.frames[-1:]))
-
     @cached_property
     def message(self) -> str:
         return " ".join(f"{self.first_line}{self.more}".split())

@@ -36,6 +36,7 @@ def named_by(script: Script) -> Named:
     """Follow the script's strings and imports, and those of each module that they lead to."""
     root, named = script.folder, Named()
     patterns: set[str] = set()
+    tried: set[str] = set()  # or each module of a package would list that package again
     # Importing ORT imports onnx, which a file of that name would hide.
     implied = ["onnx.py", *["conftest.py"] * script.is_tests]
     if "files.upload" in script.source:  # Colab's, which gives the models beside the notebook
@@ -47,11 +48,13 @@ def named_by(script: Script) -> Named:
         paths = {*_paths_in(_strings(tree)), *_paths_in(more), *_imports(tree)}
         constants = (str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
         patterns |= {found[1] for found in map(_BY_SUFFIX.fullmatch, constants) if found}
-        for start in {root, folder}:
-            for file in (f for path in paths for f in _files_at(path, start, root, named)):
-                if file not in named.files:
-                    named.files |= dict.fromkeys([file, *external_data(file, root)])
-                    pending += [(module, file.parent, []) for module in _parsed(file)]
+        typed = (os.path.join(s, os.path.expanduser(p)) for s in {root, folder} for p in paths)
+        places = set(map(os.path.normpath, typed)) - tried
+        tried |= places
+        for file in (file for place in places for file in _files_at(Path(place), root, named)):
+            if file not in named.files:
+                named.files |= dict.fromkeys([file, *external_data(file, root)])
+                pending += [(module, file.parent, []) for module in _parsed(file)]
     for pattern in sorted(patterns):
         beside = (file for file in root.glob(pattern) if is_shown(file, root))
         if any(beside) and not any(file.match(pattern) for file in named.files):
@@ -97,15 +100,15 @@ def _imports(tree: ast.AST) -> Iterator[str]:
                 yield from (f"{top}.py", f"{top}/**/*.py")
 
 
-def _files_at(typed: str, start: Path, root: Path, named: Named) -> Iterator[Path]:
+def _files_at(path: Path, root: Path, named: Named) -> Iterator[Path]:
     """A pattern counts only within a folder that is named, and never for the script's own."""
-    path = Path(os.path.normpath(start / os.path.expanduser(typed)))
     if path == root or not path.is_relative_to(root):
         return
     pattern = path.relative_to(root)
     if not os.path.lexists(path) and glob.has_magic(pattern.parts[0]):
         return
-    named.folders.update(f for f in path.parents if is_shown(f, root) and os.path.isdir(f))
+    unknown = (root / part for part in pattern.parents if root / part not in named.folders)
+    named.folders.update(f for f in unknown if os.path.isdir(f) and is_shown(f, root))
     matches = (root / found for found in glob.iglob(str(pattern), root_dir=root, recursive=True))
     for match in [path] if os.path.lexists(path) else matches:
         if is_shown(match, root):
