@@ -44,7 +44,7 @@ def test_a_model_gets_what_is_wrong_how_much_and_what_to_do(screen, quantrepro, 
     assert (again.status, "How this was measured" in again.out) == (0, True)
     thread = (tmp_path / "a.md").read_text("utf-8")
     for text in (printed, again.out, thread):
-        assert text.count('op_types_to_quantize=["Conv"]') == 1
+        assert text.count('op_types_to_quantize=["Conv"],') == 1
         assert not any(words in text for words in ("collapse at", "reproduced, A", "is not fixed"))
     assert ("my models" in thread, "How this was measured" in thread) == (False, True)
 
