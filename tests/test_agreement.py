@@ -6,6 +6,7 @@ import re
 import xml.etree.ElementTree as ET
 
 import numpy as np
+import onnx
 import pytest
 
 from quantrepro import normal, save_graph
@@ -68,7 +69,13 @@ def agreed(command, python, engine, tmp_path):
             },
         }
         triaged = from_lines(tmp_path / "triage.jsonl")
-        if saved["symptom"]["kind"] != "wrong numbers":  # then small.py measures no error
+        # small.py measures no error but for wrong numbers, and then that of the output which had
+        # the bug. On another release, another output may be the worst.
+        several = len(onnx.load(tmp_path / "small.onnx").graph.output) > 1
+        figures = {r: (own, triaged[r][1]) for r, (_, own) in answers["small.py"].items()}
+        assert all(own <= worst for own, worst in figures.values() if None not in (own, worst))
+        may_be_lower = several and figures[releases[0]][0] == figures[releases[0]][1]
+        if saved["symptom"]["kind"] != "wrong numbers" or may_be_lower:
             answers["small.py"] = {
                 r: (v, triaged[r][1]) for r, (v, _) in answers["small.py"].items()
             }
