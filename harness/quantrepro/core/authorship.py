@@ -130,6 +130,8 @@ def _is_record(fields: dict[str, Any], record: type) -> bool:
 
 def _adds_nothing(value: Any, known: Any) -> bool:
     """Whether decoding kept every field of `value`."""
+    if value == known:
+        return True
     if isinstance(value, dict):
         return all(key in known and _adds_nothing(value[key], known[key]) for key in value)
     return not isinstance(value, list) or all(map(_adds_nothing, value, known))

@@ -14,7 +14,7 @@ def command_line(words: Iterable[str]) -> str:
 
 def _for_posix(word: str) -> str:
     """Quote the home folder apart, so that a shared command can have a bare `~` in its place."""
-    for home in (Path.home(), Path.home().resolve()):
+    for home in (Path.home(), Path.home().resolve()) if "/" in word else ():
         if word.startswith(f"{home}/") and (rest := word.removeprefix(f"{home}/")):
             return f"{shlex.quote(str(home))}/{shlex.quote(rest)}"
     return shlex.quote(word)

@@ -7,6 +7,7 @@ from tempfile import mkdtemp
 from msgspec.structs import replace
 
 from quantrepro.engine.engine import Engine
+from quantrepro.generate.small_script import Script
 from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import Confirmed, Confirmer
 from quantrepro.hunt.findings import Finding
@@ -37,32 +38,34 @@ class Drafts:
     def of_confirmed(self, found: ConfirmedFinding) -> Finding:
         confirmed, finding = self._confirmed.get(found.identity, (None, None))
         if not finding or confirmed is not found.confirmed:
-            finding = self._written(found, self._baseline, run_script=True)
+            finding = self._written(found, self._baseline, self._script_for(found.confirmed))
             self._confirmed[found.identity] = found.confirmed, finding
         return replace(finding, graphs=found.graphs)
 
     def of_lead(self, lead: Lead, graphs: int) -> Finding:
-        """It has not been tried again, so even in a gate it is not called new."""
+        """It has not been tried again, so even in a gate it is not called new.
+
+        It is saved while the search goes on, which writing its script would slow.
+        """
         if lead.identity not in self._leads:
             as_it_is = Confirmer(self._engine, self._stack, None, hurried=True).confirm(lead)
             assert as_it_is
             self._leads[lead.identity] = self._written(
-                ConfirmedFinding(as_it_is, lead.identity), None, run_script=False
+                ConfirmedFinding(as_it_is, lead.identity), None, None
             )
         return replace(self._leads[lead.identity], graphs=graphs)
 
-    def _written(
-        self, found: ConfirmedFinding, baseline: Stack | None, *, run_script: bool
-    ) -> Finding:
-        """A mere lead is saved while the search goes on, which running scripts would slow."""
-        folder, each = Path(mkdtemp(dir=self._engine.cache.scratch)), found.confirmed
-        environment = self._engine.stacks.get(self._stack)
+    def _script_for(self, each: Confirmed) -> Script | None:
         writer = ScriptWriter(
             self._engine, self._stack, each.reproducer, each.fingerprint, each.seen
         )
-        script = None if each.reduced else writer.without_running()
-        if run_script and not script:
-            script = writer.confirmed(each.holds)
+        return (not each.reduced and writer.without_running()) or writer.confirmed(each.holds)
+
+    def _written(
+        self, found: ConfirmedFinding, baseline: Stack | None, script: Script | None
+    ) -> Finding:
+        folder = Path(mkdtemp(dir=self._engine.cache.scratch))
+        environment = self._engine.stacks.get(self._stack)
         return write_finding(
             found, script, folder, environment, baseline, self._known, self._optimizes
         )

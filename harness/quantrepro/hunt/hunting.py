@@ -27,6 +27,8 @@ from quantrepro.known.symptoms import Known
 from quantrepro.stacks.stack import Stack
 
 DEFAULT_SECONDS = 60
+_CHECKPOINT_SHARE = 0.05
+"""Of the time of one core."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +97,7 @@ def _hunt_on(
         SearchResults(),
         _offer(engine, stack, baseline),
     )
-    confirmer, checkpoints = Confirmer(engine, stack, baseline), Checkpoints()
+    confirmer, checkpoints = Confirmer(engine, stack, baseline), Checkpoints(_CHECKPOINT_SHARE)
     drafts = Drafts(engine, stack, baseline, known, offer.optimizes)
     collector: Collector | None = None
 

@@ -151,6 +151,8 @@ def _other_quantizer(known: Known, seen: Observation) -> str | None:
 def _shown_by(known: Iterable[Known], seen: Observation) -> list[Known]:
     """Return those that a trial's exception shows. A signal alone is too little to go by."""
     message = seen.failure.message if seen.failure else ""
+    frames = _FRAME.findall(seen.failure.traceback) if seen.failure else []
+    failure_alone = Observation(seen.failure)
 
     def quotes(symptom: Symptom) -> bool:
         """An exported reproducer turns the other kinds into exceptions that quote them."""
@@ -168,10 +170,9 @@ def _shown_by(known: Iterable[Known], seen: Observation) -> list[Known]:
         )
 
     def shows(symptom: Symptom) -> bool:
-        frames = _FRAME.findall(seen.failure.traceback) if seen.failure else []
         if isinstance(symptom, Raises) and symptom.has_other_files(frames):
             return False
-        return bool(symptom.evidence(Observation(seen.failure)))
+        return bool(symptom.evidence(failure_alone))
 
     return [k for k in known if quotes(k.symptom) or judged(k.symptom) or shows(k.symptom)]
 

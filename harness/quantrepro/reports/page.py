@@ -4,7 +4,8 @@ Python only hands over JSON. The page's scripts make text nodes of it, so no tex
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ def page(report: Report) -> Iterator[bytes]:
     parts = {
         b"styles": _joined(_STYLES),
         # With no `<` in it, no text can close the script element that holds it.
-        b"data": msgspec.json.encode(_plain(page_data(report))).replace(b"<", rb"\u003c"),
+        b"data": msgspec.json.encode(_plain(page_data(report), cache(_safe))).replace(
+            b"<", rb"\u003c"
+        ),
         b"pasting": paste_table(report).encode(),
         b"scripts": _joined(_SCRIPTS),
     }
@@ -45,12 +48,16 @@ def _joined(names: Sequence[str]) -> bytes:
     return b"\n".join((_TEMPLATES / name).read_bytes() for name in names)
 
 
-def _plain(value: Any) -> Any:
+def _safe(text: str) -> str:
+    return plain(shareable(text)).encode(errors="replace").decode()
+
+
+def _plain(value: Any, safe: Callable[[str], str]) -> Any:
     match value:
         case str():
-            return plain(shareable(value)).encode(errors="replace").decode()
+            return safe(value)
         case dict():
-            return {key: _plain(item) for key, item in value.items()}
+            return {key: _plain(item, safe) for key, item in value.items()}
         case list() | tuple():
-            return [_plain(item) for item in value]
+            return [_plain(item, safe) for item in value]
     return value
