@@ -57,6 +57,7 @@ def run_command(arguments: list[str]) -> int:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job is a Ctrl-C
     outlive_readers()
+    gc.set_threshold(50_000)  # importing and reporting make many objects, and few cycles
     status = run_command(sys.argv[1:])
     gc.freeze()  # or Python would spend a tenth of a short command on its last collections
     sys.exit(141 if reader_left() else status)

@@ -27,8 +27,8 @@ from quantrepro.known.symptoms import Known
 from quantrepro.stacks.stack import Stack
 
 DEFAULT_SECONDS = 60
-_CHECKPOINT_SHARE = 0.05
-"""Of the time of one core."""
+_CHECKPOINT_SHARE = 0.02
+"""Of the search's time. No batch is planned meanwhile, so every core may wait."""
 
 
 @dataclass(frozen=True, kw_only=True)
