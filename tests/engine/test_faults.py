@@ -13,8 +13,6 @@ from quantrepro.trials.plan import plan
 from quantrepro.trials.runner import Runner
 from tests.support.small_cases import FIXED, write_case
 
-pytestmark = pytest.mark.slow
-
 FAULTS = """
 WARNING = Warns("needle ... haystack")
 
@@ -139,7 +137,10 @@ def fresh(trial):
     tells_its_surroundings.body(trial)
 """
 
-pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="orphans are adopted only on Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not psutil.LINUX, reason="orphans are adopted only on Linux"),
+]
 
 
 @pytest.fixture(params=[True, False], ids=["fork", "fresh"])

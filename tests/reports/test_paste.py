@@ -33,9 +33,7 @@ from tests.support.places import SAMPLES
 from tests.support.small_cases import needs
 from tests.support.small_scripts import CONV_WORK
 
-pytestmark = pytest.mark.slow
-
-pytestmark = needs("chromium")
+pytestmark = [pytest.mark.slow, needs("chromium")]
 
 DAG = "AssertionError: Graph is not a DAG"
 NO_KERNEL = "Could not find an implementation for ConvInteger(10) node with name 'c'"
