@@ -171,9 +171,8 @@ class TrialItem(pytest.Item):
             self.user_properties.append((name, str(getattr(result, name) or "")))
         self.user_properties += result.measured.items()
         self.user_properties += [("no_wheel", "yes")] if result.no_wheel else []
-        self.user_properties += [
-            ("remark", r) for r in (*self.trial.module.remarks, *remarks_on([result]))
-        ]
+        self.user_properties += [("case_remark", each) for each in self.trial.module.remarks]
+        self.user_properties += [("remark", each) for each in remarks_on([result])]
         if result.status == "skipped":
             raise pytest.skip.Exception(one_line(result.detail), _use_item_location=True)
         if result.status != "as recorded":
@@ -212,8 +211,11 @@ class _Gate:
             self._wanted, self._ran = True, self._ran or said["guard"] == "ran"
         if "verdict" in said and "stack" in said:
             self._wanted, self._ran = True, self._ran or "no_wheel" not in said
-            remarks = (str(value) for name, value in report.user_properties if name == "remark")
-            self._remarks |= {remark.partition(" on ")[0]: remark for remark in remarks}
+        for name, remark in report.user_properties:
+            if name == "case_remark":
+                self._remarks[str(remark)] = str(remark)
+            elif name == "remark":  # one for each scenario, however many releases have it
+                self._remarks[report.nodeid.rpartition("[")[0]] = str(remark)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._wanted and not self._ran:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import quantrepro
 
-STORED_NAMES = ("judge/flaws.py", "judge/figures.py", "hunt/special_cases.py")
+STORED_NAMES = ("judge/flaws.py", "judge/figures.py", "judge/obstacles.py", "hunt/special_cases.py")
 """The modules whose strings are names in stored files, and never change."""
 _SENTENCE = re.compile(r"[A-Za-z']+,? [A-Za-z']+,? [A-Za-z']+")
 _SOURCE = re.compile(

@@ -15,6 +15,7 @@ import psutil
 
 from quantrepro.engine.job import Job, slowdown
 from quantrepro.engine.processes import family, kill
+from quantrepro.judge.obstacles import Obstacle
 
 GIB = 2**30
 MOST_OUTPUT = GIB
@@ -53,7 +54,7 @@ class Watch:
     def saw(self, resident_bytes: int) -> None:
         self.peak_bytes = max(self.peak_bytes, resident_bytes)
         if self.peak_bytes > self.job.memory_gib * GIB:
-            self.limit = f"it passed its limit of {self.job.memory_gib:g} GiB of resident memory"
+            self.limit = Obstacle.MEMORY.named(self.job.memory_gib)
             self.over_budget = True
 
 
@@ -90,10 +91,10 @@ class Watchdog:
     def _check(self, watch: Watch, pid: int) -> None:
         with suppress(psutil.Error, OSError):  # it ended as we looked
             if watch.seconds > watch.job.seconds * self._slowdown:
-                watch.limit = f"it passed its limit of {watch.job.seconds:g} s"
+                watch.limit = Obstacle.TIME.named(watch.job.seconds)
                 watch.over_budget = True
             watch.saw(sum(process.memory_info().rss for process in watch.processes(pid)))
             if sum((watch.folder / n).stat().st_size for n in ("stdout", "stderr")) > MOST_OUTPUT:
-                watch.limit = f"it wrote more than {MOST_OUTPUT // GIB} GiB of output"
+                watch.limit = Obstacle.OUTPUT.named(MOST_OUTPUT // GIB)
         if watch.limit:
             kill(family(pid))

@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterable, Iterator, Mapping
 
 from quantrepro.guest.observing import UnreadOption, Unsupported, stage
 from quantrepro.judge.observation import Stage
+from quantrepro.judge.obstacles import Obstacle
 
 QUANTIZATION = "onnxruntime.quantization"
 NBITS_QUANTIZERS = (
@@ -56,9 +57,9 @@ def require(module: str, name: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name == "onnxruntime" or not f"{module}.".startswith(f"{error.name}."):
             raise
-        raise Unsupported(f"this release has no {module}") from None
+        raise Unsupported(Obstacle.NO_NAME.named(module)) from None
     if not hasattr(found, name):
-        raise Unsupported(f"this release has no {name}")
+        raise Unsupported(Obstacle.NO_NAME.named(name))
     return getattr(found, name)
 
 
@@ -68,7 +69,7 @@ def nbits_quantizer() -> Any:
         with suppress(Unsupported):
             return require(module, name)
     names = " or ".join(name for _, name in NBITS_QUANTIZERS)
-    raise Unsupported(f"this release has no {names}")
+    raise Unsupported(Obstacle.NO_NAME.named(names))
 
 
 def nbits_arguments(
@@ -118,7 +119,7 @@ def accepted_options(
         if name in parameters:
             passed[name] = _with_members(name, value)
         elif name not in when_absent or when_absent[name] != _as_lists(value):
-            raise Unsupported(f"this release's {function.__name__} has no {name}")
+            raise Unsupported(Obstacle.NO_ARGUMENT.named(function.__name__, name))
         else:
             DROPPED.add(name)
     return passed
@@ -140,7 +141,7 @@ def quantizing() -> Iterator[None]:
             yield
     except (ValueError, AssertionError) as error:
         if REFUSAL.search(str(error)):
-            raise Unsupported(f"this release says: {error}") from None
+            raise Unsupported(Obstacle.REFUSAL.named(error)) from None
         raise
 
 
@@ -186,7 +187,7 @@ def _with_members(option: str, value: Any) -> Any:
         return value
     enum = require(QUANTIZATION, ENUMS[option])
     if not hasattr(enum, value):
-        raise Unsupported(f"this release has no {ENUMS[option]}.{value}")
+        raise Unsupported(Obstacle.NO_NAME.named(f"{ENUMS[option]}.{value}"))
     return getattr(enum, value)
 
 

@@ -17,6 +17,7 @@ from quantrepro.guest.graphs import (
     weight_names,
 )
 from quantrepro.guest.runtimes import CPU, SessionSettings
+from quantrepro.judge.obstacles import Obstacle
 
 TYPE_NUMBERS = {"QUInt8": 2, "QInt8": 3, "QUInt16": 4, "QInt16": 5, "QUInt4": 21, "QInt4": 22}
 """ONNX's number for each of ORT's integer types."""
@@ -126,19 +127,19 @@ def too_new(model: Summary) -> str | None:
     import onnx
 
     if model.opset > onnx.defs.onnx_opset_version():
-        return f"this release's onnx lacks opset {model.opset}"
+        return Obstacle.NO_OPSET_IN_ONNX.named(model.opset)
     for operator in model.contrib_operators:
         if "is not a registered" in (refusal_of(operator=operator) or ""):
-            return f"this release lacks the operator {operator}"
+            return Obstacle.NO_OPERATOR.named(operator)
     if model.ml_opset > 1 and refusal_of(ml_opset=model.ml_opset) and not refusal_of():
-        return f"this release lacks opset {model.ml_opset} of {_ML}"
+        return Obstacle.NO_OPSET_OF_DOMAIN.named(model.ml_opset, _ML)
     # A build that loads nothing at all is broken, which is another matter.
     if (model.opset <= OLDEST_OPSET and model.ir_version <= OLDEST_IR) or refusal_of():
         return None
     if refusal_of(ir=model.ir_version):
-        return f"this release lacks IR version {model.ir_version}"
+        return Obstacle.NO_IR_VERSION.named(model.ir_version)
     if refusal_of(model.opset, model.ir_version):
-        return f"this release lacks opset {model.opset}"
+        return Obstacle.NO_OPSET.named(model.opset)
     return None
 
 

@@ -53,6 +53,7 @@ from quantrepro.judge.flaws import (
     IgnoredOption,
 )
 from quantrepro.judge.observation import Observation, Stage
+from quantrepro.judge.obstacles import Obstacle
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of
 
 Batch = Union[Mapping[str, Array], Array]
@@ -136,7 +137,7 @@ class Trial:
             yield
         except Exception as error:
             if refusal := re.search(pattern_of(texts), str(error)):
-                raise Unsupported(f"this release says: {refusal[0]}") from None
+                raise Unsupported(Obstacle.REFUSAL.named(refusal[0])) from None
             raise
 
     def within(self, seconds: float) -> ContextManager[None]:

@@ -88,7 +88,11 @@ def trouble_of(seen: Observation) -> Fingerprint | None:
         return fingerprint
     if seen.unread_option:
         return Fingerprint("option ignored", seen.unread_option, Breach.NOT_READ.value)
-    return Fingerprint("exception", "Refusal", stable_text(seen.trouble)) if seen.trouble else None
+    if not seen.trouble:
+        return None
+    raised = seen.failure and f"{seen.failure.type}: {seen.failure.message}"  # out of memory, say
+    obstacle = seen.limit or seen.unsupported or raised or seen.signal or ""
+    return Fingerprint("exception", "Refusal", stable_text(obstacle))
 
 
 def warnings_of(seen: Observation) -> dict[Fingerprint, str]:

@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,6 @@ from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.generate.case_module import Draft, Graph
 from quantrepro.guest.graphs import OLDEST_OPSET
-from quantrepro.guest.observing import NothingQuantized
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.data import load_batches
 from quantrepro.inputs.model import UserModel, read_model
@@ -28,7 +28,8 @@ from quantrepro.reduce.storage import reproducer_of
 from quantrepro.reduce.text import graph_text, weights_of
 from quantrepro.stacks.spec import Spec, parse_one
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.plan import plan
+from quantrepro.trials.outcome import JobSettings, outcome_of
+from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
 
@@ -146,7 +147,9 @@ def _shows_on_more(
 
 
 def _quantizes_nothing(engine: Engine, files: Files, stack: Stack) -> bool:
-    return _run(engine, files, stack).detail.startswith(NothingQuantized.__name__)
+    with _planned(engine, files, stack) as trial:
+        job = Runner(engine).job(trial, control=False)
+        return outcome_of(engine, trial.stack, job, JobSettings()).seen.quantized_nothing
 
 
 def _graph(reproducer: Reproducer) -> Graph:
@@ -162,10 +165,17 @@ def _fits_text(model: UserModel) -> bool:
 
 
 def _run(engine: Engine, files: Files, stack: Stack) -> Result:
+    with _planned(engine, files, stack) as trial:
+        return Runner(engine).run(trial)
+
+
+@contextmanager
+def _planned(engine: Engine, files: Files, stack: Stack) -> Iterator[Planned]:
+    """Give the trial of a draft's `minimal` scenario, for as long as its files last."""
     with engine.cache.folder() as folder:
         module = load_case(_write(files, folder)[0])
         (trial,) = plan({module: [module.scenario("minimal")]}, Spec((stack,)))
-        return Runner(engine).run(trial)
+        yield trial
 
 
 def _write(files: Files, folder: Path) -> list[Path]:

@@ -16,7 +16,7 @@ from quantrepro.core.columns import Column, in_order, is_release
 from quantrepro.core.errors import NoAnswer, NotInstallable
 from quantrepro.engine.sweep import by_stack, sweep
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
-from quantrepro.guest.observing import Mismatch, NothingQuantized
+from quantrepro.guest.observing import Mismatch
 from quantrepro.guest.varying import run_varied
 from quantrepro.guest.watching import NOTES_FILE, watch_scenario
 from quantrepro.judge.observation import Observation, Stage
@@ -146,8 +146,7 @@ def _exception(seen: Observation) -> tuple[str, str] | None:
 
 
 def _quantizer_failed(seen: Observation) -> bool:
-    is_ours = seen.failure and seen.failure.type == NothingQuantized.__name__
-    return bool(seen.failure and seen.stage == Stage.QUANTIZE and not is_ours)
+    return bool(seen.failure and seen.stage == Stage.QUANTIZE and not seen.quantized_nothing)
 
 
 def _has_wrong_numbers(seen: Observation) -> bool:

@@ -14,6 +14,7 @@ from quantrepro.inputs.naming import named_by
 from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script, only_imports
 from quantrepro.judge.observation import Failure, Observation, Origin, Stage
+from quantrepro.judge.obstacles import Obstacle
 from quantrepro.trials.recipes import sized_job
 
 TOO_NEW = re.compile(
@@ -72,7 +73,7 @@ def as_script(seen: Observation, script: Script, *, explained: bool) -> Observat
         needs = None if failure.type == "ModuleNotFoundError" else origin.needs
         origin = replace(origin, needs=needs, accident=False)
     elif refusal := TOO_NEW.search(failure.message):
-        unsupported = f"this release says: {refusal[0]}"
+        unsupported = Obstacle.REFUSAL.named(refusal[0])
     elif not origin.needs:
         unsupported = origin.lacks
     return replace(seen, failure=replace(failure, origin=origin), unsupported=unsupported)
