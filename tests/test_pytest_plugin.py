@@ -135,3 +135,18 @@ def test_remote_workers_each_make_their_own_stacks(python, engine, cases, tmp_pa
     made = [[stack.name.split("-")[1] for stack in cache.glob("stacks/*")] for cache in caches]
     assert sorted(made) == [[BROKEN], [LATEST]]
     assert not (tmp_path / "own").exists()
+
+
+def test_each_remark_is_shown_once_however_many_releases_have_it(python, cases):
+    elsewhere = "macOS" if sys.platform == "win32" else "Windows"
+    body = (
+        f"@case.scenario(matmul, symptom=BOOM)\ndef away(trial):\n    trial.only_on({elsewhere!r})"
+    )
+    write_case(cases, body)
+    row = f'[{{ on = "{LATEST}", verdict = "reproduced" }}]'
+    history = f'format = 1\nreleases = "{LATEST}"\n[scenarios]\ngone = {row}\nlost = {row}\n'
+    (cases / "mine.history.toml").write_text(history)
+    ran = python("pytest", "cases", "-k", "away", f"--ort={FIXED},{LATEST}")
+    remarks = [line for line in ran.out.splitlines() if line.startswith("quantrepro: ")]
+    named = [sum(word in line for line in remarks) for word in ("mine::away", "'gone'", "'lost'")]
+    assert named == [1, 1, 1]

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.buggy_models import save_dag
+from tests.support.buggy_models import save_dag, save_split_shape
 from tests.support.places import SAMPLES, STORED
 from tests.support.rewording import reworded_copy
 from tests.support.small_cases import BROKEN, FIXED, LATEST
@@ -21,15 +21,18 @@ CASES = ["gemm_beta_lost", "excluded_gemm_quantized", "averaging_constant_ignore
 
 
 @pytest.fixture
-def both(python, tmp_path):
-    """Run a command as it is and reworded. Returns each one's status, JSON lines and output."""
+def reworded(tmp_path):
+    """The variables under which the command has other words."""
     assert reworded_copy(tmp_path / "reworded", NOT_SENTENCES) > 800
+    return {"PYTHONPATH": tmp_path / "reworded"}
+
+
+@pytest.fixture
+def both(python, reworded, tmp_path):
+    """Run a command as it is and reworded, and compare the status and these fields of its lines."""
 
     def run(*arguments, fields, out=False):
-        for name, variables in {
-            "plain": {},
-            "other": {"PYTHONPATH": tmp_path / "reworded"},
-        }.items():
+        for name, variables in {"plain": {}, "other": reworded}.items():
             (lines := tmp_path / f"{name}.jsonl").unlink(missing_ok=True)
             folder = [f"--out={name}"] * out
             ran = python("quantrepro", *arguments, *folder, "--json", lines, **variables)
@@ -65,7 +68,7 @@ def test_models_and_logs_keep_their_verdicts(both, tmp_path):
         [dag, "--static", f"--ort={BROKEN},{FIXED}"],
         [SAMPLES / "gemm_beta.onnx", *STATIC, "--ort=latest", "--save=saved.onnx"],
         [SAMPLES / "tied_embedding.onnx", *DYNAMIC, "--ort=latest"],
-        [SAMPLES / "matmul.onnx", "--static", "--ort=latest", "--timeout=0.01"],
+        [SAMPLES / "matmul.onnx", "--static", "--ort=latest", "--memory=0.001"],
         [SAMPLES / "loop_seq_x1.4.onnx", "--reference", SAMPLES / "loop_seq.onnx", "--ort=latest"],
         [SAMPLES / "logs/utf16_russian.txt"],
     ]:
@@ -84,3 +87,22 @@ def test_a_hunt_keeps_its_findings_and_their_merges(both, tmp_path):
     for name, copy in {"plain": "first", "other": "second"}.items():
         shutil.move(tmp_path / name, tmp_path / copy)
     both("hunt", "--merge", "first", "second", STORED / "hunt", fields=FINDING, out=True)
+
+
+@pytest.mark.thorough
+def test_a_gate_keeps_the_names_of_what_its_candidate_lacks(both, tmp_path):
+    gate = ["hunt", "--ort=1.20.1", f"--baseline={LATEST}", "--graphs=40"]
+    both(*gate, fields=[*FINDING, "new"], out=True)
+    assert "exception-this-release-" in (tmp_path / "other.jsonl").read_text("utf-8")
+
+
+@pytest.mark.thorough
+def test_a_new_case_is_given_something_to_quantize_all_the_same(python, reworded, tmp_path):
+    save_split_shape(tmp_path / "split.onnx")
+    for arguments in [
+        ["reduce", "split.onnx", "--static", "--ort=1.7.0", "-o", "small.onnx"],
+        ["new", "split", "--from=small.onnx", f"--ort=1.7.0,{FIXED}"],
+    ]:
+        ran = python("quantrepro", *arguments, **reworded)
+        assert ran.status == 0, ran.err
+    assert "ballast_y = MatMul" in (tmp_path / "cases/split.py").read_text("utf-8")

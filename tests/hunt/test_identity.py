@@ -1,16 +1,15 @@
 """What makes two findings one, and keeps them two."""
 
+import pytest
+
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.findings import Finding, merged
 from quantrepro.hunt.identity import identity_of
 from quantrepro.hunt.special_cases import TRIGGERS, FailedGraph, key_in
-from quantrepro.judge.fingerprint import Fingerprint, failure_of
-from quantrepro.judge.flaws import (
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.fingerprint import Fingerprint, failure_of, trouble_of
+from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 from quantrepro.judge.observation import Diagnosis, Failure, Observation, Stage
+from quantrepro.judge.obstacles import Obstacle
 
 NO_LOAD = "[ONNXRuntimeError] : 1 : FAIL : Load model from quantized-1.onnx failed:"
 
@@ -115,3 +114,36 @@ def test_findings_that_one_case_names_are_one_except_in_a_gate():
     others = [("c", "exception", []), ("d", "exception", []), ("e", "exception", ["case.Y"])]
     assert names(*known, *others) == [("b", "a"), ("c",), ("d",), ("e",)]
     assert names(*known, new=True) == [("b",), ("a",)]
+
+
+def name_in_a_gate(seen):
+    return identity_of(FailedGraph(trouble_of(seen), seen, [], Recipe("dynamic"), 13)).name
+
+
+NO_FORMAT = "ONNXRuntime quantization doesn't support data format"
+RELEASED_NAMES = {
+    Obstacle.NO_NAME: (["quantize_dynamic"], "this-release-has-no-baa2cc"),
+    Obstacle.NO_ARGUMENT: (["quantize_static", "per_channel"], "this-release-s-has-no-c6281a"),
+    Obstacle.NO_OPERATOR: (["Attention"], "this-release-lacks-the-operator-517565"),
+    Obstacle.NO_OPSET: ([21], "this-release-lacks-opset-ad0688"),
+    Obstacle.NO_OPSET_OF_DOMAIN: ([3, "ai.onnx.ml"], "this-release-lacks-opset-of-e7b6c5"),
+    Obstacle.NO_OPSET_IN_ONNX: ([21], "this-release-s-onnx-lacks-9aa3d4"),
+    Obstacle.NO_IR_VERSION: ([10], "this-release-lacks-ir-version-a428a7"),
+    Obstacle.REFUSAL: ([NO_FORMAT], "this-release-says-onnxruntime-quantization-aca97d"),
+    Obstacle.TIME: ([60], "it-passed-its-limit-of-a08a22"),
+    Obstacle.MEMORY: ([2], "it-passed-its-limit-of-4a16b8"),
+    Obstacle.OUTPUT: ([1], "it-wrote-more-than-gib-e904c6"),
+}
+"""As commit 53c961c gave them, and as users' `--accept` files hold them."""
+
+
+@pytest.mark.parametrize("obstacle", Obstacle)
+def test_a_gates_finding_for_an_obstacle_keeps_its_name(obstacle):
+    particulars, name = RELEASED_NAMES[obstacle]
+    seen = Observation(unsupported=obstacle.named(*particulars))
+    assert name_in_a_gate(seen) == f"exception-{name}"
+
+
+def test_a_gates_finding_for_a_failed_allocation_keeps_its_name():
+    failure = Failure("MemoryError", "std::bad_alloc", ("run",), out_of_memory=True)
+    assert name_in_a_gate(Observation(failure, Stage.RUN)) == "exception-memoryerror-1bf8df"

@@ -23,6 +23,7 @@ from tests.support.buggy_models import (
     save_annotated_gemm,
     save_attention,
     save_dag,
+    save_split_shape,
 )
 from tests.support.small_cases import BROKEN, FIXED, LATEST
 
@@ -283,15 +284,7 @@ def test_no_file_of_the_users_is_overwritten(reduce, dag, small):
 
 
 def test_a_case_gets_something_to_quantize_where_the_bug_is_fixed(reduce, new, tmp_path, small):
-    """The Split quantizer wants a scale for a shape."""
-    graph = """(float[N,4] x) => (float[4,N] y) {
-        product = MatMul(x, w)
-        shape = Shape(product)
-        rows, columns = Split<axis=0>(shape)
-        target = Concat<axis=0>(columns, rows)
-        y = Reshape(product, target)
-    }"""
-    save_graph(tmp_path / "split.onnx", graph, w=normal(4, 4))
+    save_split_shape(tmp_path / "split.onnx")
     reduce("split.onnx", "--static", "--ort=1.7.0")
     assert operators(small) == ["Split"]
     source, verdicts = new(ort=FIXED)

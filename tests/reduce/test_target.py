@@ -3,9 +3,7 @@
 import pytest
 
 from quantrepro.core.errors import NoAnswer
-from quantrepro.judge.flaws import (
-    AGAINST_FLOAT,
-)
+from quantrepro.judge.flaws import AGAINST_FLOAT
 from quantrepro.judge.observation import Diagnosis, Failure, Observation
 from quantrepro.judge.symptoms import Matches
 from quantrepro.reduce.first_runs import steady_target

@@ -60,3 +60,15 @@ def run_script(engine, script, release=BROKEN):
     return subprocess.run(
         command, env=worker_variables(), capture_output=True, text=True, check=False
     )
+
+
+def save_split_shape(path):
+    """In 1.7.0 the Split quantizer wants a scale for a shape. Later ones leave the Split alone."""
+    graph = """(float[N,4] x) => (float[4,N] y) {
+        product = MatMul(x, w)
+        shape = Shape(product)
+        rows, columns = Split<axis=0>(shape)
+        target = Concat<axis=0>(columns, rows)
+        y = Reshape(product, target)
+    }"""
+    save_graph(path, graph, w=normal(4, 4))

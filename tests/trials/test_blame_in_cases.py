@@ -6,9 +6,7 @@ import sys
 import pytest
 
 from quantrepro.cases.history import read_history
-from quantrepro.judge.flaws import (
-    AGAINST_FLOAT,
-)
+from quantrepro.judge.flaws import AGAINST_FLOAT
 from tests.support.buggy_models import save_attention
 from tests.support.small_cases import BROKEN, DAG, FIXED, HEADER, LATEST, write_case, write_dag
 from tests.support.small_scripts import triage, write_script
