@@ -77,14 +77,17 @@ def grouped(outcomes: Mapping[Column, T]) -> list[tuple[T, list[Column]]]:
     return [(outcome, list(columns)) for (outcome, _), columns in groups]
 
 
-def spans(outcomes: Mapping[Column, str], releases: Sequence[Column]) -> list[tuple[str, str]]:
+def spans(
+    outcomes: Mapping[Column, str], releases: Sequence[Column], to: str = "–"
+) -> list[tuple[str, str]]:
     """Return the groups in words, as in `1.8.0–1.11.0 (2 of 5 run)`."""
-    return [(outcome, _span(columns, releases)) for outcome, columns in grouped(outcomes)]
+    return [(outcome, _span(columns, releases, to)) for outcome, columns in grouped(outcomes)]
 
 
-def _span(columns: list[Column], releases: Sequence[Column]) -> str:
+def _span(columns: list[Column], releases: Sequence[Column], to: str) -> str:
     first, last = columns[0], columns[-1]
     if first == last:
         return first
     width = releases.index(last) - releases.index(first) + 1
-    return f"{first}–{last}" + (f" ({len(columns)} of {width} run)" if len(columns) < width else "")
+    gaps = f" ({len(columns)} of {width} run)" if len(columns) < width else ""
+    return f"{first}{to}{last}{gaps}"

@@ -12,9 +12,7 @@ from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.plans import Plan, Specimen
 from quantrepro.hunt.special_cases import FailedGraph
 from quantrepro.judge.fingerprint import Fingerprint, trouble_of
-from quantrepro.judge.flaws import (
-    AGAINST_FLOAT,
-)
+from quantrepro.judge.flaws import AGAINST_FLOAT
 from quantrepro.judge.observation import Observation
 
 _SPARES = 4

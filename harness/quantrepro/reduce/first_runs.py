@@ -8,9 +8,7 @@ from quantrepro.core.text import one_line
 from quantrepro.inputs.model import UserModel
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint
-from quantrepro.judge.flaws import (
-    Cause,
-)
+from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import Matches, pattern_of
 from quantrepro.reduce.observer import Observer

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from quantrepro.judge.figures import RUINED
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text, warnings_of
-from quantrepro.judge.flaws import (
-    Cause,
-)
+from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Matches, Symptom
 from quantrepro.judge.verdict import Verdict, judge

@@ -1,9 +1,9 @@
 """What may be concluded from the verdicts, and with which reservations."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from quantrepro.core.columns import Column, find_fix, spans
+from quantrepro.core.columns import Column, find_fix
 from quantrepro.core.cpu import native_cpu
 from quantrepro.core.text import listed
 from quantrepro.engine.job import emulator
@@ -11,9 +11,7 @@ from quantrepro.guest.transforms import Dynamic
 from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
 from quantrepro.judge.figures import SIZE_RATIO
-from quantrepro.judge.flaws import (
-    FlawKind,
-)
+from quantrepro.judge.flaws import FlawKind
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import FOR_THE_CASE
 from quantrepro.reports.document import code
@@ -29,11 +27,6 @@ from quantrepro.trials.model_input import ModelInput
 _ITSELF = "itself with the optimizer off"
 
 
-def where(verdicts: Verdicts, columns: Collection[Column]) -> str:
-    marks = {column: "x" if column in columns else "" for column in verdicts.trials}
-    return ", ".join(span for mark, span in spans(marks, releases()) if mark)
-
-
 def against_itself(found: Triage) -> str:
     """Return what to add to the figures of a file alone, so that none is taken for its quality."""
     alone = found.request.lacks_float_model and not found.request.shipping.baseline
@@ -45,7 +38,8 @@ def quoted(trial: TriageTrial, width: int) -> str:
     return trial.own_words or code(trial.gist, width)
 
 
-def on_release(found: Triage, verdicts: Verdicts, column: Column) -> str:
+def on_release(found: Triage, column: Column) -> str:
+    verdicts = found.verdicts
     trial = verdicts.trials[column]
     if failure := verdicts.failure_on(column):
         which = f" (failure {failure.label})" if verdicts.failures[1:] else ""
@@ -81,27 +75,29 @@ def exit_status(found: Triage) -> int:
     return 0 if (answered(verdicts) or explained) and not (unsaved or blind or unrun) else 3
 
 
-def status(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+def status(found: Triage) -> Iterator[str]:
     """Whether it reproduces, where, and whether it is fixed."""
+    verdicts = found.verdicts
     if found.unprepared:
         return
     for symptom in verdicts.symptoms:
         subject = f"Failure {symptom.label}" if verdicts.failures[1:] else "It"
-        shows = f"{subject} shows on {where(verdicts, symptom.columns)}."
-        yield f"{shows} {fate(found, verdicts, symptom)}"
+        shows = f"{subject} shows on {verdicts.where(symptom.columns)}."
+        yield f"{shows} {fate(found, symptom)}"
     if freed := found.without_pins:
         usual = listed([f"{pin.package} {pin.usual}" for pin in freed.pins])
         outcome = "passes" if freed.trial.passed else "fails too"
         yield f"With {usual} in place of what was asked for, {freed.trial.column} {outcome}."
     if not (verdicts.symptoms or found.due_to_pins):
-        yield nothing_seen(found, verdicts)
+        yield nothing_seen(found)
     elif not (verdicts.passes or found.api_change or found.due_to_pins or verdicts.failures[1:]):
         [only] = verdicts.symptoms
         yield from [_never_passes(found, only)] if only.trials[1:] and not only.known else []
 
 
-def gaps(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+def gaps(found: Triage) -> Iterator[str]:
     """The releases that were asked for, and of which nothing is known."""
+    verdicts = found.verdicts
     if found.unprepared:
         [column], quantizer = verdicts.trials, found.request.shipping.quantize_on
         lacks = "outputs to compare with"
@@ -113,14 +109,15 @@ def gaps(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         count = sum(not trial.no_wheel for trial in found.trials)
         yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
     if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
-        yield f"Nothing ran on {where(verdicts, unrun)}, for want of wheels for {this_platform()}."
+        yield f"Nothing ran on {verdicts.where(unrun)}, for want of wheels for {this_platform()}."
     if errors := verdicts.columns_with(Verdict.ERROR):
         limited = any(verdicts.trials[column].seen.over_budget for column in errors)
         hint = " `--timeout` and `--memory` raise the limits." if limited else ""
-        yield f"There is no answer on {where(verdicts, errors)}.{hint}"
+        yield f"There is no answer on {verdicts.where(errors)}.{hint}"
 
 
-def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+def caveats(found: Triage) -> Iterator[str]:
+    verdicts = found.verdicts
     day = (
         "today's dependencies"
         if found.request.options.deps == "today"
@@ -137,7 +134,7 @@ def caveats(found: Triage, verdicts: Verdicts) -> Iterator[str]:
     yield from _input_notes(found)
     for package in map(package_of, found.request.options.without):
         if kept := [trial.column for trial in found.trials if package in trial.packages]:
-            yield f"{package} stayed on {where(verdicts, kept)}: a package needs it."
+            yield f"{package} stayed on {verdicts.where(kept)}: a package needs it."
 
 
 def _method(found: Triage, given: ModelInput) -> Iterator[str]:
@@ -221,7 +218,8 @@ def _never_passes(found: Triage, symptom: DistinctFailure) -> str:
     return f"No release passes, so the fault may lie with {whose} and not with ORT."
 
 
-def nothing_seen(found: Triage, verdicts: Verdicts) -> str:
+def nothing_seen(found: Triage) -> str:
+    verdicts = found.verdicts
     if any(map(verdicts.own_fault, verdicts.failures)):
         if all(trial.seen.quantized_nothing for trial in found.trials if trial.failed):
             return "Nothing was quantized, so nothing is learnt."
@@ -249,7 +247,8 @@ def nothing_seen(found: Triage, verdicts: Verdicts) -> str:
     return "It failed on no release that was run, so nothing is said of a fix."
 
 
-def fate(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
+def fate(found: Triage, symptom: DistinctFailure) -> str:
+    verdicts = found.verdicts
     if lack := symptom.trials[-1].seen.too_new:
         return f"The file is too new for {symptom.columns[-1]}: {lack}."
     if any(not blame.stable for blame in found.blames):

@@ -6,9 +6,7 @@ from itertools import groupby
 
 from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.fingerprint import stable_text
-from quantrepro.judge.flaws import (
-    AGAINST_UNOPTIMIZED,
-)
+from quantrepro.judge.flaws import AGAINST_UNOPTIMIZED
 from quantrepro.known.symptoms import Known
 from quantrepro.reports.document import (
     Bullets,
@@ -21,7 +19,7 @@ from quantrepro.reports.document import (
 )
 from quantrepro.stacks.declared import releases
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
-from quantrepro.triage.conclusions import caveats, gaps, on_release, status, where
+from quantrepro.triage.conclusions import caveats, gaps, on_release, status
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.flaw_words import describe
 from quantrepro.triage.numbers import (
@@ -51,11 +49,11 @@ def evidence(found: Triage) -> Iterator[Part]:
         example = verdicts.example(main)
         yield from telling_apart(main.likeliest(example), example.column)
     yield Heading(f"Triage of {code(found.request.name)}")
-    yield Bullets(list(_summary(found, verdicts)))
+    yield Bullets(list(_summary(found)))
     yield Table(["Releases", "Verdict", "Detail"], list(_spans(verdicts)))
     for failure in verdicts.failures:
         yield from _failure(verdicts, failure)
-    yield from figures_and_remarks(found, verdicts)
+    yield from figures_and_remarks(found)
     yield from script_output(found)
     if printed := printed_lines(found):
         yield Heading("Also printed")
@@ -70,27 +68,28 @@ def evidence(found: Triage) -> Iterator[Part]:
         known += [one for _, one, _ in printed if one]
     yield from known_cases(known, verdicts.reported)
     yield Heading("How this was measured")
-    yield Bullets(list(caveats(found, verdicts)))
+    yield Bullets(list(caveats(found)))
 
 
-def _summary(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+def _summary(found: Triage) -> Iterator[str]:
+    verdicts = found.verdicts
     roles = {verdicts.reported: "reported"} if verdicts.reported else {}
     latest = [c for c in verdicts.trials if c == releases()[-1] or not is_release(c)]
     for column in dict.fromkeys([*roles, *latest]):
         assert column
         role = [roles.get(column), "latest" if column == releases()[-1] else None]
         named = f" ({', '.join(filter(None, role))})" if any(role) else ""
-        yield f"{column}{named}: {on_release(found, verdicts, column)}"
-    yield from status(found, verdicts)
-    yield from gaps(found, verdicts)
+        yield f"{column}{named}: {on_release(found, column)}"
+    yield from status(found)
+    yield from gaps(found)
     yield from what_was_looked_at(verdicts)
-    yield from headlines(found, verdicts)
+    yield from headlines(found)
 
 
 def _spans(verdicts: Verdicts) -> Iterator[list[str]]:
     for _, alike in groupby(verdicts.trials.values(), partial(_row_key, verdicts)):
         group = list(alike)
-        span = where(verdicts, [trial.column for trial in group])
+        span = verdicts.where([trial.column for trial in group])
         yield [span, verdicts.on(group[0].column), _detail(verdicts, group)]
 
 
@@ -120,7 +119,7 @@ def _failure(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[Part]:
     example = verdicts.example(failure)
     role = "Symptom" if failure.is_symptom else "Other failure" if verdicts.symptoms else "Failure"
     label = f" {failure.label}" if verdicts.failures[1:] else ""
-    yield Heading(f"{role}{label}, on {where(verdicts, failure.columns)}")
+    yield Heading(f"{role}{label}, on {verdicts.where(failure.columns)}")
     raised = example.failure
     if example.judged_wrong:
         what, lost = describe(example.flaws[0]), example.seen.diagnosis.lost
@@ -151,7 +150,7 @@ def _known(verdicts: Verdicts, failure: DistinctFailure) -> Iterator[str]:
         if outlived := one.outlived_on(failure.columns):
             yield (
                 f"The fix for {code(one.module.name)} does not cover this form of it, which still "
-                f"shows on {where(verdicts, outlived)}."
+                f"shows on {verdicts.where(outlived)}."
             )
     for one, doubt in [] if failure.known else failure.trials[-1].resembles:
         yield f"It is not known, but it resembles {code(one.name)}; {doubt}."
@@ -161,7 +160,7 @@ def printed_in_words(
     verdicts: Verdicts, line: str, one: Known | None, columns: list[Column]
 ) -> str:
     known = f", known as {code(one.name)}" if one else ""
-    return f"On {where(verdicts, columns)}: {code(line)}{known}"
+    return f"On {verdicts.where(columns)}: {code(line)}{known}"
 
 
 def blame_in_words(blame: Blame) -> str:
@@ -213,7 +212,7 @@ def without_the_optimizer(found: Triage) -> str | None:
     if not (found.request.lacks_float_model and columns):
         return None
     setting = "`graph_optimization_level = ORT_DISABLE_ALL`"
-    return f"On {where(verdicts, columns)} it loads and runs with {setting}."
+    return f"On {verdicts.where(columns)} it loads and runs with {setting}."
 
 
 def _needs_optimizer(trial: TriageTrial) -> bool:

@@ -1,13 +1,14 @@
 """Grouping every release's trial into distinct failures, and choosing which is the symptom."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from quantrepro.core.columns import Column, in_order
+from quantrepro.core.columns import Column, in_order, spans
 from quantrepro.judge.fingerprint import SameFailure
 from quantrepro.judge.symptoms import Matches
 from quantrepro.judge.verdict import Verdict, judge
 from quantrepro.known.symptoms import Known
+from quantrepro.stacks.declared import releases
 from quantrepro.triage.trial import TriageTrial
 
 
@@ -88,6 +89,11 @@ class Verdicts:
 
     def columns_with(self, verdict: Verdict) -> list[Column]:
         return [column for column in self.trials if self.on(column) == verdict]
+
+    def where(self, columns: Collection[Column], to: str = "–") -> str:
+        """Return some of the releases that were run, as spans in words."""
+        marks = {column: "x" if column in columns else "" for column in self.trials}
+        return ", ".join(span for mark, span in spans(marks, releases(), to) if mark)
 
 
 def _distinct(trials: Iterable[TriageTrial]) -> list[DistinctFailure]:

@@ -17,7 +17,6 @@ from quantrepro.stacks.declared import releases
 from quantrepro.trials.model_input import ModelInput
 
 if TYPE_CHECKING:  # these import the engine, which a log does without
-    from quantrepro.triage.failures import Verdicts
     from quantrepro.triage.result import Triage
 
 
@@ -76,7 +75,7 @@ def trial_lines(found: "Triage") -> Iterator[Line]:
     verdicts = found.verdicts
     for column in dict.fromkeys([verdicts.reported, releases()[-1], *verdicts.trials]):
         if column in verdicts.trials:
-            yield _line(found, verdicts, column)
+            yield _line(found, column)
 
 
 def log_lines(matches: Sequence[Match], reported: Column | None) -> Iterator[Line]:
@@ -97,7 +96,8 @@ def log_lines(matches: Sequence[Match], reported: Column | None) -> Iterator[Lin
             )
 
 
-def _line(found: "Triage", verdicts: "Verdicts", column: Column) -> Line:
+def _line(found: "Triage", column: Column) -> Line:
+    verdicts = found.verdicts
     trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     seen, recipe, remedies = trial.seen, found.request.recipe, found.remedies
     blames = (b for b in found.blames if b.after.stack == trial.stack)

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -56,16 +56,12 @@ class ModelExperiment(Experiment):
 
     def timed(self, stack: Stack, recipe: Recipe | None = None) -> dict[str, float]:
         """Return the figures of `--speed`, for the request's recipe or another."""
-        with self.engine.progress(f"Timing {stack.column}"):
-            if not recipe:
-                return time_recipe(
-                    self.engine, stack, self.given.recipe, self.staged, self.settings
-                )
-            with self._prepared_for(recipe) as (prepared, failed):
-                staged = prepared.staged
-                return (
-                    {} if failed else time_recipe(self.engine, stack, recipe, staged, self.settings)
-                )
+        preparing = self._prepared_for(recipe) if recipe else nullcontext((self, None))
+        with self.engine.progress(f"Timing {stack.column}"), preparing as (prepared, failed):
+            if failed:
+                return {}
+            recipe = recipe or self.given.recipe
+            return time_recipe(self.engine, stack, recipe, prepared.staged, self.settings)
 
     def quantize_once(self, stack: Stack, recipe: Recipe) -> TriageTrial | None:
         """Stage the model that later trials run as it is. Return the trial if it made none."""

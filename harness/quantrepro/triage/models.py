@@ -47,7 +47,7 @@ def _prepare(experiment: ModelExperiment, found: Triage) -> ModelExperiment | No
 
     def stop_at(trial: TriageTrial) -> None:
         refuse_if_unfit(experiment, [trial])
-        found.trials, found.unprepared = [trial], True
+        found.stop_at(trial)
 
     if quantizer := shipping.quantize_on:
         stack = experiment.stack_like(quantizer)

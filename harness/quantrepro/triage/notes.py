@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from quantrepro.inputs.script import Script
 from quantrepro.judge.flaws import Cause
 from quantrepro.triage.blame import ORT
-from quantrepro.triage.conclusions import gaps, script_notes, where
+from quantrepro.triage.conclusions import gaps, script_notes
 from quantrepro.triage.evidence import blame_in_words, printed_in_words, without_the_optimizer
 from quantrepro.triage.flaw_words import describe
 from quantrepro.triage.numbers import CALIBRATE_ON_MORE, figures_in_brief, headlines, remarks_of
@@ -18,10 +18,10 @@ from quantrepro.trials.model_input import ModelInput
 def notes(found: Triage) -> Iterator[str]:
     verdicts, given = found.verdicts, found.request.given
     trial = _leading_trial(found)
-    yield from gaps(found, verdicts)
+    yield from gaps(found)
     yield from filter(None, [without_the_optimizer(found)])
     yield from (blame_in_words(b) for b in found.blames if set(b.follows) - {ORT})
-    yield from headlines(found, verdicts)
+    yield from headlines(found)
     if trial.wrong_numbers:
         yield from (f"Also, {describe(flaw)}." for flaw in trial.flaws[1:3])
         if trial.flaws and trial.flaws[0].cause == Cause.OUT_OF_RANGE:
@@ -38,7 +38,7 @@ def notes(found: Triage) -> Iterator[str]:
     for said, columns in remarks_of(verdicts).items():
         if trial.column in columns:
             everywhere = len(columns) == len(verdicts.trials)
-            yield said if everywhere else f"{where(verdicts, columns)}: {said}"
+            yield said if everywhere else f"{verdicts.where(columns)}: {said}"
     for line, known, columns in printed_lines(found):
         yield f"Also printed. {printed_in_words(verdicts, line, known, columns)}"
     yield from found.request.taken

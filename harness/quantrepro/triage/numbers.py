@@ -15,12 +15,10 @@ from quantrepro.judge.figures import (
     SLOWER,
     TIME_RATIO,
 )
-from quantrepro.judge.flaws import (
-    Cause,
-)
+from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Unjudged
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
-from quantrepro.triage.conclusions import against_itself, where
+from quantrepro.triage.conclusions import against_itself
 from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.flaw_words import explain
 from quantrepro.triage.remedies import Remedies
@@ -43,12 +41,13 @@ def main_figures(trials: Sequence[TriageTrial]) -> str:
     )
 
 
-def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+def headlines(found: Triage) -> Iterator[str]:
     """What belongs in the summary, whatever the verdicts are."""
+    verdicts = found.verdicts
     trials = list(verdicts.trials.values())
     others = [t for t in trials if DIFFERENCE in t.seen.measured and t.column != found.baseline]
     differing = [trial for trial in others if trial.seen.measured[DIFFERENCE] > 1e-6]
-    span = where(verdicts, [trial.column for trial in differing or others])
+    span = verdicts.where([trial.column for trial in differing or others])
     if differing:
         yield (
             f"The outputs differ between releases: on {span} they are "
@@ -58,7 +57,7 @@ def headlines(found: Triage, verdicts: Verdicts) -> Iterator[str]:
         yield f"On {span} the outputs are those of {found.baseline}."
     if slow := [trial for trial in trials if trial.seen.measured.get(TIME_RATIO, 0) > SLOWER]:
         yield (
-            f"On {where(verdicts, [trial.column for trial in slow])} it is slower than the float "
+            f"On {verdicts.where([trial.column for trial in slow])} it is slower than the float "
             f"model: it takes {figure_range(slow, TIME_RATIO)} times as long."
         )
     if save := found.request.shipping.options.save:
@@ -128,7 +127,8 @@ def flaws_of(trial: TriageTrial) -> Iterator[Part]:
         yield Paragraph(CALIBRATE_ON_MORE)
 
 
-def figures_and_remarks(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
+def figures_and_remarks(found: Triage) -> Iterator[Part]:
+    verdicts = found.verdicts
     trials = list(verdicts.trials.values())
     alone = sum(DIFFERENCE in trial.seen.measured for trial in trials) == 1  # the baseline itself
     hidden = (
@@ -148,10 +148,10 @@ def figures_and_remarks(found: Triage, verdicts: Verdicts) -> Iterator[Part]:
     if rows:
         yield Heading(f"Figures{against_itself(found)}")
         heading = ["Releases", *(code(name, 60) for name in names)]
-        yield Table(heading, [[where(verdicts, columns), *row] for row, columns in rows.items()])
+        yield Table(heading, [[verdicts.where(columns), *row] for row, columns in rows.items()])
     if remarks := remarks_of(verdicts):
         yield Heading("Remarks")
-        yield Bullets([f"{where(verdicts, columns)}: {said}" for said, columns in remarks.items()])
+        yield Bullets([f"{verdicts.where(columns)}: {said}" for said, columns in remarks.items()])
 
 
 def remedies_of(remedies: Remedies) -> Iterator[Part]:

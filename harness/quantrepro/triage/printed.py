@@ -11,7 +11,6 @@ from quantrepro.known.log_symptoms import Likeness
 from quantrepro.known.logs import match_log
 from quantrepro.known.symptoms import Known, warned
 from quantrepro.reports.document import Heading, Paragraph, Part, Verbatim
-from quantrepro.triage.conclusions import where
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.scripts import printed_last
@@ -32,7 +31,7 @@ def script_output(found: Triage) -> Iterator[Part]:
         yield Heading("What the script printed")
     room = max(_LEAST_OUTPUT, _ALL_OUTPUT // (len(outputs) or 1))
     for text, columns in outputs.items():
-        yield Paragraph(f"On {where(verdicts, columns)}:")
+        yield Paragraph(f"On {verdicts.where(columns)}:")
         yield Verbatim(text if len(text) <= room else f"[… `--json` has more …]\n{text[-room:]}")
 
 

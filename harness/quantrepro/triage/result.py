@@ -1,6 +1,7 @@
 """What triage found, as data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,8 +47,14 @@ class Triage:
     def add(self, trial: TriageTrial) -> None:
         """A trial takes the place of any earlier one on its release."""
         self.trials = [*(each for each in self.trials if each.column != trial.column), trial]
+        vars(self).pop("verdicts", None)
 
-    @property
+    def stop_at(self, trial: TriageTrial) -> None:
+        """Note the failure of what all other trials need, as all that is found."""
+        self.unprepared = True
+        self.add(trial)
+
+    @cached_property
     def verdicts(self) -> Verdicts:
         if self.unprepared:  # whatever was sought, this is what stands in its way
             return Verdicts(self.trials, None, None)

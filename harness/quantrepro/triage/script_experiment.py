@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
@@ -12,7 +13,7 @@ from quantrepro.engine.engine import Engine
 from quantrepro.inputs.neighbours import Staged, stage_script
 from quantrepro.inputs.script import Script
 from quantrepro.judge.observation import Observation
-from quantrepro.known.setting import setting_in
+from quantrepro.known.setting import Setting, setting_in
 from quantrepro.known.symptoms import Known, Recognition, recognize
 from quantrepro.stacks.stack import Stack
 from quantrepro.triage.api_changes import ApiChange
@@ -63,10 +64,14 @@ class ScriptExperiment(Experiment):
             recognized = recognized._replace(known=[])
         return self.finished(column, outcome, seen, recognized)
 
+    @cached_property
+    def _setting(self) -> Setting:
+        return setting_in(self.script.source)
+
     def _recognize(self, column: Column, seen: Observation) -> Recognition:
-        setting, failure = setting_in(self.script.source), seen.failure
+        setting, failure = self._setting, seen.failure
         if setting and failure:
-            setting |= setting_in(failure.traceback)
+            setting = setting | setting_in(failure.traceback)
         own_import = failure and not failure.origin.in_stack
         known = [one for one in self.request.known if not (own_import and one.is_import)]
         return recognize(known, seen, column, setting)

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from quantrepro.core.columns import Column
-from quantrepro.judge.flaws import (
-    Cause,
-)
+from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.verdict import Judgement, Verdict, judge
 from quantrepro.known.symptoms import Known

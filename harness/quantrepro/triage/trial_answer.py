@@ -12,7 +12,7 @@ from quantrepro.known.advice import Step, upgrade_for, what_is_wrong, what_to_do
 from quantrepro.reports.document import code
 from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_answer import api_answer
-from quantrepro.triage.conclusions import against_itself, fate, nothing_seen, quoted, where
+from quantrepro.triage.conclusions import against_itself, fate, nothing_seen, quoted
 from quantrepro.triage.evidence import evidence
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.flaw_words import describe
@@ -46,19 +46,19 @@ def _opening(found: Triage) -> Answer:
         said = [
             _what(found, main, example),
             *_how_much(found, example),
-            _where(found, verdicts, main),
+            _where(found, main),
         ]
         case = next((known.module for known in main.likeliest(example)), None)
-        return Answer(said, _step(found, verdicts, main), case=case)
+        return Answer(said, _step(found, main), case=case)
     if found.staged and (swallowed := swallowed_errors(found)):
         return _swallowed(verdicts, swallowed)
     if verdicts.passes:
-        return Answer(list(_passes(found, verdicts)), _measured_remedy(found))
+        return Answer(list(_passes(found)), _measured_remedy(found))
     last = verdicts.trials[verdicts.reported or list(verdicts.trials)[-1]]
     why = f"On {last.column} it ends with {code(last.gist, 600)}." * bool(last.seen.trouble)
     if last.own_words or (last.seen.inconclusive and not why):
         why = f"On {last.column}, {last.gist.removesuffix('.')}."
-    return Answer([nothing_seen(found, verdicts), why])
+    return Answer([nothing_seen(found), why])
 
 
 def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Answer:
@@ -75,7 +75,7 @@ def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Answer:
 
 
 def _spans(verdicts: Verdicts, columns: list[Column]) -> str:
-    return where(verdicts, columns).replace("–", " to ")
+    return verdicts.where(columns, " to ")
 
 
 def _what(found: Triage, symptom: DistinctFailure, example: TriageTrial) -> str:
@@ -110,11 +110,12 @@ def _how_much(found: Triage, trial: TriageTrial) -> Iterator[str]:
         yield f"The relative error{against_itself(found)} is {trial.error:.2g}{shares}."
 
 
-def _where(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
+def _where(found: Triage, symptom: DistinctFailure) -> str:
+    verdicts = found.verdicts
     said = [f"It shows on {_spans(verdicts, symptom.columns)}"]
     if found.staged and not (verdicts.passes or symptom.known) and len(verdicts.trials) > 1:
         said.append("no release passes, so the fault may lie with the script or its files")
-    elif ending := fate(found, verdicts, symptom):
+    elif ending := fate(found, symptom):
         said.append(lowered(ending))
     others = [failure for failure in verdicts.failures if failure is not symptom]
     if others:
@@ -125,8 +126,8 @@ def _where(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> str:
     return f"{'; '.join(said)}."
 
 
-def _step(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> Step:
-    example = verdicts.example(symptom)
+def _step(found: Triage, symptom: DistinctFailure) -> Step:
+    example = found.verdicts.example(symptom)
     if remedy := _measured_remedy(found):
         return remedy
     known = symptom.likeliest(example)
@@ -134,7 +135,7 @@ def _step(found: Triage, verdicts: Verdicts, symptom: DistinctFailure) -> Step:
     step = what_to_do(known[0], example.column, symptom.columns) if known else None
     if step and not found.remedies:
         return step
-    passing = [column for column, trial in verdicts.trials.items() if trial.passed]
+    passing = [column for column, trial in found.verdicts.trials.items() if trial.passed]
     if not passing and known and (step := upgrade_for(known[0], symptom.columns)):
         return step
     if passing:
@@ -159,7 +160,8 @@ def _measured_remedy(found: Triage) -> Step | None:
     )
 
 
-def _passes(found: Triage, verdicts: Verdicts) -> Iterator[str]:
+def _passes(found: Triage) -> Iterator[str]:
+    verdicts = found.verdicts
     given = found.request.given
     passed = [trial for trial in verdicts.trials.values() if trial.passed]
     on = _spans(verdicts, [trial.column for trial in passed])

@@ -35,9 +35,7 @@ from quantrepro.guest.numbers.tensors import (
     same_shapes,
     sampled,
 )
-from quantrepro.judge.flaws import (
-    Flaw,
-)
+from quantrepro.judge.flaws import Flaw
 from quantrepro.judge.observation import Unjudged
 
 LEAST_FAULT, _SURE_FAULT = 2.5, 8.0
