@@ -21,6 +21,8 @@ PRELOADED = (
     "onnxruntime.quantization.matmul_4bits_quantizer",
     "onnxruntime.tools.symbolic_shape_infer",
     "onnx.version_converter",
+    "onnx.reference.ops",
+    "sympy.tensor.tensor",
     "scipy.stats",
     "numpy.ma",
     "numpy.random",

@@ -29,7 +29,7 @@ class Steering:
         count = 0 if random.random() < _BY_CHANCE else _CHOICES - 1
         # Rivals are alike in size and quantizer, or the larger and the rarer would always win.
         rivals = [draw_plan(random, offer, first, focus) for _ in range(count)]
-        best = max([first, *rivals], key=self._promise)
+        best = max([first, *rivals], key=self._promise) if rivals else first
         self._planned.update(best.traits)
         return best
 
