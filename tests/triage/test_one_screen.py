@@ -1,11 +1,13 @@
 """The answer for a model or a script fits one screen, and ends in a command that can be pasted."""
 
+import json
 import shlex
 import shutil
 
 import onnx
 import pytest
 
+from quantrepro import normal, save_graph
 from quantrepro.judge.flaws import OUTPUTS, Cause, Flaw, FlawKind
 from quantrepro.triage.flaw_words import describe
 from tests.support.buggy_models import save_dag
@@ -52,6 +54,32 @@ def test_a_model_gets_what_is_wrong_how_much_and_what_to_do(screen, quantrepro, 
 def test_an_exception_on_several_releases_fits_too(screen, tmp_path):
     options = ["--static", f"--reported={BROKEN}", f"--ort={FIXED}", "--spans-only"]
     assert "resnet50_dag" in screen(save_dag(tmp_path / "dag.onnx"), *options)
+
+
+def test_an_option_that_works_is_recommended_before_an_older_release(screen, tmp_path):
+    graph = """(float[N,3,8,8] x) => (float[N,6] y) {
+        maps = Conv(x, w)
+        pooled = GlobalAveragePool(maps)
+        rows = Flatten(pooled)
+        y = Gemm<beta=3.0>(rows, dense, bias)
+    }"""
+    weights = {"w": normal(8, 3, 3, 3), "dense": normal(8, 6), "bias": 3 * normal(6)}
+    save_graph(tmp_path / "m.onnx", graph, weights)
+    recipe = [*STATIC, "--option=quant_format=QOperator"]
+    printed = screen("m.onnx", *recipe, f"--ort={LATEST}", "--json=a.jsonl")
+    assert ('op_types_to_quantize=["Conv"]' in printed, "pip install" in printed) == (True, False)
+    cures = json.loads((tmp_path / "a.jsonl").read_text("utf-8"))["cures"]
+    [older] = [cure for cure in cures if cure["change"].startswith("onnxruntime==")]
+    assert f"pip install {older['change']}" in older["python"]
+
+
+def test_a_remedy_on_another_release_says_so_in_its_sentence_and_its_code(screen, tmp_path):
+    graph = "(float[N,3,4,4] x) => (float[N,4,4,4] y) { a = Conv(x, w) y = Relu(a) }"
+    save_graph(tmp_path / "m.onnx", graph, w=normal(4, 3, 1, 1))
+    recipe = [*STATIC, "--option=ActivationSymmetric=True", "--option=quant_format=QOperator"]
+    printed = screen("m.onnx", *recipe, f"--quantize-on={BROKEN}", f"--ort={LATEST}")
+    assert f"Quantizing on {LATEST} instead worked" in printed
+    assert f"pip install onnxruntime=={LATEST}" in printed
 
 
 def test_a_long_name_is_not_cut_short(screen, tmp_path):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 from quantrepro.core.columns import Column
 from quantrepro.engine.sweep import sweep
@@ -11,10 +12,7 @@ from quantrepro.generate.calls import recipe_source
 from quantrepro.guest.check_options import Scrutiny
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.figures import NOT_SMALLER, SIZE_RATIO, SLOWER, TIME_RATIO
-from quantrepro.judge.flaws import (
-    Cause,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Cause, FlawKind
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.triage.changes import (
@@ -42,11 +40,14 @@ class Cure:
     error: float
     saturates: bool
     """Whether its sums saturate on this CPU, which is another matter than what it cures."""
+    release: Column | None = None
+    """The release that must quantize, if that is what changes."""
 
     @property
     def python(self) -> str:
         """Plain ORT code that makes the model which was checked."""
-        return recipe_source(self.recipe)
+        needs = f"# First: pip install onnxruntime=={self.release}\n" if self.release else ""
+        return needs + recipe_source(self.recipe)
 
 
 @dataclass(frozen=True)
@@ -63,16 +64,21 @@ class Remedies:
 
     @property
     def recommended(self) -> Cure | None:
-        """The one that keeps most of what was asked for, shrinks the model, and changes least."""
-        smallest = min((cure.figures.get(SIZE_RATIO, 1) for cure in self.worked), default=1)
+        """The one that keeps most of what was asked for, shrinks the model, and changes least.
 
-        def departure(cure: Cure) -> tuple[bool, int, bool, int]:
+        An older release is the last resort, since it brings back other bugs.
+        """
+        smallest = min((cure.figures.get(SIZE_RATIO, 1) for cure in self.worked), default=1)
+        older = list(takewhile(lambda release: release != self.column, releases()))
+
+        def departure(cure: Cure) -> tuple[int, ...]:
             asked, recipe = self.asked or cure.recipe, cure.recipe
             lost = sum(recipe.options.get(key) != value for key, value in asked.options.items())
             size = cure.figures.get(SIZE_RATIO, 1)
             less_quantized = size > 1.25 * smallest and size - smallest > 0.1
             added = len(recipe.options) + (recipe.pre_process is not None) * 2
-            return recipe.mode != asked.mode, lost, less_quantized and smallest < 1, added
+            downgrades, other_method = cure.release in older, recipe.mode != asked.mode
+            return downgrades, other_method, lost, less_quantized and smallest < 1, added
 
         return min(self.worked, key=departure, default=None)
 
@@ -158,17 +164,18 @@ class _Attempts:
             else:
                 text = f"onnxruntime=={other}"
                 trial = self._brief.trial_of(recipe, other, experiment.stack_like(stack))
-        self._note(Change(text, recipe), trial)
+        self._note(Change(text, recipe), trial, other)
 
     def best_first(self) -> list[Cure]:
         return sorted(self.worked, key=lambda cure: (cure.error, cure.change))
 
-    def _note(self, change: Change, trial: TriageTrial) -> None:
+    def _note(self, change: Change, trial: TriageTrial, release: Column | None = None) -> None:
         self.made.append((change, trial))
         if trial.passed and trial.error is not None and trial.error <= self.limit:
             texts = change.text, change.in_brief or change.text
             figures, saturates = dict(trial.figures), trial.seen.diagnosis.saturation_excused
-            self.worked.append(Cure(*texts, change.recipe, figures, trial.error, saturates))
+            cure = Cure(*texts, change.recipe, figures, trial.error, saturates, release)
+            self.worked.append(cure)
 
 
 def _one_step_further(attempts: _Attempts, operators: frozenset[str]) -> Iterator[Change]:

@@ -154,10 +154,10 @@ def _measured_remedy(found: Triage) -> Step | None:
         return None
     aim = f"makes it {found.remedies.aim}" if found.remedies.aim else "worked"
     figure = f"with a relative error of {cure.error:.2g}"
-    return Step(
-        f"On {found.remedies.column}, {code(cure.in_brief, width=None)} {aim}, {figure}:",
-        cure.python,
-    )
+    if cure.release:
+        return Step(f"Quantizing on {cure.release} instead {aim}, {figure}:", cure.python)
+    change = code(cure.in_brief, width=None)
+    return Step(f"On {found.remedies.column}, {change} {aim}, {figure}:", cure.python)
 
 
 def _passes(found: Triage) -> Iterator[str]:
