@@ -19,12 +19,7 @@ from quantrepro.guest.files import (
     storable,
 )
 from quantrepro.guest.numbers.network import Network
-from quantrepro.guest.numbers.sizes import (
-    WhyNoSmaller,
-    external_files,
-    file_size,
-    why_no_smaller,
-)
+from quantrepro.guest.numbers.sizes import WhyNoSmaller, external_files, file_size, why_no_smaller
 from quantrepro.guest.observing import stage, time_limit
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import run_recipe

@@ -30,11 +30,7 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
 from quantrepro.judge.figures import DIFFERENCE, RELATIVE_ERROR
-from quantrepro.judge.flaws import (
-    AGAINST_FLOAT,
-    AGAINST_UNOPTIMIZED,
-    Cause,
-)
+from quantrepro.judge.flaws import AGAINST_FLOAT, AGAINST_UNOPTIMIZED, Cause
 from quantrepro.judge.observation import Stage
 
 _LEAST_ORDINARY = 1e-4

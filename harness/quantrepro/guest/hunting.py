@@ -19,12 +19,7 @@ from quantrepro.guest.files import MODEL_FILE, GivenData, outbox
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.models import content_digest, refusal_of
 from quantrepro.guest.numbers.network import Feeds
-from quantrepro.guest.observing import (
-    Unsupported,
-    new_record,
-    note_failure,
-    time_limit,
-)
+from quantrepro.guest.observing import Unsupported, new_record, note_failure, time_limit
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import run_recipe
 from quantrepro.guest.transforms import TRANSFORMS

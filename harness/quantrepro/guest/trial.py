@@ -48,10 +48,7 @@ from quantrepro.guest.transforms import (
     Transform,
 )
 from quantrepro.judge.figures import RELATIVE_ERROR
-from quantrepro.judge.flaws import (
-    Breach,
-    IgnoredOption,
-)
+from quantrepro.judge.flaws import Breach, IgnoredOption
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.obstacles import Obstacle
 from quantrepro.judge.symptoms import WrongNumbers, pattern_of

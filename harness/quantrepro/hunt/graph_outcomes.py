@@ -4,11 +4,7 @@ import math
 import re
 from enum import StrEnum
 
-from quantrepro.judge.flaws import (
-    OUTPUTS,
-    Cause,
-    FlawKind,
-)
+from quantrepro.judge.flaws import OUTPUTS, Cause, FlawKind
 from quantrepro.judge.observation import Observation, Stage
 
 # "Gather only supports QOperator format currently", "Only block sizes 16 and 32 are supported"

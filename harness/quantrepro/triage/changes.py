@@ -11,11 +11,7 @@ from quantrepro.guest.drift import ENUMS
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Dynamic, Float16, NBits, Options, Static
-from quantrepro.judge.flaws import (
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
 _WEIGHTED = ("Conv", "Gemm", "MatMul")
 _UINT8: Options = {"weight_type": "QUInt8"}

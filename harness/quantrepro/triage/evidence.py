@@ -8,15 +8,7 @@ from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.fingerprint import stable_text
 from quantrepro.judge.flaws import AGAINST_UNOPTIMIZED
 from quantrepro.known.symptoms import Known
-from quantrepro.reports.document import (
-    Bullets,
-    Heading,
-    Paragraph,
-    Part,
-    Table,
-    Verbatim,
-    code,
-)
+from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
 from quantrepro.stacks.declared import releases
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
 from quantrepro.triage.conclusions import caveats, gaps, on_release, status

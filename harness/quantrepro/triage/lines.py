@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from quantrepro.core.columns import Column
-from quantrepro.judge.flaws import (
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Flaw, FlawKind
 from quantrepro.judge.observation import LeftFloat, NotJudged
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.log_symptoms import Likeness, Match

@@ -9,11 +9,7 @@ from quantrepro.guest.numbers.network import Network
 from quantrepro.guest.numbers.operators import float_operator, operands
 from quantrepro.guest.numbers.rounding import Grid, rounding_of
 from quantrepro.guest.numbers.walking import Walk
-from quantrepro.judge.flaws import (
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
 _FLATTENS_A_SOFTMAX = 16
 """In steps of this size, scores either tie or differ by a factor of millions."""

@@ -22,11 +22,7 @@ from quantrepro.guest.numbers.rounding import Grid, NarrowFloat
 from quantrepro.guest.numbers.suspects import Suspect
 from quantrepro.guest.numbers.tensors import Extent, clamp_after, extent_of
 from quantrepro.guest.numbers.walking import Walk
-from quantrepro.judge.flaws import (
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
 _LIKELIEST_FIRST = (
     *(

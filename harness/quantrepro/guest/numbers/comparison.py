@@ -23,12 +23,7 @@ from quantrepro.guest.observing import Mismatch, UnfitReference, running_referen
 from quantrepro.guest.outputs import Outputs
 from quantrepro.guest.runtimes import RUNTIMES
 from quantrepro.judge.figures import RUINED
-from quantrepro.judge.flaws import (
-    OUTPUTS,
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import OUTPUTS, Cause, Flaw, FlawKind
 from quantrepro.judge.observation import Diagnosis, Observation, Stage
 
 _SATURATES_TOO = (

@@ -7,11 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Sequence
 
 from quantrepro.guest.numbers.accounting import HIDES_NO_ERROR
-from quantrepro.guest.numbers.alone import (
-    doubt_about_saturation,
-    is_only_saturation,
-    masked_scores,
-)
+from quantrepro.guest.numbers.alone import doubt_about_saturation, is_only_saturation, masked_scores
 from quantrepro.guest.numbers.bodies import Body
 from quantrepro.guest.numbers.budget import Runs
 from quantrepro.guest.numbers.closeness import Closeness
@@ -24,12 +20,7 @@ from quantrepro.guest.numbers.rounding import HALF
 from quantrepro.guest.numbers.walking import LEAST_FAULT, Walk, walk_through
 from quantrepro.guest.numbers.whole_runs import ordinary_change, whole_run_fault
 from quantrepro.judge.figures import RUINED
-from quantrepro.judge.flaws import (
-    OUTPUTS,
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import OUTPUTS, Cause, Flaw, FlawKind
 from quantrepro.judge.observation import Diagnosis, NotJudged
 
 _WORSE = 1.2

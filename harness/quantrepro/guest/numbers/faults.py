@@ -20,11 +20,7 @@ from quantrepro.guest.numbers.overflows import (
 from quantrepro.guest.numbers.step_trial import StepTrial, real_values
 from quantrepro.guest.numbers.tensors import as_tensors, mean_distance, sampled
 from quantrepro.guest.numbers.weights import stored_weights
-from quantrepro.judge.flaws import (
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
 SATURATES = "With the same weights held as uint8 it is right: this CPU cuts the sums to 16 bits."
 _OPTIMIZER_NOISE = 4

@@ -17,11 +17,7 @@ from quantrepro.guest.numbers.reruns import float_extents
 from quantrepro.guest.numbers.rounding import EVEN_NOISE, Grid
 from quantrepro.guest.numbers.tensors import Extent, clamp_after, joined, mean_distance
 from quantrepro.guest.numbers.walking import Walk
-from quantrepro.judge.flaws import (
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
 _FIXED = {"Softmax": (0.0, 1.0), "Sigmoid": (0.0, 1.0), "Tanh": (-1.0, 1.0)}
 _MOST_PORTIONS = 32

@@ -9,10 +9,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from quantrepro.guest.graphs import nodes_of, subgraphs_of
-from quantrepro.guest.numbers.network import (
-    FLOAT32,
-    Network,
-)
+from quantrepro.guest.numbers.network import FLOAT32, Network
 from quantrepro.guest.numbers.pairing import WEIGHTED
 
 

@@ -16,12 +16,7 @@ from quantrepro.guest.numbers.step_trial import real_values
 from quantrepro.guest.numbers.tensors import same_shapes, sampled
 from quantrepro.guest.numbers.walking import LEAST_FAULT, Walk
 from quantrepro.judge.figures import RUINED
-from quantrepro.judge.flaws import (
-    OUTPUTS,
-    Cause,
-    Flaw,
-    FlawKind,
-)
+from quantrepro.judge.flaws import OUTPUTS, Cause, Flaw, FlawKind
 
 _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
 """Bounds on what two correct runs of a model may differ by, where its float model is unknown."""
