@@ -100,6 +100,9 @@ def test_a_quantized_file_is_judged_against_its_reference(latest):
     [
         (Recipe("statik"), None, "static"),
         (None, None, "not quantized yet"),
+        ("static", None, "not a Recipe"),
+        (Recipe("static", tolerance=-1), None, "from 0 up"),
+        (Recipe("static", tolerance=float("nan")), None, "from 0 up"),
         (Recipe("static", {"nodes_to_exclude": ["nowhere"]}), None, "nowhere"),
         (UINT8, [], "a dict of arrays"),
         (UINT8, {"x": normal(4, 5)}, "x"),
@@ -113,6 +116,8 @@ def test_bad_input_is_refused_with_its_reason(latest, tmp_path, recipe, data, sa
 def test_an_unknown_or_closed_runtime_is_refused(tmp_path):
     with pytest.raises(BadInput, match="cpu"):
         Runtime(LATEST, "cpus")
+    with pytest.raises(BadInput, match="not a Runtime"):
+        try_recipe(LATEST, UINT8, save_mlp(tmp_path / "m.onnx"))
     (runtime := Runtime(LATEST)).close()
     with pytest.raises(BadInput, match="closed"):
         try_recipe(runtime, UINT8, save_mlp(tmp_path / "m.onnx"))

@@ -127,6 +127,7 @@ def try_recipe(
     reference: File | None = None,
 ) -> Outcome:
     """Quantize a model, run it and judge it. One that is quantized already takes no recipe."""
+    _check_runtime(runtime)
     given = _read(recipe, model, data, eval_data, reference)
     with runtime._engine.cache.folder() as folder:
         staged = recipes.StagedModel.of(given, folder)
@@ -179,6 +180,7 @@ def reduce(
     timeout: float | None = None,
 ) -> Reduced:
     """Shrink a model for as long as its failure stays, and save it with its script."""
+    _check_runtime(runtime)
     require_wheels([runtime._stack])
     options = reduction.Options(match=match, anonymize=anonymize, timeout=timeout)
     given = _read(recipe, model, data)
@@ -205,6 +207,8 @@ def hunt(
     """
     options = hunting.Options(seconds=seconds, graphs=graphs, seed=seed)
     options.check()
+    _check_runtime(runtime)
+    _check_runtime(baseline or runtime)
     stack, against = runtime._stack, baseline._stack if baseline else None
     require_wheels([stack, *filter(None, [against])])
     folder = HuntFolder(Writer([]), Path(out), None)
@@ -220,6 +224,11 @@ def hunt(
     return hunted.findings
 
 
+def _check_runtime(given: object) -> None:
+    if not isinstance(given, Runtime):
+        raise BadInput(f'{given!r} is not a Runtime. Make one, as in Runtime("1.20.1").')
+
+
 def _read(
     recipe: Recipe | None,
     model: File,
@@ -229,6 +238,8 @@ def _read(
 ) -> ModelInput:
     """Check a model, its options and its data as the command line does."""
     recipe = recipe or Recipe(AlreadyQuantized.name)
+    if not isinstance(recipe, Recipe):
+        raise BadInput(f'{recipe!r} is not a Recipe. Make one, as in Recipe("static", options).')
     if recipe.mode not in TRANSFORMS:
         raise unknown("method", recipe.mode, TRANSFORMS)
     recipe = replace(recipe, options=parse_options(typed_options(recipe.options)))

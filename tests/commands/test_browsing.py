@@ -145,7 +145,7 @@ def test_diff_marks_silent_bugs_and_puts_them_first(ask):
         assert sections(printed)[section] == order
         assert re.findall(r"(?m)^(\w+)  .*\(Silent.\)$", printed) == order[:2]
     printed = ask("diff", "1.12.0", "latest")
-    assert "Going: 0. Arriving: 0. Staying: 2." in printed
+    assert "0 going, 0 arriving, 2 staying." in printed
     assert printed.endswith(f"On both: {', '.join(order)}\n")
 
 

@@ -106,8 +106,8 @@ def _changes(
 def _silent_count(changes: dict[Change, list[_Changed]]) -> Text:
     silent = {c: sum(e.gravity == Gravity.SILENT for e in found) for c, found in changes.items()}
     return Text(
-        "Silent bugs, which give a wrong result and no error, come before others. "
-        f"Going: {silent['goes']}. Arriving: {silent['arrives']}. Staying: {silent['stays']}.\n"
+        "Silent bugs, which give a wrong result and no error, come first. Of those alone: "
+        f"{silent['goes']} going, {silent['arrives']} arriving, {silent['stays']} staying.\n"
     )
 
 

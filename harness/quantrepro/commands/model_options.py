@@ -31,7 +31,7 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
     """INPUT=1x3x224x224 or AXIS=128, for generated data. Repeat it for more."""
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0
     """For generated data. Default: 0."""
-    tolerance: Annotated[float | None, Parameter(validator=Number(gte=0))] = None
+    tolerance: float | None = None
     """The relative error above which numbers are wrong. By default the judge needs none."""
 
     def read(

@@ -69,6 +69,8 @@ def read_input(
     from quantrepro.inputs.generated import generate_batches
     from quantrepro.inputs.model import read_model, read_reference
 
+    if not (recipe.tolerance is None or recipe.tolerance >= 0):
+        raise BadInput(f"--tolerance takes a relative error from 0 up, not {recipe.tolerance}.")
     model = read_model(path)
     if reference and recipe.quantizes:
         raise BadInput(
