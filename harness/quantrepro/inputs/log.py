@@ -41,13 +41,16 @@ IN_ONNX = re.compile(r"\bonnx(?:runtime)?[/\\]")
 SOURCE = re.compile(
     r"^\s*+(?:(?:-*+>|❱)?\s*+\d++\s++(?:│|#|f?['\"]|raise |assert )|raise |assert )"
 )
+_CLASS_ENDINGS, _OUR_CLASSES = "Error|Exception", "Mismatch|Warned|OptionIgnored"
 # ValueError: text; onnxruntime.capi.onnxruntime_pybind11_state.Fail: text
 EXCEPTION = re.compile(
     r"(?:^[\s`*]*+|[\]:|-] )(?:onnxruntime\.capi\.\w++\.(?P<native>\w++)"
-    r"|(?:\w++\.)*+(?P<python>\w*(?:Error|Exception)|Mismatch|Warned|OptionIgnored))"
+    rf"|(?:\w++\.)*+(?P<python>\w*(?:{_CLASS_ENDINGS})|{_OUR_CLASSES}))"
     r"(?:: |:?[\s`]*+$)"
     r"|\b(?P<short>\w++): (?=\[ONNXRuntimeError\])"
 )
+_MAY_HAVE_EXCEPTION = re.compile(rf"{_CLASS_ENDINGS}|{_OUR_CLASSES}|onnxruntime\.capi")
+"""Few lines do, and this is ten times as quick to look for."""
 TRACEBACK_START = "Traceback (most recent call last)"
 # Where a traceback has lost its line breaks, each of these starts a line again.
 RUN_TOGETHER = re.compile(r' (?=File "[^"]*+", line \d|[\w.]*(?:Error|Exception|_state\.\w++): )')
@@ -145,7 +148,7 @@ def parse_log(text: str) -> Log:
         elif not SOURCE.match(line):
             kept.append(line)
             whole = whole and not SHORTENED.search(line)
-            if found := EXCEPTION.search(line):
+            if _MAY_HAVE_EXCEPTION.search(line) and (found := EXCEPTION.search(line)):
                 name, message = found[found.lastgroup or 0], line[found.end() :]
                 log.exceptions.append(Raised(name, message, functions, whole, frames))
                 functions, frames, whole, wrapped = [], [], False, MOST_WRAPPED
