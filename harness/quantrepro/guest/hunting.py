@@ -6,7 +6,6 @@ import importlib
 import json
 import os
 import pickle
-import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -77,20 +76,31 @@ def _read_graphs() -> list[tuple[bytes, Feeds]]:
 
 def try_graphs(record: Observation, attempts: list[dict[str, Any]], until: float | None) -> None:
     """Hand back a line for each graph as it ends, so that a crash loses only its own."""
-    home, graphs = Path.cwd(), _read_graphs()
+    home, graphs, folder = Path.cwd(), _read_graphs(), None
     with (outbox() / TRIED_FILE).open("w", encoding="utf-8") as lines:
         for fields in attempts:
             if until and time.time() > until:
-                return
-            (model, batches), folder = graphs[fields["place"]], home / str(fields["place"])
-            folder.mkdir()
+                break
+            model, batches = graphs[fields["place"]]
+            if not (folder and _emptied(folder)):  # making and removing one costs 2% of a graph
+                folder = home / str(fields["place"])
+                folder.mkdir()
             os.chdir(folder)
             (folder / MODEL_FILE).write_bytes(model)
             attempt = Attempt(Recipe(**fields["recipe"]), fields["optional"], fields["digested"])
             tried = _try_graph(folder / MODEL_FILE, batches, attempt, record.runtime)
             print(json.dumps(tried, default=vars), file=lines, flush=True)
-            os.chdir(home)
-            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps a file that is still open
+    os.chdir(home)
+
+
+def _emptied(folder: Path) -> bool:
+    """Delete a folder's files, and return whether nothing is left."""
+    try:
+        for name in os.listdir(folder):
+            os.unlink(os.path.join(folder, name))
+    except OSError:  # a folder, or a file that Windows keeps since it is still open
+        return False
+    return True
 
 
 def _try_graph(model: Path, batches: Feeds, attempt: Attempt, runtime: str) -> Tried:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import re
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -74,7 +75,7 @@ class Trial:
         self.ran_quantized = False
         self.compared = False
         self._calibration: Sequence[Batch] = ()
-        self._summaries: dict[tuple[Path, int], Summary] = {}
+        self._summaries: dict[tuple[str, int], Summary] = {}
         self._written = 0
         self._made: dict[Path, Provenance] = {}
         self._calls: dict[Path, tuple[Transform, Options]] = {}
@@ -158,8 +159,9 @@ class Trial:
         """Load a model once and return its outputs for each batch."""
         with stage(Stage.IMPORT):
             importlib.import_module("onnxruntime")
-        with stage(Stage.SET_UP):
-            check_config(config)
+        if config:
+            with stage(Stage.SET_UP):
+                check_config(config)
         summary = self.summary(model)
         halves = summary.float16_tensors
         halved = halves > 0 and halves > self.summary(self.model).float16_tensors
@@ -320,7 +322,7 @@ class Trial:
 
     def summary(self, model: Path) -> Summary:
         with stage(Stage.LOAD):
-            key = (Path(model), Path(model).stat().st_mtime_ns)
+            key = (str(model), os.stat(model).st_mtime_ns)
             if key not in self._summaries:
                 self._summaries[key] = summarize(model)
         return self._summaries[key]

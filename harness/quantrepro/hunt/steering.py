@@ -29,8 +29,9 @@ class Steering:
         count = 0 if random.random() < _BY_CHANCE else _CHOICES - 1
         # Rivals are alike in size and quantizer, or the larger and the rarer would always win.
         rivals = [draw_plan(random, offer, first, focus) for _ in range(count)]
-        best = max([first, *rivals], key=self._promise) if rivals else first
-        self._planned.update(best.traits)
+        traits = {plan: plan.traits for plan in [first, *rivals]}
+        best = max(traits, key=lambda plan: self._promise(traits[plan])) if rivals else first
+        self._planned.update(traits[best])
         return best
 
     def learn(self, outcomes: Iterable[tuple[Plan, bool]]) -> None:
@@ -39,8 +40,8 @@ class Steering:
             self._ended.update(traits := plan.traits)
             self._wasted.update(traits if wasted else ())
 
-    def _promise(self, plan: Plan) -> float:
-        traits = plan.traits
-        novelty = sum((1 + self._planned[trait]) ** -0.5 for trait in traits) / len(traits)
-        risk = max(self._wasted[trait] / (self._ended[trait] + 3) for trait in traits)
+    def _promise(self, traits: list[Trait]) -> float:
+        novelty = sum((1 + self._planned.get(trait, 0)) ** -0.5 for trait in traits) / len(traits)
+        wasted = self._wasted.keys() & traits
+        risk = max((self._wasted[trait] / (self._ended[trait] + 3) for trait in wasted), default=0)
         return float(novelty * (1 - risk) ** 2)

@@ -144,6 +144,8 @@ def _difference(actual: Any, expected: Any) -> tuple[Any, Any]:
     actual, expected = (np.asarray(x, np.float64).ravel() for x in (actual, expected))
     with np.errstate(invalid="ignore"):
         difference = np.abs(actual - expected)
+    if np.isfinite(difference).all():
+        return difference, expected
     difference[np.isnan(difference)] = np.inf
     difference[(actual == expected) | (np.isnan(actual) & np.isnan(expected))] = 0
     return difference, expected[np.isfinite(expected)]
