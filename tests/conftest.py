@@ -21,6 +21,7 @@ from tests.support.small_models import Answer
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("QUANTREPRO_CASES", None)
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

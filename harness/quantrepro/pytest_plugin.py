@@ -6,15 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pytest
 
 from quantrepro.cases.catalog import looks_like_a_case
 from quantrepro.cases.module import load_case
-from quantrepro.core.errors import BadInput, NoWheel
+from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
 from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
 from quantrepro.guard import Release
 from quantrepro.reports.accounts import account, remarks_on
+from quantrepro.reports.document import terminal
+from quantrepro.reports.gate import gate_parts
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.spec import Spec, parse_spec
 from quantrepro.stacks.stack import HOST, Stack
@@ -31,7 +34,7 @@ _TRIALS = pytest.StashKey["_Trials"]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("quantrepro").addoption
-    add("--ort", default="edges", help="edges, all, latest, a list, a range or a wheel's path")
+    add("--ort", default="edges", help="edges, all, latest, a list, a range or your own ORT")
     add("--quick", action="store_true", help="only scenarios that need just ORT and little memory")
     add("--opt-in", action="store_true", help="include scenarios that download pretrained weights")
     add("--no-fork", action="store_true", help="start a fresh interpreter for every trial")
@@ -44,13 +47,15 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("--repeat and --jobs take a number from 1 up.")
     try:
         config.stash[_SPEC] = parse_spec(config.option.ort)
+        config.stash[_TRIALS] = _Trials(config)
+        for stack in config.stash[_SPEC].candidates:
+            config.stash[_TRIALS].engine_for(stack).require_quantizer(stack)
     except BadInput as error:
         raise pytest.UsageError(str(error)) from error
-    except NoWheel as error:
+    except (NoAnswer, NotInstallable) as error:
         pytest.exit(str(error), returncode=3)
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Gate(config))
-    config.stash[_TRIALS] = _Trials(config)
     # requests silences this as it is imported, but that can happen in one of the engine's threads
     # just as pytest resets the warning filters between two tests.
     config.addinivalue_line("filterwarnings", "ignore:SOCKS support in urllib3")
@@ -124,6 +129,8 @@ def pytest_runtest_makereport(
             add_section("To look into it", "\n".join(release.commands))
     if isinstance(item, TrialItem) and item.result and call.when == "call":
         report.duration = item.result.seconds  # and not how long the item waited for it
+        if item.trial.base.is_candidate:  # xdist carries a report's attributes to the controller
+            report.quantrepro = str(item.path), item.result.line().decode()  # type: ignore[attr-defined]
     return report
 
 
@@ -167,7 +174,7 @@ class TrialItem(pytest.Item):
 
     def runtest(self) -> None:
         result = self.result = self.config.stash[_TRIALS].result_of(self)
-        for name in ("verdict", "expected", "stack", "symptom", "cpu"):
+        for name in ("verdict", "expected", "status", "stack", "symptom", "cpu"):
             self.user_properties.append((name, str(getattr(result, name) or "")))
         self.user_properties += result.measured.items()
         self.user_properties += [("no_wheel", "yes")] if result.no_wheel else []
@@ -175,7 +182,7 @@ class TrialItem(pytest.Item):
         self.user_properties += [("remark", each) for each in remarks_on([result])]
         if result.status == "skipped":
             raise pytest.skip.Exception(one_line(result.detail), _use_item_location=True)
-        if result.status != "as recorded":
+        if result.is_wrong:
             pytest.fail(account(result), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
@@ -187,8 +194,10 @@ class _Gate:
     """Fails a session in which no trial ran, and shows remarks. It sees xdist's reports too."""
 
     def __init__(self, config: pytest.Config) -> None:
-        spec, option = config.stash[_SPEC], config.option
-        self._wanted = any(stack.is_candidate for stack in spec.stacks) and not option.collectonly
+        self._candidates = config.stash[_SPEC].candidates
+        self._wanted = bool(self._candidates) and not config.option.collectonly
+        self._results: dict[Path, list[Result]] = {}
+        """The candidates' results, by the module of their case."""
         self._ran = False
         self._remarks: dict[str, str] = {}
 
@@ -199,14 +208,17 @@ class _Gate:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
-        terminal = node.config.pluginmanager.get_plugin("terminalreporter")
+        reporter = node.config.pluginmanager.get_plugin("terminalreporter")
         # A remote worker may be on another platform.
-        if terminal and node.gateway.id == "gw0" and node.gateway.spec.popen:
+        if reporter and node.gateway.id == "gw0" and node.gateway.spec.popen:
             for line in _no_wheel_lines(ids):
-                terminal.write_line(line)
+                reporter.write_line(line)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         said = dict(report.user_properties)
+        if carried := getattr(report, "quantrepro", None):
+            result = msgspec.json.decode(carried[1], type=Result)
+            self._results.setdefault(Path(carried[0]), []).append(result)
         if "guard" in said:
             self._wanted, self._ran = True, self._ran or said["guard"] == "ran"
         if "verdict" in said and "stack" in said:
@@ -225,6 +237,11 @@ class _Gate:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for remark in self._remarks.values():
             terminalreporter.write_line(plain(f"quantrepro: {remark}"), yellow=True)
+        results = [result for each in self._results.values() for result in each]
+        cases = [load_case(path) for path in self._results if path.exists()]
+        for stack in self._candidates if results else ():
+            terminalreporter.section("quantrepro")
+            terminalreporter.write_line(terminal(gate_parts(cases, stack, results)).plain)
 
 
 def _no_wheel_lines(ids: Sequence[str], others: Sequence[Stack] = ()) -> list[str]:

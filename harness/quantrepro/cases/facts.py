@@ -1,6 +1,5 @@
 """What a scenario did on a real release, as `record` saw it and as its history stores it."""
 
-import json
 from typing import Literal
 
 import msgspec
@@ -41,19 +40,3 @@ class Facts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     @property
     def traits(self) -> frozenset[str]:
         return frozenset([*self.operators, *self.options, *self.features])
-
-    def toml_lines(self) -> list[str]:
-        return [_assignment(key, value) for key, value in msgspec.to_builtins(self).items()]
-
-
-def _assignment(key: str, value: object) -> str:
-    """A list that is too long for a line goes on as few lines as will hold it."""
-    line = f"{key} = {json.dumps(value, ensure_ascii=False)}"
-    if len(line) <= 100 or not isinstance(value, tuple | list):
-        return line
-    rows = [" "]
-    for item in (f" {json.dumps(each, ensure_ascii=False)}," for each in value):
-        if len(rows[-1] + item) > 100:
-            rows.append(" ")
-        rows[-1] += item
-    return "\n".join([f"{key} = [", *filter(str.strip, rows), "]"])

@@ -4,8 +4,9 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from textwrap import fill
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import msgspec
 from packaging.version import Version
 
+from quantrepro.cases.causes import Boundary, Cause
 from quantrepro.cases.comments import with_comments
 from quantrepro.cases.facts import Facts
 from quantrepro.core.authorship import kept_in_full
@@ -37,16 +39,38 @@ class History:
     """What was measured: by scenario, and then by release or tool stack."""
     facts: dict[str, Facts] = field(default_factory=dict)
     """What each scenario that shows the bug does. Older histories have none."""
+    causes: list[Cause] = field(default_factory=list)
+    """What `why` found at its boundaries, oldest first."""
 
     def spans(self, scenario: str) -> list[tuple[Entry, list[Column]]]:
         return grouped(self.scenarios.get(scenario, {}))
+
+    def boundaries(self, scenario: str) -> list[Boundary]:
+        """Return where a scenario turns between `reproduced` and `clean`, past other verdicts."""
+        entries = self.scenarios.get(scenario, {})
+        telling = [
+            (release, entries[release].verdict == Verdict.REPRODUCED)
+            for release in in_order(filter(is_release, entries))
+            if entries[release].verdict in (Verdict.REPRODUCED, Verdict.CLEAN)
+        ]
+        return [
+            Boundary(before, after, "broke" if shows else "fixed")
+            for (before, showed), (after, shows) in pairwise(telling)
+            if showed != shows
+        ]
+
+    def with_causes(self, causes: Iterable[Cause]) -> "History":
+        """Return it with those of the causes that lie at one of its boundaries."""
+        kept = [c for c in causes if any(c.boundary in self.boundaries(s) for s in c.scenarios)]
+        order = in_order({cause.after for cause in kept})
+        return replace(self, causes=sorted(kept, key=lambda cause: order.index(cause.after)))
 
     def expected(self, scenario: str, column: Column | None) -> Verdict | None:
         entry = self.held_to(scenario, column)
         return entry.verdict if entry else None
 
     def held_to(self, scenario: str, column: Column | None) -> Entry | None:
-        """Return what a release, a tool's stack or (for `None`) a candidate is held to."""
+        """Return what a release or a tool's stack is held to, and for `None` the newest entry."""
         entries = self.scenarios.get(scenario, {})
         if column in entries:
             return entries[column]
@@ -74,6 +98,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     scenarios: dict[str, list[_StoredSpan]]
     releases: str = ""
     facts: dict[str, Facts] = {}
+    causes: list[Cause] = []
 
 
 def read_history(path: Path) -> History:
@@ -86,7 +111,7 @@ def read_history(path: Path) -> History:
         stored = msgspec.convert(table, _Stored)
         known = _listed(stored.releases)
         entries = {name: _entries(spans, known) for name, spans in stored.scenarios.items()}
-        return History(entries, stored.facts)
+        return History(entries, stored.facts, stored.causes)
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"The history {path} cannot be read: {error}") from error
 
@@ -105,10 +130,29 @@ def write_history(path: Path, history: History, releases: Iterable[Column]) -> N
         spans = (_span_line(*span, known) for span in history.spans(name))
         lines += [f"{_key(name)} = [", *spans, "]"]
     for name, facts in history.facts.items():
-        lines += [f"\n[facts.{_key(name)}]", *facts.toml_lines()]
+        lines += [f"\n[facts.{_key(name)}]", *_assignments(facts)]
+    for cause in history.causes:
+        lines += ["\n[[causes]]", *_assignments(cause)]
     old = decode(path.read_bytes(), path) if path.exists() else ""
     text = with_comments("\n".join(lines), old)
     Writer().write({path: text.encode()}, kept_in_full)
+
+
+def _assignments(table: msgspec.Struct) -> list[str]:
+    return [_assignment(key, value) for key, value in msgspec.to_builtins(table).items()]
+
+
+def _assignment(key: str, value: object) -> str:
+    """A list that is too long for a line goes on as few lines as will hold it."""
+    line = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    if len(line) <= 100 or not isinstance(value, tuple | list):
+        return line
+    rows = [" "]
+    for item in (f" {json.dumps(each, ensure_ascii=False)}," for each in value):
+        if len(rows[-1] + item) > 100:
+            rows.append(" ")
+        rows[-1] += item
+    return "\n".join([f"{key} = [", *filter(str.strip, rows), "]"])
 
 
 def _key(scenario: str) -> str:

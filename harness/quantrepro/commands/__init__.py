@@ -18,6 +18,7 @@ COMMANDS = {
     "record": "Run cases and write their histories.",
     "report": "Write the report from result files, or from the recorded histories.",
     "export": "Write a reproducer that runs without quantrepro.",
+    "why": "Find the change in ORT that brought a bug or fixed it, and write it as a patch.",
     "triage": "Answer a new report from its script, notebook, attachment, model, text or log.",
     "hunt": "Search random graphs for bugs, or for what is new in a candidate build.",
     "reduce": "Shrink a failing model to its smallest reproducer.",

@@ -19,6 +19,7 @@ from quantrepro.known.logs import match_log
 from quantrepro.known.setting import Setting, setting_in
 from quantrepro.known.symptoms import Known, load_known
 from quantrepro.reduce.new_case import write_case
+from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.spec import parse_spec
 from quantrepro.trials.result import Result
 
@@ -48,8 +49,8 @@ def command(
         {one.name: one for one in known if one.module.path != written[0].resolve()}.values()
     )
     comment = partial(_comment, others, setting_in(written[0].read_text(encoding="utf-8")))
-    # A history holds releases, and a wheel is held to the newest of them.
-    releases = "latest" if stacks[0].is_candidate else ort
+    # A history holds only releases.
+    releases = release_behind(stacks[-1]) if stacks[-1].is_candidate else ort
     return record.record_cases([str(written[0])], releases, plan_display.Choice(jobs=jobs), comment)
 
 

@@ -18,7 +18,8 @@ Target = Annotated[
 Ort = Annotated[
     str,
     Parameter(
-        help="edges, all, latest, a list (1.11.0,1.12.0), a range ('>=1.10,<1.13') or a wheel."
+        help="edges, all, latest, a list (1.11.0,1.12.0), a range ('>=1.10,<1.13'), or your own "
+        "ORT: installed, a Python, a virtual environment, CHECKOUT[@RELEASE] or a wheel."
     ),
 ]
 Cases = Annotated[

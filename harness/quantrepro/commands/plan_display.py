@@ -49,8 +49,16 @@ class Choice:
 
 def planned(selection: Selection, ort: str, *, briefly: bool = False) -> list[Planned]:
     """Return the trials to run, after naming the cases that do not load."""
-    trials = (brief if briefly else plan)(selection.scenarios, parse_spec(ort))
+    spec = parse_spec(ort)
+    trials = (brief if briefly else plan)(selection.scenarios, spec)
     complain([*selection.broken, *selection.remarks])
+    others = sum(s.needs_other_stacks for chosen in selection.scenarios.values() for s in chosen)
+    if others and any(stack.interpreter for stack in spec.stacks):
+        say(
+            f"Your environment is used as it is, so {counted(others, 'scenario')} that would need "
+            "other packages cannot run on it.",
+            error=True,
+        )
     if not trials:
         why = (
             f" --ort {ort} or --quick leaves out every scenario chosen; one that is tied to a"

@@ -33,8 +33,8 @@ def record_cases(
     """`comment` prints what is to be said of the results, under their picture."""
     selection = chosen.select(targets)
     trials = plan_display.planned(selection, ort)
-    if trials[0].base.is_candidate:
-        raise BadInput("A history holds releases. To gate a wheel: quantrepro run --ort WHEEL")
+    if any(trial.base.is_candidate for trial in trials):
+        raise BadInput("A history holds releases. To gate your own ORT: quantrepro run --ort PATH")
     histories = {history_path(module.path) for module in selection.cases}
     Writer().claim(histories, kept_in_full, "folder of cases")
     done, interrupted = plan_display.perform(trials + documented_but_unrecorded(trials), chosen)

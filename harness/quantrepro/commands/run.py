@@ -17,6 +17,9 @@ from quantrepro.core.text import one_line
 from quantrepro.core.writer import Writer
 from quantrepro.reports import summary
 from quantrepro.reports.contents import measured
+from quantrepro.reports.document import Heading, Paragraph, terminal
+from quantrepro.reports.gate import gate_parts, junit_test
+from quantrepro.reports.junit import JUNIT, JUNIT_FILE, add_to_step_summary, junit
 from quantrepro.reports.writing import claim_pages, write_pages
 from quantrepro.trials import plan
 from quantrepro.trials.result import RESULT_LINES, Result, exit_status
@@ -43,11 +46,13 @@ def command(
     began = monotonic()
     selection = chosen.select(targets)
     whole = plan_display.planned(selection, ort, briefly=brief)
+    candidates = list(dict.fromkeys(trial.base for trial in whole if trial.base.is_candidate))
     trials, part = plan.shard(whole, *_parse_shard(shard or "1/1"))
     writer, files = Writer(notify=warn), {out / "results.jsonl": "--out"}
     if json and json.resolve() != (out / "results.jsonl").resolve():
         files[json] = "--json"
     claim_pages(writer, out)
+    writer.claim([out / JUNIT_FILE] if candidates else [], JUNIT, "--out")
     for path, option in files.items():
         writer.claim([path], RESULT_LINES, option)
     with ExitStack() as stack:
@@ -64,12 +69,19 @@ def command(
     report = measured(selection.cases, results)
     written = write_pages(out, report, writer)
     plan_display.show_picture(results)
-    wrong = [result for result in results if result.status in ("differs", "no answer")]
+    wrong = [result for result in results if result.is_wrong]
     plan_display.show_accounts(wrong)
     plan_display.show_remarks(results)
     counted = plan_display.tally(results)
     say(f"\n{counted} {_standing(wrong, results)}, in {monotonic() - began:.1f} s.")
-    if brief or len(report.sections) <= _MOST_LINES:
+    if candidates:
+        parts = [part for each in candidates for part in gate_parts(selection.cases, each, results)]
+        parts += [Paragraph("It was interrupted, so that is not its whole answer.")] * interrupted
+        say(Text("\n") + terminal(parts))
+        tests = junit("known bugs", [junit_test(result) for result in results])
+        written += writer.write({out / JUNIT_FILE: tests}, JUNIT)
+        add_to_step_summary([Heading("quantrepro: known bugs", 2), *parts])
+    elif brief or len(report.sections) <= _MOST_LINES:
         for line in summary.lines(report):
             say(Text.assemble("\n", (one_line(line.section.name), "bold"), f": {line.text}"))
     if brief:
@@ -85,6 +97,7 @@ def _standing(wrong: Sequence[Result], results: Sequence[Result]) -> str:
         return "No trial ran"
     unrun = sum(not result.started for result in wrong)
     counts = {"did not run": unrun, "not as recorded": len(wrong) - unrun}
+    counts["repaired"] = sum(result.status == "repaired" for result in results)
     said = " and ".join(f"{count} {words}" for words, count in counts.items() if count)
     return said or "All as recorded"
 

@@ -1,7 +1,7 @@
 """Where a trial ran, spans of such places, and the rules for "fixed" and "held"."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple, NewType, TypeVar
 
@@ -82,6 +82,14 @@ def spans(
 ) -> list[tuple[str, str]]:
     """Return the groups in words, as in `1.8.0–1.11.0 (2 of 5 run)`."""
     return [(outcome, _span(columns, releases, to)) for outcome, columns in grouped(outcomes)]
+
+
+def spans_of(
+    columns: Collection[Column], among: Iterable[Column], releases: Sequence[Column], to: str = "–"
+) -> str:
+    """Return some columns as spans in words, which any other of those `among` breaks."""
+    marked = {column: "in" if column in columns else "out" for column in among}
+    return ", ".join(span for mark, span in spans(marked, releases, to) if mark == "in")
 
 
 def _span(columns: list[Column], releases: Sequence[Column], to: str) -> str:

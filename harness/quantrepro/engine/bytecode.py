@@ -22,7 +22,7 @@ def compile_modules(environment: Environment, listed: Iterable[str]) -> None:
         if source.startswith(folders) and source.isprintable() and source.endswith(".py")
         if os.path.isfile(source) and os.access(os.path.dirname(source), os.W_OK)
     ]
-    if sources and not interpreter.is_relative_to(stack):
+    if sources and not (interpreter.is_relative_to(stack) or environment.stack.interpreter):
         subprocess.run(
             [interpreter, "-I", "-S", "-X", "utf8", "-m", "compileall", "-f", "-qq", "-i", "-"],
             input="\n".join(sources).encode(),

@@ -14,7 +14,8 @@ from quantrepro.guest.files import OUTBOX
 from quantrepro.guest.import_log import CALLED, IMPORTS_FILE
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.streams import stream_text
-from quantrepro.stacks.stack import Environment
+from quantrepro.stacks.declared import optional_packages
+from quantrepro.stacks.stack import Environment, package_of
 
 _KEPT_AT_EACH_END = 16_384
 _LEAST_FREE_DISK = 2**20
@@ -35,6 +36,9 @@ def collect(environment: Environment, watch: Watch, ended: Exit) -> Observation:
     if seen.failure and seen.failure.functions[-1:] == ("_compile_bytecode",):
         name = environment.stack.name
         seen.limit = f"the bytecode of {name} is damaged. Run `quantrepro cache prune {name}`"
+    if lacking := _lacking_package(environment, seen):
+        seen.unsupported = f"this environment lacks the package {lacking}"
+        seen.failure, seen.other_platform = None, True
     seen.over_budget = watch.over_budget
     seen.signal = None if watch.limit else seen.signal
     seen.seconds, seen.peak_bytes = seconds, watch.peak_bytes
@@ -75,13 +79,23 @@ def excerpt(path: Path, watch: str = "", start: int = 0, end: int | None = None)
 def _wrong_release(environment: Environment, imports: list[tuple[str, str]]) -> str | None:
     """Return why the job did not try its stack's ORT, given each version and file imported."""
     stack = environment.stack
+
+    def is_in(site: Path | None, file: str) -> bool:
+        return bool(site and Path(file).resolve() == (site / "onnxruntime/__init__.py").resolve())
+
     for version, file in imports if stack.ort and environment.site else ():
-        if file and Path(file).resolve().parent.parent != environment.site:
+        if file and not is_in(environment.site, file):
             return f"it imported {file} in place of ORT {stack.ort}"
         # A candidate's name need not agree with what it calls itself.
         if file and version and version != stack.ort and not stack.is_candidate:
             return f"it imported ORT {version} in place of {stack.ort}"
     return None
+
+
+def _lacking_package(environment: Environment, seen: Observation) -> str | None:
+    """Return the package that every stack has for ORT's sake, and that a user's own lacked."""
+    package = package_of(seen.failure.missing_module) if seen.failure else ""
+    return package if environment.stack.interpreter and package in optional_packages() else None
 
 
 def _matching_lines(text: str, pattern: re.Pattern[str]) -> list[str]:

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from quantrepro.cache import Cache
-from quantrepro.core.errors import NoAnswer
+from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.progress import Progress, silent
 from quantrepro.engine.bytecode import compile_modules
 from quantrepro.engine.collecting import collect, lines_of
@@ -18,8 +19,10 @@ from quantrepro.engine.processes import Exit, ForkServer, ServerDied, run_fresh
 from quantrepro.engine.sandbox import Sandbox, clear_away, status_inside
 from quantrepro.engine.watchdog import Watchdog
 from quantrepro.guest.bytecode import UNCOMPILED_FILE
+from quantrepro.guest.jobs import import_quantizer
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.stacks.making import Stacks
+from quantrepro.stacks.overlays import as_given
 from quantrepro.stacks.stack import Environment, Stack
 
 _MISSING_FILE = ("ImportError", "ModuleNotFoundError", "FileNotFoundError", "SyntaxError")
@@ -41,7 +44,8 @@ class Engine(AbstractContextManager["Engine"]):
         self._fork = fork and hasattr(os, "fork")
         self._servers: dict[Stack, ForkServer] = {}
         self._sandbox: Sandbox | None = None
-        self._lock = threading.Lock()
+        self._imports: dict[Stack, Observation] = {}
+        self._lock, self._importing = threading.Lock(), threading.Lock()
         self._watchdog = Watchdog(self.cache.stopping)
 
     def __exit__(self, *exception: object) -> None:
@@ -57,7 +61,28 @@ class Engine(AbstractContextManager["Engine"]):
         self.cache.close()
 
     def observe(self, stack: Stack, job: Job) -> Observation:
-        """Raises `NotInstallable` or `NoAnswer` if the stack could not be made, or is damaged."""
+        """Raises `NotInstallable` or `NoAnswer` if the stack could not be made, or is damaged.
+
+        Raises `BadInput` for a folder or an environment whose quantizer does not import.
+        """
+        self.require_quantizer(stack)
+        return self._observe_somehow(stack, job)
+
+    def require_quantizer(self, stack: Stack) -> None:
+        """A wheel that does not import fails its gate, but an edit that does not is a slip."""
+        if not (stack.overlay or stack.interpreter):
+            return
+        given = as_given(stack)
+        with self._importing:
+            if given not in self._imports:
+                self._imports[given] = self._observe_somehow(given, Job(import_quantizer))
+        seen = self._imports[given]
+        if seen.limit:
+            raise NoAnswer(seen.limit)
+        if seen.trouble:
+            raise BadInput(_why_no_import(given, seen))
+
+    def _observe_somehow(self, stack: Stack, job: Job) -> Observation:
         environment = self.stacks.get(stack)
         try:
             with reserved(self.cache, job.memory_gib):
@@ -138,6 +163,19 @@ class Engine(AbstractContextManager["Engine"]):
                 server = ForkServer(environment, self.cache.scratch, self._preload)
                 self._servers[environment.stack] = server
             return server
+
+
+def _why_no_import(stack: Stack, seen: Observation) -> str:
+    traceback = seen.failure.traceback.splitlines() if seen.failure else []
+    places = [line for line in traceback if line.startswith('  File "') and "onnxruntime" in line]
+    where = re.sub(r'^.*[/\\](?=onnxruntime[/\\])|"|, in <module>', "", "".join(places[-1:]))
+    problem = f"{seen.failure.type}: {seen.failure.message}" if seen.failure else seen.trouble
+    over = f" over ORT {stack.ort}" if stack.overlay else ""
+    hint = " To lay it over another release, write FOLDER@RELEASE." if stack.overlay else ""
+    return (
+        f"The quantizer of {stack.origin} does not import{over}, so nothing was run.{hint}\n"
+        + ": ".join(filter(None, [where, problem]))
+    )
 
 
 def _write_job(job: Job, stack: Stack, folder: Path) -> None:

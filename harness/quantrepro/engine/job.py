@@ -64,15 +64,21 @@ def worker_command(environment: Environment, *arguments: str) -> list[str]:
     boot = [*("-X", "utf8"), str(Path(guest.__file__).with_name("boot.py")), *arguments]
     if environment.stack == HOST:  # -I would hide an onnx installed with `pip install --user`
         return [str(environment.python), "-E", "-P", *boot]
-    return [*(emulator() if environment.stack.ort else ()), str(environment.python), "-I", *boot]
+    # An environment of the user's may find its packages through PYTHONPATH or the user's folder.
+    isolated = [] if environment.stack.interpreter else ["-I"]
+    under = emulator() if environment.stack.ort else []
+    return [*under, str(environment.python), *isolated, *boot]
 
 
-def worker_variables(python: Path | None = None, *, downloads: bool = False) -> dict[str, str]:
-    """Return a job's environment. The stack's `python` comes first on its `PATH`."""
+def worker_variables(
+    environment: Environment | None = None, *, downloads: bool = False
+) -> dict[str, str]:
+    """Return a job's variables. The stack's `python` comes first on its `PATH`."""
     names = [*_ALLOWED, *(_ALLOWED_FOR_DOWNLOADS if downloads else ())]
     variables = {name: os.environ[name] for name in names if name in os.environ}
-    if python:
-        variables["PATH"] = os.pathsep.join([str(python.parent), *os.get_exec_path()])
+    if environment:
+        variables["PATH"] = os.pathsep.join([str(environment.python.parent), *os.get_exec_path()])
+        variables |= environment.variables
     return {**variables, **_ALWAYS}
 
 

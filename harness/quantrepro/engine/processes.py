@@ -41,7 +41,7 @@ def run_fresh(
         process = subprocess.Popen(
             [*wrapper, *worker_command(environment, "work", str(folder))],
             env={
-                **worker_variables(environment.python, downloads=job.downloads),
+                **worker_variables(environment, downloads=job.downloads),
                 _MARK: str(folder),
             },
             cwd=folder,
@@ -69,7 +69,7 @@ class ForkServer:
         self._mark = f"{folder}:{os.urandom(8).hex()}"
         self._process = subprocess.Popen(
             worker_command(environment, "serve", *preload),
-            env={**worker_variables(environment.python), _MARK: self._mark},
+            env={**worker_variables(environment), _MARK: self._mark},
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -129,11 +129,25 @@ def _settings(home: Path) -> dict[str, str]:
 def _needed_by(environment: Environment) -> Iterator[Path]:
     """Yield what a stack's Python needs to read, beyond the system's folders."""
     python = environment.python
-    yield from (python.parents[1], Path(quantrepro.__file__).parent)
+    yield Path(quantrepro.__file__).parent
     beyond = [Path(found) for program in emulator()[:1] if (found := shutil.which(program))]
-    # Only these: the interpreter's prefix may be ~/.local, which holds much else.
-    for interpreter in (python.parent / python.readlink(), python.resolve()):
+    # Only these: an interpreter's prefix may be ~/.local, and a user's environment may lie in
+    # their project's own folder. Both hold much else.
+    if environment.stack.interpreter:
+        beyond += [python, python.parents[1] / "pyvenv.cfg"]
+    else:
+        yield python.parents[1]
+    for interpreter in _chain_of_links(python):
         beyond += [interpreter, interpreter.parents[1] / "lib"]
+    beyond += environment.folders
     libraries = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
     beyond += [path for path in libraries if path.is_absolute() and path.name in ("lib", "lib64")]
     yield from (path for path in beyond if not any(map(path.is_relative_to, _SYSTEM)))
+
+
+def _chain_of_links(file: Path) -> list[Path]:
+    """Return each file to which a link leads in turn, and the real one."""
+    if not file.is_symlink():
+        return [file.resolve()]
+    target = Path(os.path.normpath(file.parent / file.readlink()))
+    return [target, *_chain_of_links(target)]

@@ -15,7 +15,7 @@ from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.options import flat_options, without_option
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.fingerprint import Fingerprint
-from quantrepro.stacks.stack import Environment, package_of
+from quantrepro.stacks.stack import Environment, StackKind, package_of
 
 MOST_LINES = 120
 QUANTIZING, QUANTIZING_WITHOUT = "quantize", "quantize_without_the_option"
@@ -146,7 +146,7 @@ class Script:
         use = "This test fails while that shows. Run it with python or pytest."
         packages = sorted(self.environment.packages.items())
         pins = [f"{name}=={version}" for name, version in packages]
-        if stack.is_candidate:  # its first requirement is the wheel, whose version names no build
+        if stack.kind == StackKind.WHEEL:  # it is the first requirement. Its version names no build
             home = f"{Path.home().resolve().as_uri()}/"  # which pip and uv both fill in
             wheel = stack.requires[0].replace(home, "file://${HOME}/")
             pins = [wheel if package_of(pin) == package_of(wheel) else pin for pin in pins]

@@ -19,6 +19,8 @@ def import_quantrepro() -> None:
 
 
 if __name__ == "__main__":
+    # Python puts this folder first on the path, where `numbers` would hide the standard module.
+    sys.path[:] = [each for each in sys.path if Path(each) != Path(__file__).resolve().parent]
     import_quantrepro()
     if sys.argv[1] == "serve":
         from quantrepro.guest.server import serve

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LITTLE_MEMORY_GIB = 2.0
 """What a trial or a build may use without declaring more."""
+LIMITS = ("design", "hardware")
 
 
 class Claim(NamedTuple):
@@ -53,6 +54,7 @@ class Scenario(NamedTuple):
     code: Callable[..., Any] | None = None
     disk_gib: float = 0
     needs_on: Mapping[str, tuple[float, float]] = {}
+    same_as: str | None = None
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -64,10 +66,13 @@ class Scenario(NamedTuple):
         return max(self.memory_gib, *(model.memory_gib for model in self.models))
 
     @property
+    def needs_other_stacks(self) -> bool:
+        return bool(self.stacks or self.dependencies or any(m.stack for m in self.models))
+
+    @property
     def quick(self) -> bool:
         """Whether it needs no stack besides ORT's, and little memory."""
-        other_stacks = self.stacks or self.dependencies or any(m.stack for m in self.models)
-        return self.most_memory_gib <= LITTLE_MEMORY_GIB and not other_stacks
+        return self.most_memory_gib <= LITTLE_MEMORY_GIB and not self.needs_other_stacks
 
 
 class Case:
@@ -80,13 +85,21 @@ class Case:
         reported_on: str | None,
         claims: Sequence[Claim] = (),
         bug: bool = True,
+        limit: str | None = None,
+        may_refuse: bool = False,
     ) -> None:
         for name, value in (("url", url), ("reported_on", reported_on)):
             if not (value is None or isinstance(value, str)):
                 raise TypeError(f"`{name}` takes a string or None, not {value!r}")
         self.url, self.reported_on, self.claims = url, reported_on, tuple(claims)
+        if limit not in (None, *LIMITS):
+            raise ValueError(f"`limit` takes {' or '.join(LIMITS)}, not {limit!r}")
         self.bug = bug
         """`False` for a misuse, a documented limit or an intended change."""
+        self.limit = limit
+        """One of `LIMITS`, for real harm that no correction of ORT's code would end."""
+        self.may_refuse = may_refuse
+        """Whether a clear refusal by the quantizer would count as the fix."""
         self.models: dict[str, Model] = {}
         self.scenarios: dict[str, Scenario] = {}
 

@@ -58,7 +58,7 @@ def _is_work(frame: FrameType) -> bool:
     importing = any(
         outer.f_code.co_name == "<module>"
         and outer.f_globals.get("__name__") != "__main__"
-        and "site-packages" in outer.f_code.co_filename
+        and "-packages" in outer.f_code.co_filename  # site-packages, or Debian's dist-packages
         for outer, _ in traceback.walk_stack(frame)
     )
     return not importing and (name == "__init__" or not name.startswith("__"))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
 
 from quantrepro.guest.case import Model
+from quantrepro.guest.drift import QUANTIZATION
 from quantrepro.guest.files import MODEL_FILE, outbox
 from quantrepro.guest.loading import load_module
 from quantrepro.guest.observing import stage
@@ -29,6 +31,11 @@ def run_scenario(record: Observation, module: str, scenario: str, control: bool)
         chosen = load_module(Path(module)).case.scenarios[scenario]
     body = chosen.control if control and not isinstance(chosen.control, Model) else chosen.body
     run_observed(record, body, Path(MODEL_FILE).resolve())
+
+
+def import_quantizer() -> None:
+    with stage(Stage.IMPORT):
+        import_module(QUANTIZATION)
 
 
 def cpu_flags() -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import errno
 import faulthandler
 import json
@@ -21,6 +22,7 @@ from quantrepro.judge.observation import Failure, Observation, Origin, Stage
 
 _LONGEST_TEXT = 20_000
 _STARTERS = ("quantrepro.guest.worker", "quantrepro.guest.jobs", "contextlib")
+_TRANSFORMING = ("onnxruntime.quantization", "onnxruntime.tools", "onnxruntime.transformers")
 
 
 @dataclass
@@ -135,6 +137,7 @@ def note_failure(
     outside: Stage = Stage.SET_UP,
 ) -> None:
     """Note the exception that ends the job. It belongs to `outside` if it left no stage."""
+    record.refusal = _refusal(error.__context__ if isinstance(error, Unsupported) else error)
     if isinstance(error, Unsupported):
         record.unsupported = _shortened(str(error))
         record.other_platform = isinstance(error, OtherPlatform)
@@ -160,7 +163,28 @@ def failure_from(error: BaseException, origin: Origin | None) -> Failure:
         out_of_memory=isinstance(error, MemoryError) or "bad_alloc" in str(error),
         by_judge=isinstance(error, Mismatch) and error.by_judge,
         ignored=error.ignored if isinstance(error, OptionIgnored) else None,
+        missing_module=_missing_module(error),
     )
+
+
+def _missing_module(error: BaseException | None) -> str:
+    """ORT raises an ImportError of its own from some."""
+    if isinstance(error, ModuleNotFoundError):
+        return (error.name or "").partition(".")[0]
+    return _missing_module(error.__context__) if isinstance(error, ImportError) else ""
+
+
+def _refusal(error: BaseException | None) -> str | None:
+    """Return the message, if it is a sentence that a statement of ORT's own Python raised."""
+    frames = error.__traceback__ if error else None
+    while frames and frames.tb_next:
+        frames = frames.tb_next
+    if not frames or len(str(error).split()) < 3:
+        return None
+    frame = frames.tb_frame
+    is_raise = dis.opname[frame.f_code.co_code[frames.tb_lasti]] == "RAISE_VARARGS"
+    by_quantizer = str(frame.f_globals.get("__name__")).startswith(_TRANSFORMING)
+    return _shortened(str(error)) if is_raise and by_quantizer else None
 
 
 def save_progress_in(path: Path) -> None:

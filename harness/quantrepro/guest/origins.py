@@ -132,7 +132,9 @@ def _lacks(error: BaseException, frames: list[tuple[FrameType, int]], folder: Pa
         callee = _callee(*frames[-1], call[1])
         module = sys.modules.get(getattr(callee, "__module__", None) or "")
         file = Path(getattr(module, "__file__", None) or "")
-        absent = "site-packages" in file.parts and folder not in file.parents
+        absent = (
+            bool({"site-packages", "dist-packages"} & {*file.parts}) and folder not in file.parents
+        )
     return f"this release says: {message}" if absent else None
 
 

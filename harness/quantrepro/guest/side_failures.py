@@ -47,7 +47,8 @@ def watch_script(job: Path) -> None:
     (job / "site/sitecustomize.py").write_text(_SITECUSTOMIZE.format(boot=boot), encoding="utf-8")
     # On Windows, `python` starts the interpreter that the stack was made from, whatever PATH says.
     stack = [sysconfig.get_path("purelib")] if sys.platform == "win32" else []
-    os.environ.update({"PYTHONPATH": os.pathsep.join([str(job / "site"), *stack]), _JOB: str(job)})
+    path = filter(None, [str(job / "site"), os.environ.get("PYTHONPATH"), *stack])
+    os.environ.update({"PYTHONPATH": os.pathsep.join(path), _JOB: str(job)})
     os.environ.update(PYTEST_PLUGINS=__name__, PYTHONFAULTHANDLER="1")
     # A spawned process would inherit the worker's -I, and pass over PYTHONPATH.
     vars(multiprocessing.util)["_args_from_interpreter_flags"] = lambda: ["-X", "utf8"]

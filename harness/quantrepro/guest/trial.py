@@ -76,9 +76,18 @@ class Trial:
         self.compared = False
         self._calibration: Sequence[Batch] = ()
         self._summaries: dict[tuple[str, int], Summary] = {}
+        self._forced: Options = {}
         self._written = 0
         self._made: dict[Path, Provenance] = {}
         self._calls: dict[Path, tuple[Transform, Options]] = {}
+
+    def using(self, **options: Any) -> Trial:
+        """Return the trial, whose later calls of a quantizer take these options over their own.
+
+        One scenario can then be another form of the first: `minimal.body(trial.using(...))`.
+        """
+        self._forced = options
+        return self
 
     def quantize_static(
         self, batches: Iterable[Batch], model: Path | None = None, **options: Any
@@ -332,6 +341,7 @@ class Trial:
     ) -> Path:
         if isinstance(batches, Mapping) or hasattr(batches, "shape"):
             raise TypeError(f"{transform.function} takes a list of batches, not one batch")
+        options = {**options, **self._forced}
         if transform.calibrates:
             self._calibration = batches if isinstance(batches, Sequence) else ()
         source, output = model or self.model, self._new_path("quantized")

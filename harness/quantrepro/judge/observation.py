@@ -90,6 +90,8 @@ class Failure:
     by_judge: bool = False
     """Whether the judge of numbers decided, so that `wrong_numbers` names the first flaw."""
     ignored: IgnoredOption | None = None
+    missing_module: str = ""
+    """The top-level module that could not be found, if that caused it."""
 
     def __str__(self) -> str:
         if self.wrong_numbers or self.origin.needs or self.ignored:
@@ -175,7 +177,9 @@ class Observation:
     unsupported: str | None = None
     """What the release lacks."""
     other_platform: bool = False
-    """Whether it is this system or CPU, and not the release, that the trial cannot run on."""
+    """Whether it is this system, CPU or environment, and not the release, that lacks something."""
+    refusal: str | None = None
+    """The message with which the quantizer deliberately declined its work, if it did."""
     unread_option: str | None = None
     """The key of `extra_options` that the release does not read, if that is what it lacks."""
     too_new: str | None = None

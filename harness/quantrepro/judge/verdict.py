@@ -34,6 +34,8 @@ class Judgement(NamedTuple):
     """Whether it was the control that decided."""
     other_platform: bool = False
     """For `unsupported`: whether it is the system or the CPU, and not the release, that lacks."""
+    is_refusal: bool = False
+    """For `unsupported`: whether the quantizer declined the work, which its case accepts."""
 
 
 def judge(

@@ -28,7 +28,6 @@ from quantrepro.reduce.storage import reproducer_of
 from quantrepro.reduce.text import graph_text, weights_of
 from quantrepro.stacks.spec import Spec, parse_one
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.outcome import JobSettings, outcome_of
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
 from quantrepro.trials.runner import Runner
@@ -87,14 +86,14 @@ def write_case(
 
 
 def _failing_stack(saved: Description, stacks: Sequence[Stack]) -> Stack:
-    """Return the wheel that is asked for, or else what the model was reduced on."""
-    if stacks[0].is_candidate:
-        return stacks[0]
-    if saved.wheel and not Path(saved.wheel).expanduser().is_file():
-        raise BadInput(
-            f"It was reduced on {saved.wheel}, which is gone. Give that wheel with --ort."
-        )
-    return parse_one(saved.wheel or saved.ort)
+    """Return the candidate that is asked for, or else what the model was reduced on."""
+    if stacks[-1].is_candidate:
+        return stacks[-1]
+    try:
+        return parse_one(saved.wheel or saved.ort)
+    except BadInput as error:
+        where = saved.wheel or saved.ort
+        raise BadInput(f"It was reduced on {where}, which is gone. Give it with --ort.") from error
 
 
 def _claim(name: str, folder: Path) -> None:
@@ -148,8 +147,7 @@ def _shows_on_more(
 
 def _quantizes_nothing(engine: Engine, files: Files, stack: Stack) -> bool:
     with _planned(engine, files, stack) as trial:
-        job = Runner(engine).job(trial, control=False)
-        return outcome_of(engine, trial.stack, job, JobSettings()).seen.quantized_nothing
+        return Runner(engine).observe(trial).quantized_nothing
 
 
 def _graph(reproducer: Reproducer) -> Graph:

@@ -116,7 +116,7 @@ def draft_reproducer(
     model: Path,
 ) -> None:
     """Make the files in a scratch folder of ours."""
-    recipe, wheel = best.recipe, environment.stack.wheel
+    recipe, stack = best.recipe, environment.stack
     save_model(best, model)
     save_batches(model.with_suffix(".npz"), best.samples)
     model.with_suffix(".txt").write_text(f"{as_text(best)}\n", encoding="utf-8")
@@ -124,8 +124,8 @@ def draft_reproducer(
         model.with_suffix(".py").write_text(script.text(model), encoding="utf-8")
     description = Description(
         format=1,
-        ort=environment.stack.column,
-        wheel=from_home(wheel) if wheel else None,
+        ort=stack.column,
+        wheel=from_home(Path(stack.as_typed)) if stack.is_candidate else None,
         mode=recipe.mode,
         options=dict(recipe.options),
         pre_process=recipe.pre_process is not None,

@@ -47,7 +47,7 @@ def remarks_on(results: Iterable[Result]) -> list[str]:
     """Return a sentence for each scenario with remarks that no account of a failure gives."""
     found: dict[str, list[Result]] = {}
     for result in results:
-        if result.remarks and result.status in ("as recorded", "skipped"):
+        if result.remarks and not result.is_wrong:
             found.setdefault(f"{result.case}::{result.scenario}", []).append(result)
     return [
         f"{name} on {alike[-1].column}{f' and {len(alike) - 1} more' if alike[1:] else ''}: "

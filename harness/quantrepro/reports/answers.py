@@ -11,6 +11,12 @@ from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 from quantrepro.reports.releases import clean_before_return
 from quantrepro.trials.result import falls_short
 
+_STATUSES_IN_WORDS = {
+    "differs": "not as recorded",
+    "no answer": "without an answer",
+    "repaired": "repaired",
+}
+
 
 def places(columns: Collection[Column]) -> list[str]:
     """Return spans of releases, and then every other stack: `1.8.0 to 1.9.0`, `lpot-1.5.1`."""
@@ -154,7 +160,7 @@ def origin(report: Report) -> str:
     statuses = Counter[str](result.status for result in report.results)
     wrong = [
         f"{statuses[status]:,} {words}"
-        for status, words in (("differs", "not as recorded"), ("no answer", "without an answer"))
+        for status, words in _STATUSES_IN_WORDS.items()
         if statuses[status]
     ]
     trials = counted(len(report.results), "trial")

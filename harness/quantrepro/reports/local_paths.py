@@ -48,8 +48,9 @@ def _shortened(text: str, cache: PurePath, home: PurePath, working: PurePath | N
 def _replacements(
     cache: PurePath, home: PurePath, working: PurePath | None
 ) -> list[tuple[re.Pattern[str], str]]:
-    run = f"runs/NAME/(?:NAME/(?:work/)?(?:{MIRROR}(?=/))?)?"
-    stack = "stacks/NAME/(?:lib/pythonNAME/|lib/|bin/|Scripts/)?"
+    python = "lib/pythonNAME/|lib/|bin/|Scripts/"
+    run = f"runs/NAME/(?:NAME/(?:work/|{python})?(?:{MIRROR}(?=/))?)?"
+    stack = f"stacks/NAME/(?:{python})?"
     within = f"/(?:{run}|{stack})?".replace("/", _SLASH).replace("NAME", _NAME)
     found = {f"{_spellings(cache)}{within}|{_PYTHON}": ""}
     # From above the home, a relative path would still hold the user's name.

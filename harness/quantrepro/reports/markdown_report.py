@@ -38,7 +38,7 @@ def markdown_report(report: Report) -> str:
 
 
 def _parts(report: Report) -> Iterator[Part]:
-    wrong = [result for result in report.results if result.status in ("differs", "no answer")]
+    wrong = [result for result in report.results if result.is_wrong]
     yield Heading("ONNX Runtime quantization bugs", 1)
     yield Paragraph(answers.origin(report))
     if wrong:

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import unknown
-from quantrepro.stacks.stack import Stack, StackKind
+from quantrepro.stacks.stack import Stack, StackKind, package_of
 
 DECLARATIONS = Path(__file__).with_name("stacks.toml")
 GRACE = timedelta(days=2)
@@ -37,6 +37,13 @@ def declared() -> dict[str, Stack]:
 def releases() -> tuple[Column, ...]:
     """Return every known ORT release, oldest first."""
     return tuple(stack.release for stack in declared().values() if stack.release)
+
+
+@cache
+def optional_packages() -> frozenset[str]:
+    """Return those that parts of the quantizer import, though ORT may not ask for them."""
+    held = {package_of(line) for release in releases() for line in stack_named(release).requires}
+    return frozenset(held - {"onnxruntime", "onnx"})
 
 
 @cache

@@ -1,19 +1,11 @@
 """Stacks that differ from a declared one, and are resolved when first made."""
 
-import re
-import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import product
-from pathlib import Path
 
-from packaging.tags import Tag, compatible_tags, cpython_tags, platform_tags
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-
-from quantrepro.cache import digest
-from quantrepro.core.errors import BadInput, NoWheel, unknown
-from quantrepro.stacks.declared import releases, runtime_requirements, stack_named
-from quantrepro.stacks.stack import Stack, StackKind, package_of
+from quantrepro.core.errors import unknown
+from quantrepro.stacks.declared import runtime_requirements
+from quantrepro.stacks.stack import Stack, package_of
 
 
 def derive(base: Stack, label: str, requires: Iterable[str]) -> Stack:
@@ -23,7 +15,7 @@ def derive(base: Stack, label: str, requires: Iterable[str]) -> Stack:
         name=f"{base.name}+{label}",
         requires=tuple(requires),
         lock=None,
-        like=base if base.lock else base.like,
+        like=base.like or (base if base.lock else None),
     )
 
 
@@ -47,46 +39,3 @@ def on_runtime(base: Stack, name: str) -> Stack:
         raise unknown("runtime", name, runtime_requirements())
     added = runtime_requirements()[name]
     return replace(derive(base, name, [*base.requires, *added]) if added else base, runtime=name)
-
-
-def candidate(wheel: Path) -> Stack:
-    """Return the newest release's stack, with a wheel in place of that release."""
-    if not wheel.is_file():
-        raise BadInput(f"There is no wheel at {wheel}.")
-    try:
-        package, version, _, tags = parse_wheel_filename(wheel.name)
-    except InvalidWheelFilename as error:
-        raise BadInput(f"{error}. Keep the name that the build gave the wheel.") from error
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            if "onnxruntime/__init__.py" not in archive.namelist():
-                raise BadInput(f"{wheel} is not a build of ORT: it has no onnxruntime package.")
-    except zipfile.BadZipFile as error:
-        raise BadInput(f"{wheel} is truncated, or is not a wheel: {error}.") from error
-    newest = stack_named(releases()[-1])
-    others = [line for line in newest.requires if package_of(line) != "onnxruntime"]
-    return Stack(
-        name=f"wheel-{version}-{digest(wheel)[:8]}",
-        python=_python_for(wheel, tags, newest.python),
-        requires=(f"{package} @ {wheel.resolve().as_uri()}", *others),
-        ort=str(version),
-        like=newest,
-        wheel=wheel.resolve(),
-        kind=StackKind.CANDIDATE,
-    )
-
-
-def _python_for(wheel: Path, tags: frozenset[Tag], usual: str) -> str:
-    """Return the `usual` Python if the wheel runs on it, and else the one that it was built for."""
-    platforms = list(platform_tags())
-    named = (re.fullmatch(r"(?:cp|py)3(\d+)", tag.interpreter) for tag in tags)
-    minors = sorted(int(found[1]) for found in named if found and int(found[1]) >= 8)
-    for minor, threads in product([int(usual.partition(".")[2]), *minors], ("", "t")):
-        native = cpython_tags((3, minor), [f"cp3{minor}{threads}"], platforms)
-        if not tags.isdisjoint([*native, *compatible_tags((3, minor), f"cp3{minor}", platforms)]):
-            return f"3.{minor}{threads}"
-    raise NoWheel(
-        f"{wheel.name} cannot run here, so nothing was tried. It is built for "
-        f"{', '.join(sorted(map(str, tags)))}, and trials run on CPython 3.8 or later on "
-        f"{platforms[0]}. Gate it on the platform that it is built for."
-    )

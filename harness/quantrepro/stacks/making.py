@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -11,9 +12,11 @@ from subprocess import CalledProcessError
 from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
 from quantrepro.core.progress import Progress
+from quantrepro.stacks.environments import as_it_is
 from quantrepro.stacks.installer import Uv, explain, wheels_only
 from quantrepro.stacks.integrity import is_intact, recorded_files, seal, unlike_their_wheels
 from quantrepro.stacks.locking import resolve
+from quantrepro.stacks.overlays import lay_over
 from quantrepro.stacks.pythons import Pythons
 from quantrepro.stacks.stack import HOST, Environment, Stack, package_of
 from quantrepro.stacks.wheels import why_not
@@ -34,7 +37,7 @@ class Stacks:
         with self._locks.setdefault(stack, threading.Lock()):
             if stack not in self._made:
                 try:
-                    self._made[stack] = _host() if stack == HOST else self._make(stack)
+                    self._made[stack] = self._make(stack)
                 except (NotInstallable, NoAnswer) as error:
                     self._made[stack] = error
                 except OSError as error:
@@ -46,8 +49,9 @@ class Stacks:
 
     def is_made(self, stack: Stack) -> bool:
         """Whether the stack is in the cache. It asks no index, and does not look for damage."""
-        if stack == HOST:
+        if stack == HOST or stack.interpreter:
             return True
+        stack = stack.without_overlay
         lock = stack.lock or self._cache.root / "resolutions" / _resolution_name(stack) / "lock.txt"
         try:
             name = _entry_name(stack, stack.python + lock.read_text(encoding="utf-8"))
@@ -91,13 +95,41 @@ class Stacks:
 
     def check(self, stack: Stack) -> None:
         """Raise `NoAnswer` if a stack has been damaged since this run began to use it."""
-        if stack != HOST and not is_intact(self.get(stack).python.parents[1]):
+        if stack == HOST or stack.interpreter:
+            return
+        if not is_intact(self.get(stack.without_overlay).python.parents[1]):
             raise NoAnswer(
                 f"the files of {stack.name} were changed while it was in use. The next run will "
                 "make it again."
             )
 
     def _make(self, stack: Stack) -> Environment:
+        if stack == HOST:
+            return _host()
+        if stack.interpreter:
+            return as_it_is(stack, self._cache)
+        return self._overlaid(stack) if stack.overlay else self._installed(stack)
+
+    def _overlaid(self, stack: Stack) -> Environment:
+        """Make an empty environment that has its own ORT, and the release's other packages.
+
+        It lasts only as long as the run, since each edit would otherwise leave one in the cache.
+        """
+        under = self.get(stack.without_overlay)
+        assert stack.overlay
+        assert under.site
+        folder = Path(tempfile.mkdtemp(dir=self._cache.scratch))
+        self._new_venv(self._pythons.get(stack.python), folder)
+        site = _site(folder)
+        (site / "release.pth").write_text(f"import sys; sys.path.append({str(under.site)!a})\n")
+        lay_over(under.site / "onnxruntime", stack.overlay.files, site / "onnxruntime")
+        return Environment(stack, folder / _EXECUTABLE, under.packages, site, folders=(under.site,))
+
+    def _new_venv(self, python: Path, target: Path) -> None:
+        venv = ["venv", "--no-project", "--relocatable", f"--python={python}", str(target)]
+        self.uv.run(venv, target.parent)
+
+    def _installed(self, stack: Stack) -> Environment:
         _refuse_without_wheels(stack)
         if self._pythons.was_fetched(stack.python):
             self._pythons.get(stack.python)  # which mends it, if need be
@@ -120,8 +152,7 @@ class Stacks:
             try:
                 # uv splits a requirements file's path at spaces, so it gets a plain name.
                 (folder / "lock.txt").write_bytes(lock.read_bytes())
-                venv = ["venv", "--no-project", "--relocatable", f"--python={python}", str(target)]
-                self.uv.run(venv, folder)
+                self._new_venv(python, target)
                 start = time.time()
                 self.uv.run(install, folder, update)
                 if spoilt := unlike_their_wheels(

@@ -1,7 +1,9 @@
 """What `--ort SPEC` selects."""
 
 import bisect
+import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,21 +12,30 @@ from packaging.version import InvalidVersion, Version
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
+from quantrepro.stacks.candidates import candidate
 from quantrepro.stacks.declared import declared, releases, stack_named
-from quantrepro.stacks.derived import candidate
-from quantrepro.stacks.stack import Stack
+from quantrepro.stacks.environments import installed_python
+from quantrepro.stacks.stack import Stack, StackKind
 
-FORMS = "edges, all, latest, a list (1.11.0,1.12.0), a range ('>=1.10,<1.13') or a wheel's path"
+FORMS = (
+    "edges, all, latest, a list (1.11.0,1.12.0), a range ('>=1.10,<1.13'), or your own ORT: "
+    "installed, or the path of a Python, a virtual environment, a checkout or a wheel"
+)
+_RELEASE = re.compile(r"(?i)latest|((onnxruntime(-gpu)?|ort)\s*(==|[-=:])?\s*)?v?\d+(\.\d+)+")
 
 
 @dataclass(frozen=True)
 class Spec:
     stacks: tuple[Stack, ...]
-    """ORT's stacks, oldest first."""
+    """ORT's stacks: the releases, oldest first, and then any candidates."""
     tools: tuple[Stack, ...] = ()
     """The other stacks on which scenarios may run."""
     edges: bool = False
     """Whether each scenario narrows these down to the edges of its own history."""
+
+    @property
+    def candidates(self) -> list[Stack]:
+        return [stack for stack in self.stacks if stack.is_candidate]
 
 
 def parse_spec(text: str) -> Spec:
@@ -32,26 +43,43 @@ def parse_spec(text: str) -> Spec:
     if text.lower() in ("edges", "all"):
         tools = tuple(stack for stack in declared().values() if not stack.release)
         return Spec(tuple(map(stack_named, releases())), tools, edges=text.lower() == "edges")
-    if text.endswith(".whl"):
-        return Spec((candidate(Path(text).expanduser()),))
-    if text.startswith(("<", ">", "~", "!", "=")):
+    if text.startswith(("<", ">", "~=", "!", "=")):
         return Spec(tuple(map(stack_named, _in_range(text))))
-    names = [name.strip() for name in text.split(",") if name.strip()]
-    if not names:
+    chosen = [declared().get(name) or parse_one(name) for name in listed_in(text)]
+    if not chosen:
         raise BadInput(f"--ort is empty. It takes {FORMS}.")
-    chosen = {name if name in declared() else f"ort-{parse_release(name)}" for name in names}
-    stacks = [stack for stack in declared().values() if stack.name in chosen]
-    return Spec(tuple(s for s in stacks if s.release), tuple(s for s in stacks if not s.release))
+    stacks = dict.fromkeys([*(stack for stack in declared().values() if stack in chosen), *chosen])
+    tools = tuple(stack for stack in stacks if stack.kind == StackKind.TOOL)
+    return Spec(tuple(stack for stack in stacks if stack not in tools), tools)
+
+
+def listed_in(text: str) -> list[str]:
+    """Return the items of a list. A path may itself hold a comma."""
+    if os.path.exists(_path_and_release(text)[0]) and text:
+        return [text]
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def parse_one(text: str) -> Stack:
-    """Return the stack of one release, or of a wheel."""
+    """Return the stack of one release, or of an ORT of the user's."""
     text = text.strip()
-    return (
-        candidate(Path(text).expanduser())
-        if text.endswith(".whl")
-        else stack_named(parse_release(text))
-    )
+    if text.lower() == "installed":
+        return candidate(installed_python())
+    path, release = _path_and_release(text)
+    is_path = os.path.exists(path) or text.endswith(".whl") or re.search(r"[/\\]", text)
+    if text and is_path and not _RELEASE.fullmatch(text):
+        return candidate(path, parse_release(release) if release else None)
+    if re.fullmatch(r"python[\d.]*", text) and (program := shutil.which(text)):
+        return candidate(Path(program))
+    return stack_named(parse_release(text))
+
+
+def _path_and_release(text: str) -> tuple[Path, str]:
+    """Split `FOLDER@RELEASE`. A folder's own name may hold an `@`, as in `python@3.12`."""
+    text = os.path.expanduser(text)
+    folder, _, release = text.rpartition("@")
+    has_release = os.path.exists(folder) and not os.path.exists(text)
+    return (Path(folder), release) if has_release else (Path(text), "")
 
 
 def parse_release(text: str) -> Column:

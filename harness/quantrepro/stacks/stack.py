@@ -1,7 +1,8 @@
 """What a stack is, before and after it is made."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import Enum, auto
 from pathlib import Path
@@ -13,11 +14,39 @@ from quantrepro.guest.runtimes import CPU
 class StackKind(Enum):
     RELEASE = auto()
     """One of ORT's releases, perhaps with other packages beside it."""
-    CANDIDATE = auto()
-    """A build of ORT that stands in for a release, and is held to the newest one's history."""
+    WHEEL = auto()
+    """A build of ORT, installed in place of the newest release."""
+    SOURCE = auto()
+    """A release with other Python source for its quantizer. The native code is the release's."""
+    ENVIRONMENT = auto()
+    """A Python of the user's, which is used as it is and never written to."""
     TOOL = auto()
     """An exporter, or a quantizer of another project, which may bring an ORT of its own."""
     HOST = auto()
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Python source to lay over a release's."""
+
+    name: str
+    """It holds a digest of the files."""
+    files: Mapping[str, bytes] = field(compare=False, repr=False)
+    """By path within the `onnxruntime` package. They include the whole quantizer."""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """What a Python of the user's said of itself."""
+
+    executable: Path
+    site: Path
+    """The folder that holds its `onnxruntime`."""
+    packages: Mapping[str, str] = field(compare=False)
+    variables: Mapping[str, str] = field(compare=False)
+    """Those by which it finds its packages."""
+    folders: tuple[Path, ...]
+    """Where it imports from."""
 
 
 @dataclass(frozen=True)
@@ -38,21 +67,35 @@ class Stack:
     """A locked stack whose versions are kept wherever the requirements allow."""
     overrides: tuple[str, ...] = ()
     """Exact pins among `requires` that move `as_of` forward to their own day."""
-    wheel: Path | None = None
-    """The file of a candidate."""
+    origin: Path | None = None
+    """A candidate's wheel, folder or interpreter."""
     # A stack that has no lock is cached under its `repr`, and these change nothing in it.
     kind: StackKind = field(default=StackKind.TOOL, repr=False)
     runtime: str = field(default=CPU.name, repr=False)
     """The name of the runtime on which its trials run quantized models."""
+    overlay: Overlay | None = field(default=None, repr=False)
+    interpreter: Interpreter | None = field(default=None, repr=False)
 
     @property
     def is_candidate(self) -> bool:
-        return self.kind == StackKind.CANDIDATE
+        """Whether it is the user's own ORT, which is held to a release's history."""
+        return self.kind in (StackKind.WHEEL, StackKind.SOURCE, StackKind.ENVIRONMENT)
 
     @property
     def as_typed(self) -> str:
         """What selects it after `--ort`."""
-        return str(self.wheel or self.column)
+        return f"{self.origin}@{self.ort}" if self.overlay else str(self.origin or self.column)
+
+    @property
+    def without_overlay(self) -> "Stack":
+        """The stack that its overlay is laid over."""
+        if not self.overlay:
+            return self
+        name = self.name.replace(self.overlay.name, f"ort-{self.ort}")
+        like = None if self.lock else self.like
+        return replace(
+            self, name=name, like=like, origin=None, kind=StackKind.RELEASE, overlay=None
+        )
 
     @property
     def release(self) -> Column | None:
@@ -78,7 +121,11 @@ class Environment:
     packages: dict[str, str]
     """The exact version of everything installed."""
     site: Path | None = None
-    """Its site-packages folder. The host has none."""
+    """The folder that holds its `onnxruntime`, if it has one. The host has none."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """What its Python needs in its environment."""
+    folders: tuple[Path, ...] = ()
+    """What its Python reads outside its own folder and the standard library."""
 
 
 def package_of(requirement: str) -> str:

@@ -10,13 +10,13 @@ from packaging.tags import parse_tag
 from rich.filesize import decimal
 
 from quantrepro.cache import cache_root
-from quantrepro.core.columns import spans
+from quantrepro.core.columns import spans_of
 from quantrepro.core.errors import NoWheel
 from quantrepro.stacks import platforms
 from quantrepro.stacks.declared import declared, releases
 from quantrepro.stacks.inventory import SOURCE, File, lock_digest, pins_in, shipped
 from quantrepro.stacks.platforms import Platform, marker_holds, ranked_tags
-from quantrepro.stacks.stack import Stack, package_of
+from quantrepro.stacks.stack import Stack, StackKind, package_of
 
 
 class Footprint(NamedTuple):
@@ -37,7 +37,7 @@ def this_platform() -> str:
 
 def lacking(stack: Stack, on: Platform | None = None) -> list[str]:
     """Return the packages that have no wheel here. It is empty too where that is not known."""
-    files = {} if stack.is_candidate else _files(stack, on or platforms.here())
+    files = {} if stack.kind == StackKind.WHEEL else _files(stack, on or platforms.here())
     return [package for package, file in files.items() if file is None]
 
 
@@ -105,8 +105,7 @@ def why_not(stack: Stack) -> str:
 def in_words(stacks: Iterable[Stack]) -> str:
     """Return the releases as spans, and then the tools: `1.5.1–1.8.1, 1.9.0, torch-1.9.0`."""
     chosen = {_base(stack).column for stack in stacks}
-    marked = {column: "in" if column in chosen else "out" for column in {*releases(), *chosen}}
-    return ", ".join(span for mark, span in spans(marked, releases()) if mark == "in")
+    return spans_of(chosen, {*releases(), *chosen}, releases())
 
 
 def _named_for(missing: list[Stack], on: Platform) -> str:

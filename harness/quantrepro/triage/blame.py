@@ -93,7 +93,7 @@ def blame(
             swaps.append(swap((package,)))
             if swaps[-1].effects == (Effect.MOVES, Effect.MOVES):
                 break
-    same_release = before.stack.ort == after.stack.ort and before.stack.wheel == after.stack.wheel
+    same_release = (before.stack.ort, before.stack.origin) == (after.stack.ort, after.stack.origin)
     follows = decide(swaps)
     return Blame(before, after, True, swaps, () if same_release and ORT in follows else follows)
 

@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from quantrepro.core.errors import BadInput
-from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.declared import optional_packages
 from quantrepro.stacks.derived import derive, overridden
 from quantrepro.stacks.stack import Stack, package_of
 
@@ -49,16 +49,16 @@ def without(base: Stack, typed: Iterable[str]) -> Stack:
     """A package that another declares stays, as it would in the reporter's environment."""
     if not (packages := list(map(package_of, typed))):
         return base
-    held = {package_of(line) for release in releases() for line in stack_named(release).requires}
-    optional = held - {"onnxruntime", *_IN_EVERY_STACK}
-    for package in set(packages) - optional:
-        raise BadInput(f"--without takes one of {', '.join(sorted(optional))}, not {package!r}.")
+    for package in set(packages) - optional_packages():
+        optional = ", ".join(sorted(optional_packages()))
+        raise BadInput(f"--without takes one of {optional}, not {package!r}.")
     return overridden(base, dict.fromkeys(packages))
 
 
 def with_extra(base: Stack, extra: list[Requirement]) -> Stack:
     """Resolved as of the release's day or, for an exact pin that is newer, as of the pin's."""
-    if not (extra := [each for each in extra if _applies(each, base.python)]):
+    extra = [each for each in extra if _applies(each, base.python)]
+    if base.interpreter or not extra:  # nothing is installed into a user's environment
         return base
     names = list(dict.fromkeys(package_of(requirement.name) for requirement in extra))
     kept = [line for line in base.requires if package_of(line) not in names]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from quantrepro.core.columns import Column, in_order, spans
+from quantrepro.core.columns import Column, in_order, spans_of
 from quantrepro.judge.fingerprint import SameFailure
 from quantrepro.judge.symptoms import Matches
 from quantrepro.judge.verdict import Verdict, judge
@@ -92,8 +92,7 @@ class Verdicts:
 
     def where(self, columns: Collection[Column], to: str = "–") -> str:
         """Return some of the releases that were run, as spans in words."""
-        marks = {column: "x" if column in columns else "" for column in self.trials}
-        return ", ".join(span for mark, span in spans(marks, releases(), to) if mark)
+        return spans_of(columns, self.trials, releases(), to)
 
 
 def _distinct(trials: Iterable[TriageTrial]) -> list[DistinctFailure]:

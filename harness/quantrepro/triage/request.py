@@ -22,7 +22,7 @@ class Options:
     match: str | None = None
     """The symptom: a regular expression for the exception or standard error."""
     ort: str = "all"
-    """all (the default), latest, a list (1.11.0,1.12.0), a range ('>=1.10') or a wheel."""
+    """all (the default), latest, a list (1.11.0,1.12.0), a range ('>=1.10') or your own ORT."""
     with_: tuple[str, ...] = ()
     """A package to add, as of each release's day. Repeat it for more."""
     without: tuple[str, ...] = ()
@@ -80,6 +80,12 @@ class Request:
             raise BadInput("--ort edges needs a history, which a new report does not have yet.")
         chosen = [*spec.stacks, *(() if options.ort.strip().lower() == "all" else spec.tools)]
         chosen += filter(None, [self.shipping.baseline])
+        changes_packages = options.with_ or options.without or options.deps == "today"
+        if changes_packages and any(stack.interpreter for stack in chosen):
+            raise BadInput(
+                "Your environment is used as it is, so it takes no --with, --without or --deps. "
+                "Install or remove the package there yourself."
+            )
         columns = {reported, *(stack.column for stack in chosen)}
         listed = [stack for stack in declared().values() if stack.column in columns]
         self.stacks = list(dict.fromkeys([*listed, *chosen]))

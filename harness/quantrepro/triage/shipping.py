@@ -8,8 +8,7 @@ from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.check_options import CheckName
 from quantrepro.inputs.files import MIB, read_bytes
-from quantrepro.stacks.declared import stack_named
-from quantrepro.stacks.spec import parse_release, parse_spec
+from quantrepro.stacks.spec import parse_one
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import ModelInput
 
@@ -57,12 +56,10 @@ class Shipping:
 def _one_stack(flag: str, typed: str | None) -> Stack | None:
     if typed is None:
         return None
-    if typed.strip().lower() == "latest" or typed.endswith(".whl"):
-        return parse_spec(typed).stacks[0]
     try:
-        return stack_named(parse_release(typed))
+        return parse_one(typed)
     except BadInput as error:
-        raise BadInput(f"{flag} takes one release or wheel. {error}") from error
+        raise BadInput(f"{flag} takes one release, or an ORT of your own. {error}") from error
 
 
 def _check_named(typed: str) -> CheckName:

@@ -6,6 +6,7 @@ from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.shell import command_line
 from quantrepro.judge.verdict import Judgement, Verdict
+from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.wheels import this_platform
 from quantrepro.trials.plan import Planned
@@ -35,8 +36,15 @@ def recorded_elsewhere(trial: Planned) -> str | None:
 
 
 def recorded_entry(trial: Planned) -> Entry | None:
-    column = None if trial.base.is_candidate else trial.base.column
+    column = release_behind(trial.base) if trial.base.is_candidate else trial.base.column
     return trial.module.history.held_to(trial.scenario.name, column)
+
+
+def _is_repair(trial: Planned, recorded: Verdict | None, judgement: Judgement) -> bool:
+    """Whether a candidate passes where its release did not. A release's news is to be recorded."""
+    passes = judgement.verdict == Verdict.CLEAN
+    refuses = judgement.is_refusal and recorded in (Verdict.REPRODUCED, Verdict.BLOCKED)
+    return trial.base.is_candidate and recorded not in (None, Verdict.CLEAN) and (passes or refuses)
 
 
 def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel: bool) -> Standing:
@@ -57,6 +65,8 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
         if recorded == Verdict.UNSUPPORTED:
             return Standing("skipped", recorded)
         return Standing("no answer", recorded, "It did not run. --ort can leave this release out.")
+    if _is_repair(trial, recorded, judgement):
+        return Standing("repaired", recorded)
     if recorded and verdict != recorded and (elsewhere := recorded_elsewhere(trial)):
         advice = "Run it there to tell whether the platform or the release makes the difference."
         return Standing("differs", recorded, f"The history is {elsewhere}. {advice}")
@@ -76,9 +86,8 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
 
 
 def _record_command(trial: Planned) -> str:
-    command = command_line(
-        ["quantrepro", "record", f"{trial.module.target}::{trial.scenario.name}"]
-    )
+    target = f"{trial.module.target}::{trial.scenario.name}"
+    command = command_line(["quantrepro", "record", target])
     if trial.base.is_candidate:
         return f"quantrepro lock, once it is released, and then {command}"
     return f"{command} --ort {trial.base.column}"
@@ -91,5 +100,5 @@ def _advice(trial: Planned, recorded: Verdict | None, verdict: Verdict) -> str:
     if verdict == Verdict.REPRODUCED:
         return f"The bug shows where the history says that it does not. To record that: {command}"
     if (recorded, verdict) == (Verdict.REPRODUCED, Verdict.CLEAN):
-        return f"Good news: the bug has gone. To record that: {command}"
+        return f"Good news: this scenario no longer shows the bug. To record that: {command}"
     return f"If the new verdict is right, record it: {command}"

@@ -1,30 +1,28 @@
 """Finding out what a scenario does, in runs of their own from which no verdict is recorded."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace as changed
 
-from quantrepro.cases.catalog import known_symptoms
 from quantrepro.cases.facts import Facts, Method
 from quantrepro.core.columns import Column, in_order, is_release
 from quantrepro.core.errors import NoAnswer, NotInstallable
 from quantrepro.engine.sweep import by_stack, sweep
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
 from quantrepro.guest.observing import Mismatch
-from quantrepro.guest.varying import run_varied
 from quantrepro.guest.watching import NOTES_FILE, watch_scenario
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.symptoms import IgnoresOption
-from quantrepro.judge.verdict import Judgement, Verdict, judge
+from quantrepro.judge.verdict import Verdict
+from quantrepro.trials.forms import Form
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
-from quantrepro.trials.runner import Runner
+from quantrepro.trials.runner import Runner, judge_trial
 
 _VARIANTS: Mapping[Method, Sequence[Mapping[str, str]]] = {
     "static": [
@@ -83,7 +81,7 @@ def find_facts(
 
 def _facts_of(runner: Runner, trial: Planned) -> Facts | None:
     facts, seen = _watch(runner, trial, control=False)
-    if not facts or _judge(trial, seen).verdict != Verdict.REPRODUCED:
+    if not facts or judge_trial(trial, seen).verdict != Verdict.REPRODUCED:
         return None
     control = _watch(runner, trial, control=True)[0] if trial.scenario.control else None
     triggers = {*(facts.traits - control.traits if control and control.steps else ())}
@@ -104,7 +102,7 @@ def _other_methods(
         # A scenario's tolerance is set for 8 bits, so 4 bits would exceed it without any bug.
         is_coarser = method == "nbits" and "pre-process" not in facts.steps
         for options in variants:
-            judgement, seen = _vary(runner, trial, method, options)
+            judgement, seen = runner.try_form(trial, Form(method, options))
             # Any symptom of its case will do, and so will the same exception from another place.
             is_own = judgement.symptom in trial.module.symptoms and not judgement.in_control
             is_same = _exception(own) is not None and _exception(seen) == _exception(own)
@@ -125,7 +123,7 @@ def _needed_options(runner: Runner, trial: Planned, facts: Facts) -> Iterator[st
         if _seeks_ignored_option(trial) and key not in _OTHER_VALUES:
             yield option  # one that is not given would seem ignored too
         elif trial.scenario.most_memory_gib <= LITTLE_MEMORY_GIB:
-            (verdict, *_), seen = _vary(runner, trial, method, _without(key, given))
+            (verdict, *_), seen = runner.try_form(trial, Form(method, _without(key, given)))
             # Other wrong numbers may hide it too, and on some CPUs only, as int8 weights do.
             if verdict in (Verdict.CLEAN, Verdict.UNEXPLAINED) and not _has_wrong_numbers(seen):
                 yield option
@@ -160,39 +158,12 @@ def _seeks_ignored_option(trial: Planned) -> bool:
 def _watch(runner: Runner, trial: Planned, *, control: bool) -> tuple[Facts | None, Observation]:
     with runner.engine.cache.folder() as folder:
         notes = folder / "outbox" / NOTES_FILE
-        seen = _observe(runner, trial, watch_scenario, {"control": control}, notes.parent)
+        job = runner.job(trial, control=control)
+        job = replace(
+            job, call=watch_scenario, outbox=notes.parent, seconds=job.seconds * _SLOWDOWN
+        )
+        seen = runner.engine.observe(trial.stack, job)
         with suppress(OSError, msgspec.DecodeError):
             noted = msgspec.json.decode(notes.read_bytes())
             return msgspec.convert({"on": trial.base.column, **noted}, Facts), seen
     return None, seen
-
-
-def _vary(
-    runner: Runner, trial: Planned, method: Method, options: Mapping[str, str | None]
-) -> tuple[Judgement, Observation]:
-    def observe(*, control: bool) -> Observation:
-        arguments = {"method": method, "options": options, "control": control}
-        return _observe(runner, trial, run_varied, arguments)
-
-    judgement = _judge(trial, seen := observe(control=False))
-    if judgement.verdict == Verdict.REPRODUCED and trial.scenario.control:
-        judgement = _judge(trial, seen, observe(control=True))
-    return judgement, seen
-
-
-def _judge(trial: Planned, seen: Observation, control: Observation | None = None) -> Judgement:
-    own = trial.module.symptoms_of(trial.scenario)
-    return judge(own, seen, control, partial(known_symptoms, trial.module))
-
-
-def _observe(
-    runner: Runner,
-    trial: Planned,
-    call: Callable[..., None],
-    arguments: Mapping[str, Any],
-    outbox: Path | None = None,
-) -> Observation:
-    job = runner.job(trial, control=arguments["control"])
-    arguments, seconds = {**job.arguments, **arguments}, job.seconds * _SLOWDOWN
-    job = replace(job, call=call, arguments=arguments, outbox=outbox, seconds=seconds)
-    return runner.engine.observe(trial.stack, job)

@@ -82,8 +82,8 @@ def _stacks(module: CaseModule, scenario: Scenario, spec: Spec) -> list[Stack]:
     if scenario.stacks:
         own = map(stack_named, scenario.stacks)
         return [stack for stack in own if stack in spec.tools or stack in spec.stacks]
-    if not spec.edges:
-        return list(spec.stacks)
+    if not spec.edges:  # nothing is downloaded for the sake of a user's environment
+        return [s for s in spec.stacks if not (s.interpreter and scenario.needs_other_stacks)]
     spans = module.history.spans(scenario.name)
     if scenario.cures:  # a workaround is of interest where the bug shows
         cured = module.history.spans(scenario.cures)

@@ -2,8 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from quantrepro.cache import Cache
+from quantrepro.cases.causes import Cause
 from quantrepro.cases.facts import Facts
 from quantrepro.cases.history import Entry, History, read_history, write_history
 from quantrepro.cases.module import CaseModule, history_path
@@ -60,8 +64,7 @@ def record(
         return found
     found.objections += _broken_controls(runner, module, results)
     path = history_path(module.path)
-    # Another run may be recording the same case, and neither may lose the other's entries.
-    with runner.engine.cache.locked(f"history-{hashlib.sha256(bytes(path)).hexdigest()[:16]}"):
+    with _locked(runner.engine.cache, path):
         old = read_history(path)
         names = dict.fromkeys([*module.case.scenarios, *old.scenarios, *old.facts])
         entries = {name: dict(old.scenarios.get(name, {})) for name in names}
@@ -71,12 +74,29 @@ def record(
         history = History(
             {name: entries[name] for name in names if entries[name]},
             {name: facts[name] for name in names if name in facts},
-        )
+        ).with_causes(old.causes)
         found.objections += objections(module, history)
         found.changed = not found.objections and history != old
         if found.changed:
             write_history(path, history, releases())
     return found
+
+
+def record_causes(cache: Cache, module: CaseModule, causes: Sequence[Cause]) -> bool:
+    """Put causes in a case's history, in place of older ones. Return whether it changed."""
+    path, anew = history_path(module.path), {(c.boundary, s) for c in causes for s in c.scenarios}
+    with _locked(cache, path):
+        old = read_history(path)
+        kept = (c for c in old.causes if anew.isdisjoint((c.boundary, s) for s in c.scenarios))
+        history = old.with_causes([*kept, *causes])
+        if history != old:
+            write_history(path, history, releases())
+    return history != old
+
+
+def _locked(cache: Cache, history: Path) -> AbstractContextManager[None]:
+    """Another run may be recording the same case, and neither may lose the other's entries."""
+    return cache.locked(f"history-{hashlib.sha256(bytes(history)).hexdigest()[:16]}")
 
 
 def objections(module: CaseModule, history: History) -> Iterator[str]:

@@ -16,7 +16,7 @@ from quantrepro.judge.verdict import Verdict
 
 FORMAT = 1
 
-Status = Literal["as recorded", "skipped", "differs", "no answer"]
+Status = Literal["as recorded", "repaired", "skipped", "differs", "no answer"]
 
 
 class Shard(Struct, frozen=True):
@@ -57,6 +57,7 @@ class Result(Struct, frozen=True, kw_only=True):
     shard: Shard | None = None
     control: str | None = None
     remarks: tuple[str, ...] = ()
+    remains: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -66,6 +67,11 @@ class Result(Struct, frozen=True, kw_only=True):
     def started(self) -> bool:
         """False where it was left out, or its stack could not be made."""
         return bool(self.packages) or not (self.no_wheel or self.verdict == Verdict.ERROR)
+
+    @property
+    def is_wrong(self) -> bool:
+        """Whether it fails its run."""
+        return self.status in ("differs", "no answer")
 
     def line(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -16,12 +17,15 @@ from quantrepro.engine.job import Job, emulator
 from quantrepro.engine.sweep import by_stack, sweep
 from quantrepro.guest.case import Model
 from quantrepro.guest.jobs import cpu_flags, run_scenario
+from quantrepro.guest.varying import run_varied
 from quantrepro.judge.observation import Observation
+from quantrepro.judge.obstacles import Obstacle
 from quantrepro.judge.symptoms import warnings_pattern
 from quantrepro.judge.verdict import Judgement, Named, Verdict, judge
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.expectation import recorded_entry, standing
+from quantrepro.trials.forms import Form, other_forms
 from quantrepro.trials.models import Models, builder_of
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
@@ -75,6 +79,8 @@ class Runner:
             attempts = [_Attempt(judge((), seen := Observation(limit=str(error))), seen)]
         judgement, seen, control = _settle(attempts)
         status, expected, problem, remarks = standing(trial, judgement, cpu, no_wheel=no_wheel)
+        is_mended = status == "repaired" and expected == Verdict.REPRODUCED
+        remains = tuple(map(str, self.forms_that_show(trial))) if is_mended else ()
         if control not in (None, "passed") and not judgement.in_control:
             remarks += (f"The symptom showed, but its control {control}",)
         repeats = tuple(each.judgement.verdict for each in attempts) if attempts[1:] else ()
@@ -107,17 +113,36 @@ class Runner:
             module=None if trial.module.shipped else str(trial.module.path),
             control=control,
             remarks=remarks,
+            remains=remains,
         )
 
     def control_passes(self, trial: Planned) -> bool:
         with suppress(NoAnswer, NotInstallable):
-            seen = self._observe(trial, control=True, fresh=False)
-            return judge(trial.module.symptoms_of(trial.scenario), seen).verdict == Verdict.CLEAN
+            return judge_trial(trial, self.observe(trial, control=True)).verdict == Verdict.CLEAN
         return False
+
+    def forms_that_show(self, trial: Planned) -> list[Form]:
+        """Return the other forms of a scenario in which its bug shows."""
+        facts = trial.module.history.facts.get(trial.scenario.name)
+        forms = other_forms(facts) if facts and trial.scenario.quick else ()
+        return [f for f in forms if self.try_form(trial, f)[0].verdict == Verdict.REPRODUCED]
+
+    def try_form(self, trial: Planned, form: Form) -> tuple[Judgement, Observation]:
+        def observe(*, control: bool) -> Observation:
+            job = self.job(trial, control=control)
+            arguments = {**job.arguments, **form._asdict()}
+            return self.engine.observe(
+                trial.stack, replace(job, call=run_varied, arguments=arguments)
+            )
+
+        judgement = judge_trial(trial, seen := observe(control=False))
+        if judgement.verdict == Verdict.REPRODUCED and trial.scenario.control:
+            judgement = judge_trial(trial, seen, observe(control=True))
+        return judgement, seen
 
     def _attempt(self, trial: Planned, *, fresh: bool) -> _Attempt:
         scenario, entry, outcome = trial.scenario, recorded_entry(trial), None
-        seen = self._observe(trial, control=False, fresh=fresh)
+        seen = self.observe(trial, fresh=fresh)
         own = trial.module.symptoms_of(scenario)
 
         def known() -> Named:
@@ -128,15 +153,25 @@ class Runner:
         judgement = judge(own, seen, None, known)
         # A control can only overturn these two; any other verdict stands whatever it does.
         if scenario.control and judgement.verdict in (Verdict.REPRODUCED, Verdict.CLEAN):
-            control = self._observe(trial, control=True, fresh=fresh)
+            control = self.observe(trial, control=True, fresh=fresh)
             judgement, alone = judge(own, seen, control, known), judge(own, control)
             outcome = "passed" if alone.verdict == Verdict.CLEAN else f"failed: {alone.detail}"
             seen = control if judgement.in_control else seen
+        elif self._is_accepted_refusal(trial, judgement, seen):
+            refusal = Obstacle.REFUSAL.named(seen.refusal)
+            judgement = Judgement(Verdict.UNSUPPORTED, refusal, is_refusal=True)
         unexplained = judgement.verdict == Verdict.UNEXPLAINED and seen.ending
         if unexplained and (broken := broken_neighbours(trial.module)):
             doubt = f"A case that does not load may name this. {broken[0]}"
             judgement = Judgement(Verdict.ERROR, f"{judgement.detail}\n{doubt}")
         return _Attempt(judgement, seen, outcome)
+
+    def _is_accepted_refusal(self, trial: Planned, found: Judgement, seen: Observation) -> bool:
+        """A quantizer that refuses the control too refuses more than the case allows."""
+        is_new = found.verdict in (Verdict.UNEXPLAINED, Verdict.UNSUPPORTED)
+        if not (trial.module.case.may_refuse and seen.refusal and is_new) or trial.scenario.cures:
+            return False
+        return not trial.scenario.control or self.control_passes(trial)
 
     def _require_candidate(self, stack: Stack) -> None:
         """Raise `NoAnswer` for a candidate that cannot be installed, which is no skip."""
@@ -146,7 +181,8 @@ class Runner:
             except NotInstallable as error:
                 raise NoAnswer(str(error)) from error
 
-    def _observe(self, trial: Planned, *, control: bool, fresh: bool) -> Observation:
+    def observe(self, trial: Planned, *, control: bool = False, fresh: bool = False) -> Observation:
+        """Raises `NoAnswer` or `NotInstallable` if its stack or its model cannot be made."""
         return self.engine.observe(trial.stack, self.job(trial, control=control, fresh=fresh))
 
     def job(self, trial: Planned, *, control: bool, fresh: bool = False) -> Job:
@@ -174,6 +210,11 @@ class Runner:
         if seen.trouble:
             raise NoAnswer(f"QUANTREPRO_EMULATOR does not run Python: {seen.trouble} {seen.stderr}")
         return cpu_of(shlex.join(emulator()), seen.returned)
+
+
+def judge_trial(trial: Planned, seen: Observation, control: Observation | None = None) -> Judgement:
+    own = trial.module.symptoms_of(trial.scenario)
+    return judge(own, seen, control, partial(known_symptoms, trial.module))
 
 
 def _settle(attempts: list[_Attempt]) -> _Attempt:

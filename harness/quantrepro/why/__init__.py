@@ -1,0 +1,1 @@
+"""Finding by experiment what changed in ORT where a bug came or went."""
