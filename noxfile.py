@@ -1,6 +1,7 @@
 """The nox front. Sessions share the project's environment; the harness makes each ORT stack."""
 
 import os
+import re
 import sys
 import tempfile
 import tomllib
@@ -14,7 +15,7 @@ nox.options.default_venv_backend = "none"
 DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
 RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
 BENCHMARKS = (
-    *("matrix", "reduce", "judging", "planted", "trained"),
+    *("matrix", "reduce", "judging", "planted", "trained", "reach"),
     *("hunting", "regressions", "logs", "likeness", "page"),
 )
 # Two large stacks, which lie between LPOT's and the newest Neural Compressor's.
@@ -79,15 +80,18 @@ def ort(session: nox.Session, release: str) -> None:
 
 @nox.session(default=False)
 def gate(session: nox.Session) -> None:
-    """Gate a build by the quick cases and a hunt: `-- WHEEL [options of hunt]`."""
+    """Gate your own ORT by the quick cases and a hunt: `-- PATH [options of hunt]`."""
     if not session.posargs:
-        session.error("Name the candidate, as in: nox -s gate -- onnxruntime-....whl")
-    wheel, *options = session.posargs
+        session.error("Name a wheel, a checkout or an environment, as in: nox -s gate -- ../ort")
+    candidate, *options = session.posargs
     given = {option.partition("=")[0] for option in options}
-    options += [] if "--baseline" in given else ["--baseline=latest"]
+    release = re.search(r"@v?([\d.]+)$", candidate)
+    options += (
+        [] if "--baseline" in given else [f"--baseline={release[1] if release else 'latest'}"]
+    )
     options += [] if given & {"--seconds", "--graphs"} else ["--seconds=300"]
-    run(session, "quantrepro", "run", "--quick", f"--ort={wheel}")
-    run(session, "quantrepro", "hunt", f"--ort={wheel}", *options)
+    run(session, "quantrepro", "run", "--quick", f"--ort={candidate}")
+    run(session, "quantrepro", "hunt", f"--ort={candidate}", *options)
 
 
 @nox.session(default=False)

@@ -209,7 +209,11 @@ def nothing_masked(trial: Trial) -> None:
 
 
 @case.scenario(
-    added_mask, symptom=SCORES_LOST, control=nothing_masked, documents={"1.10.0": "reproduced"}
+    added_mask,
+    symptom=SCORES_LOST,
+    same_as="attention_mask",
+    control=nothing_masked,
+    documents={"1.10.0": "reproduced"},
 )
 def attention_mask(trial: Trial) -> None:
     """MatMul, Add of a mask of −10000, Softmax and MatMul. The control masks nothing."""
@@ -233,7 +237,7 @@ def infinite_mask(path: Path) -> None:
     _masks.save_where_mask(path)
 
 
-@case.scenario(infinite_mask, symptom=SCORES_LOST | NAN_ZERO_POINT)
+@case.scenario(infinite_mask, symptom=SCORES_LOST | NAN_ZERO_POINT, same_as="attention_mask")
 def where_mask(trial: Trial) -> None:
     """The same with `Where(keep, scores, -inf)`, which is safe only while Where stays in float."""
     quantized = trial.quantize_static([WHERE_BATCH], **UINT8)
@@ -247,7 +251,7 @@ def workaround_where_only_matmul(trial: Trial) -> None:
     trial.assert_close(quantized, symptom=SCORES_LOST)
 
 
-@case.scenario(bert, symptom=SCORES_LOST, control=reported.body)
+@case.scenario(bert, symptom=SCORES_LOST, same_as="attention_mask", control=reported.body)
 def padded(trial: Trial) -> None:
     """The small BERT on padded rows. The control has no padding."""
     trial.assert_close(trial.quantize_static(PADDED, **UINT8), PADDED[0], symptom=SCORES_LOST)
@@ -277,7 +281,14 @@ def assert_same_labels(trial: Trial, quantized: Path) -> None:
     trial.assert_equal(same, len(before), within=len(before) / 10, symptom=LABELS_CHANGE)
 
 
-@case.scenario(sentiment_classifier, symptom=LABELS_CHANGE, opt_in=True, memory_gib=4, seconds=600)
+@case.scenario(
+    sentiment_classifier,
+    symptom=LABELS_CHANGE,
+    same_as="attention_mask",
+    opt_in=True,
+    memory_gib=4,
+    seconds=600,
+)
 def pretrained(trial: Trial) -> None:
     """DistilBERT with its real SST-2 weights, on 60 padded sentences."""
     assert_same_labels(trial, trial.quantize_static([_distilbert.sentences(trial.model)], **UINT8))

@@ -20,6 +20,7 @@ from quantrepro import Case, Claim, Trial, Warns, WrongNumbers, normal, save_gra
 case = Case(
     url="https://github.com/microsoft/onnxruntime/issues/8169",
     reported_on="1.8.0",
+    limit="design",
     claims=[
         Claim(
             "The quantized model does not support dynamic axes.",

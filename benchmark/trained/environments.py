@@ -22,6 +22,7 @@ REQUIREMENTS = {
     "resnet": _VISION,
     "detr": _VISION,
     "distilgpt2": _VISION,
+    "encoders": _VISION,
     "piper": (_HUB, "piper-tts==1.8.0"),
     "truth": _ORT,
 }

@@ -56,6 +56,12 @@ def minimal(trial: Trial) -> None:
 
 
 @case.scenario(added_mask, symptom=SCORES_LOST, control=nothing_masked)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
+@case.scenario(added_mask, symptom=SCORES_LOST, control=nothing_masked)
 def float32_minimum(trial: Trial) -> None:
     """The same with a mask of −3.4e38, as current exporters write it."""
     quantize(trial, LOWEST)

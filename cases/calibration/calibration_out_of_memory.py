@@ -62,6 +62,12 @@ def minimal(trial: Trial) -> None:
     quantize(trial, "Entropy")
 
 
+@case.scenario(wide, symptom=NO_ARRAY | NO_BUFFER)
+def percentile(trial: Trial) -> None:
+    """The same with Percentile calibration."""
+    quantize(trial, "Percentile")
+
+
 @case.workaround(minimal)
 def workaround_minmax(trial: Trial) -> None:
     """Pass `calibrate_method=CalibrationMethod.MinMax` to `quantize_static`."""

@@ -13,7 +13,12 @@ import numpy as np
 
 from quantrepro import Case, Raises, Trial, WrongNumbers, normal, save_graph
 
-case = Case(url="https://github.com/microsoft/onnxruntime/pull/23749", reported_on=None, bug=False)
+case = Case(
+    url="https://github.com/microsoft/onnxruntime/pull/23749",
+    reported_on=None,
+    bug=False,
+    may_refuse=True,
+)
 
 WHEN = "the calibration data, or the float model's output for it, holds NaN or infinity"
 NO_ZERO_POINT = Raises(

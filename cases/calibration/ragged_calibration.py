@@ -53,6 +53,12 @@ def minimal(trial: Trial) -> None:
     trial.assert_close(trial.quantize_static(batches, calibrate_method="Entropy", **QDQ_UINT8))
 
 
+@case.scenario(sequence, symptom=RAGGED, control=min_max)
+def percentile(trial: Trial) -> None:
+    """The same with Percentile calibration, which collects absolute values in another function."""
+    minimal.body(trial.using(calibrate_method="Percentile"))
+
+
 @case.workaround(minimal)
 def workaround_minmax(trial: Trial) -> None:
     """Pass `calibrate_method=CalibrationMethod.MinMax` to `quantize_static`."""

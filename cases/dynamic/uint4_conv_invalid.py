@@ -9,7 +9,11 @@ from pathlib import Path
 
 from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
-case = Case(url="https://github.com/microsoft/onnxruntime/issues/25631", reported_on="1.22.0")
+case = Case(
+    url="https://github.com/microsoft/onnxruntime/issues/25631",
+    reported_on="1.22.0",
+    may_refuse=True,
+)
 
 INVALID_TYPE = Raises(
     "InvalidGraph",

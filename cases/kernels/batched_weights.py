@@ -11,7 +11,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from quantrepro import Case, Claim, Raises, Trial, normal, save_graph
+from quantrepro import QDQ_UINT8, Case, Claim, Raises, Trial, normal, save_graph
 
 case = Case(
     url="https://github.com/microsoft/onnxruntime/issues/25489",
@@ -61,6 +61,13 @@ def one_matrix(path: Path) -> None:
 def minimal(trial: Trial) -> None:
     """Dynamic quantization of weights of shape [2, 8, 3]. The control's have shape [8, 3]."""
     trial.assert_close(trial.quantize_dynamic(per_channel=True, **INT8), ROWS)
+
+
+@case.scenario(two_matrices, symptom=INVALID_ZERO_POINT, control=one_matrix)
+def static(trial: Trial) -> None:
+    """The same weights in a QLinearMatMul, from static quantization in QOperator format."""
+    options = {**QDQ_UINT8, "quant_format": "QOperator", "per_channel": True}
+    trial.assert_close(trial.quantize_static([ROWS], **options))
 
 
 @case.workaround(minimal)

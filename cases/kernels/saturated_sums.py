@@ -12,7 +12,11 @@ import numpy as np
 
 from quantrepro import Case, Trial, WrongNumbers, save_graph
 
-case = Case(url="https://github.com/microsoft/onnxruntime/issues/16105", reported_on="1.5.1")
+case = Case(
+    url="https://github.com/microsoft/onnxruntime/issues/16105",
+    reported_on="1.5.1",
+    limit="hardware",
+)
 
 SATURATED = WrongNumbers(
     "sums of products saturate at 16 bits",

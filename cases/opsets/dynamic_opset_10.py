@@ -10,7 +10,7 @@ from pathlib import Path
 
 from quantrepro import Case, Raises, Trial, WrongNumbers, normal, save_graph
 
-case = Case(url=None, reported_on=None)
+case = Case(url=None, reported_on=None, may_refuse=True)
 
 ZERO_LEFT_OUT = WrongNumbers(
     "the range of a dynamically quantized input leaves out zero",

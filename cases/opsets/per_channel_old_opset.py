@@ -10,7 +10,7 @@ from pathlib import Path
 
 from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
-case = Case(url=None, reported_on=None)
+case = Case(url=None, reported_on=None, may_refuse=True)
 
 NO_AXIS = Raises(
     "InvalidGraph",

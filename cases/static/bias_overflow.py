@@ -43,6 +43,12 @@ def minimal(trial: Trial) -> None:
     trial.assert_close(trial.quantize_static([IMAGE], **QDQ_UINT8), symptom=BIAS_LOST)
 
 
+@case.scenario(tiny_weights, symptom=BIAS_LOST, control=small_weights)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
 @case.scenario(tiny_weights, symptom=BIAS_LOST)
 def int8_weights(trial: Trial) -> None:
     """The same with int8 weights, which the fix covers."""

@@ -55,6 +55,12 @@ def minimal(trial: Trial) -> None:
     quantize(trial)
 
 
+@case.scenario(from_one, symptom=BOUND_LOST, control=from_zero)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
 @case.workaround(minimal)
 def workaround_exclude_clip(trial: Trial) -> None:
     """Pass the Clip node's name to `quantize_static` in `nodes_to_exclude`."""

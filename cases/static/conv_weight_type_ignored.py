@@ -9,7 +9,7 @@ from pathlib import Path
 
 from quantrepro import QDQ_UINT8, Case, IgnoresOption, Trial, normal, save_graph
 
-case = Case(url=None, reported_on=None)
+case = Case(url=None, reported_on=None, may_refuse=True)
 
 INT8_WEIGHTS = IgnoresOption("weight_type", "the weights of QLinearConv have another type")
 

@@ -16,6 +16,7 @@ from quantrepro import Case, Claim, Trial, WrongNumbers, normal, save_graph
 case = Case(
     url="https://github.com/microsoft/onnxruntime/issues/14233",
     reported_on=None,
+    limit="design",
     claims=[
         Claim(
             said="The last nodes have too wide a range, and excluding the Muls and Concats helps.",
@@ -74,6 +75,12 @@ def quantize(trial: Trial, **options: Any) -> None:
 def minimal(trial: Trial) -> None:
     """A detection head for 640 pixels. The control gives its boxes as fractions of the image."""
     quantize(trial)
+
+
+@case.scenario(boxes_in_pixels, symptom=CONFIDENCES_LOST, control=boxes_in_fractions)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
 
 
 @case.workaround(minimal)

@@ -45,6 +45,12 @@ def minimal(trial: Trial) -> None:
     trial.assert_close(trial.quantize_static([IMAGE], **QDQ_UINT8))
 
 
+@case.scenario(with_dilations, symptom=NO_DILATIONS, control=without_dilations)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format, where the quantizer itself copies the attribute."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
 @case.workaround(minimal)
 def workaround_float_pool(trial: Trial) -> None:
     """Pass `quant_format=QuantFormat.QOperator` to `quantize_static`, with the AveragePool node's

@@ -23,7 +23,7 @@ def matmul(path: Path) -> None:
     save_graph(path, "(float[4,8] x) => (float[4,4] y) { y = MatMul(x, w) }", w=normal(8, 4))
 
 
-def expect_zero_point(trial: Trial, activation_type: str, centre: int, **more: object) -> None:
+def expect_zero_point(trial: Trial, activation_type: str, **more: object) -> None:
     quantized = trial.quantize_static(
         [ROWS],
         quant_format="QDQ",
@@ -33,17 +33,19 @@ def expect_zero_point(trial: Trial, activation_type: str, centre: int, **more: o
         extra_options={"ActivationSymmetric": True, **more},
     )
     trial.assert_close(quantized)
-    trial.assert_equal(trial.weights(quantized)["x_zero_point"], centre, step=1, symptom=OFF_CENTRE)
+    zero_point = trial.weights(quantized)["x_zero_point"]
+    centre = 128 if zero_point.dtype == np.uint8 else 0
+    trial.assert_equal(zero_point, centre, step=1, symptom=OFF_CENTRE)
 
 
 def signed(trial: Trial) -> None:
-    expect_zero_point(trial, "QInt8", 0)
+    expect_zero_point(trial, "QInt8")
 
 
 @case.scenario(matmul, symptom=OFF_CENTRE, control=signed)
 def minimal(trial: Trial) -> None:
     """One MatMul with `ActivationSymmetric` and uint8. The control has int8, centred on 0."""
-    expect_zero_point(trial, "QUInt8", 128)
+    expect_zero_point(trial, "QUInt8")
 
 
 @case.workaround(minimal)
@@ -53,4 +55,4 @@ def workaround_override(trial: Trial) -> None:
     """
     scale, centre = np.array(abs(ROWS).max() / 127, np.float32), np.array(128, np.uint8)
     options = {"TensorQuantOverrides": {"x": [{"scale": scale, "zero_point": centre}]}}
-    expect_zero_point(trial, "QUInt8", 128, **options)
+    expect_zero_point(trial, "QUInt8", **options)

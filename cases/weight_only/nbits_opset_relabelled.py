@@ -14,7 +14,7 @@ import numpy as np
 
 from quantrepro import Case, Raises, Trial, normal, save_graph
 
-case = Case(url=None, reported_on=None)
+case = Case(url=None, reported_on=None, may_refuse=True)
 
 WHEN = "the model loaded before its weights were quantized to 4 bits, and its opset was below 21"
 OLD_ATTRIBUTE = Raises(

@@ -10,7 +10,7 @@ from quantrepro.cases.code import shown_code
 from quantrepro.commands.display import complain
 from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line, plain
-from quantrepro.reports import answers, releases
+from quantrepro.reports import answers, backlog, releases
 from quantrepro.reports.contents import Report, Row, Section, recorded
 from quantrepro.reports.releases import Gravity
 
@@ -32,9 +32,11 @@ def heading(
     """`headlines` say what shows on the release in question. Without any, the title does."""
     first, *others = headlines or [section.title]
     title = one_line(first) + " (No bug.)" * (not section.lead.is_bug)
+    title += f" (A limit of the {section.limit}.)" if section.limit else ""
     title += " (Silent.)" * (gravity == Gravity.SILENT)
     text = Text.assemble("\n", (one_line(section.name), "bold"), f"  {title}\n")
     text += likeness or Text()
+    text += line(reach, "yellow") if (reach := backlog.reach_in_words(section)) else Text()
     text += Text().join(line(f"Also: {each}") for each in others)
     if section.title not in (first, *others):
         text += line(f"Found beside: {section.title}", "dim")

@@ -13,15 +13,18 @@ from quantrepro.commands.model_likeness import ModelFile, Shown, is_close, place
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column, is_release
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports import answers, releases
+from quantrepro.reports import answers, backlog, releases
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.releases import Gravity
 from quantrepro.stacks.spec import parse_release
 
-_GROUPS = {
-    Gravity.SILENT: "Silent bugs, which give a wrong result and no error",
-    Gravity.LOUD: "Bugs with an error, a warning, a crash or a hang",
-    Gravity.NO_BUG: "No bug, but a misuse, a limit or a change",
+_GROUPS: dict[backlog.Group, str] = {
+    "met by default": "Bugs that real models meet with ORT's defaults",
+    "met with options": "Bugs that real models meet with common options",
+    "silent": "Silent bugs, which give a wrong result and no error",
+    "loud": "Bugs with an error, a warning, a crash or a hang",
+    "limit": "Limits of the design or of the hardware, which do harm but are no bugs",
+    "no bug": "No bug, but a misuse, a documented limit or a change",
 }
 
 
@@ -45,20 +48,18 @@ def command(
     gravity = {s.name: releases.gravity(s, s.bugs, release) for s in listed if release}
     last = {s.name for s in listed if (wanted or yours) and lacks_facts(s, *asked)}
     last -= {name for name in last if likeness[name]}
-    listed.sort(key=lambda s: (s.name in last, place(likeness[s.name]), gravity.get(s.name, 0)))
+    groups = {s.name: backlog.group_of(s, release) for s in listed if release}
+    listed.sort(key=lambda s: (backlog.by_reach(s), gravity.get(s.name, 0)))
+    listed.sort(key=lambda s: (s.name in last, place(likeness[s.name])))
 
     def group_of(section: Section) -> str:
         if found := likeness[section.name]:
             return "Like your model" if is_close(found) else "Partly like your model"
         if section.name in last:
             return NO_FACTS
-        return _GROUPS[gravity[section.name]] if release else "The rest" if yours else ""
+        return _GROUPS[groups[section.name]] if release else "The rest" if yours else ""
 
-    text = (
-        _count_alive(report, release, [*gravity.values()])
-        if release
-        else _count_all(listed, report.latest)
-    )
+    text = _count_alive(report, release, listed) if release else _count_all(listed, report.latest)
     text += wanted.preface(len(alive) - len(listed))
     if yours:
         text += yours.preface(likeness.values(), asked, cases)
@@ -93,7 +94,7 @@ def _count_all(listed: list[Section], latest: Column) -> Text:
     text = Text(f"{len(listed)} cases, as recorded. {alive} alive on {latest}.\n")
     if others := sum(not section.lead.is_bug for section in listed):
         text += Text(f"{others} of the cases are no bug, but a misuse, a limit or a change.\n")
-    return text
+    return text.append(f"On {latest}: {_count_causes(listed, latest)}\n" if alive else "")
 
 
 def _summary(section: Section, report: Report) -> Text:
@@ -107,12 +108,17 @@ def _summary(section: Section, report: Report) -> Text:
     )
 
 
-def _count_alive(report: Report, release: Column, alive: list[Gravity]) -> Text:
-    silent, loud, others = map(alive.count, Gravity)
-    return Text(
-        f"{len(alive)} of {len(report.sections)} cases alive on {release}, as recorded. "
-        f"Bugs: {silent + loud}, of which {silent} silent. No bug: {others}.\n"
-    )
+def _count_alive(report: Report, release: Column, alive: list[Section]) -> Text:
+    cases = f"{len(alive)} of {len(report.sections)} cases alive on {release}, as recorded."
+    return Text(f"{cases} {_count_causes(alive, release)}\n")
+
+
+def _count_causes(sections: list[Section], release: Column) -> str:
+    """Bugs are counted by root cause, since several cases can show one."""
+    causes = list(backlog.root_causes(sections, release).values())
+    silent, loud, limits, others = map(causes.count, Gravity)
+    apart = f" Limits: {limits}." if limits else ""
+    return f"Bugs: {silent + loud}, of which {silent} silent.{apart} No bug: {others}."
 
 
 def _showing(section: Section, report: Report, release: Column) -> Text:
@@ -125,7 +131,8 @@ def _showing(section: Section, report: Report, release: Column) -> Text:
 
     rows = releases.showing(section, release)
     cures = browsing.workaround_lines(section, rows, release)
-    return browsing.scenario_lines(rows, describe) + cures
+    same = [f"It shows the bug of {name}." for name in backlog.causes_elsewhere(section, release)]
+    return Text().join(map(browsing.line, same)) + browsing.scenario_lines(rows, describe) + cures
 
 
 def _in_doubt(section: Section, release: Column) -> bool:

@@ -14,7 +14,7 @@ from quantrepro.commands import options
 from quantrepro.commands.display import progress_bars, say, warn
 from quantrepro.core.authorship import JsonLines, SignedText, kept_in_full
 from quantrepro.core.errors import BadInput
-from quantrepro.core.text import counted, listed
+from quantrepro.core.text import counted
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.reports.causes import cause_in_words
@@ -95,6 +95,7 @@ def command(
     asked = [
         q for module, some in selection.scenarios.items() for q in questions(module, some, sides)
     ]
+    asked = [question._replace(thorough=bool(patch)) for question in asked]
     require_wheels(side for question in asked for side in (question.before, question.after))
     for side in (side for side in sides if side.is_candidate):
         say(terminal([Paragraph(what_runs(side))]))
@@ -126,9 +127,9 @@ def _line(found: Explanation) -> Line:
 
 
 def _parts(answer: Answer) -> Iterator[Part]:
-    module, _, before, after = answer.question
+    module, _, before, after, _ = answer.question
     for found in answer.explanations:
-        yield Heading(f"{module.name} ({listed(found.cause.scenarios)})")
+        yield Heading(module.name)
         yield Paragraph(cause_in_words(found.cause))
         if least := found.patch or found.undoing:
             sound = after if found.faulty is before else before
@@ -142,6 +143,8 @@ def _parts(answer: Answer) -> Iterator[Part]:
             yield Verbatim("\n".join(lines[:_MOST_LINES]))
             if more := lines[_MOST_LINES:]:
                 yield Paragraph(f"… and {counted(len(more), 'more line')}.")
+        if found.harmed:
+            yield Paragraph(f"Do not apply it: it breaks {code(found.harmed)}.")
     for name, verdicts in answer.unturned.items() if not answer.explanations else ():
         yield Paragraph(
             f"{code(f'{module.name}::{name}')} is `{verdicts[0]}` on {before.column} and "
@@ -151,9 +154,13 @@ def _parts(answer: Answer) -> Iterator[Part]:
 
 def _write_patch(writer: Writer, file: Path, found: Sequence[Explanation]) -> bool:
     """Of several boundaries, the last fix is taken, or else the last regression."""
-    mending = sorted((e for e in found if e.patch), key=lambda e: e.cause.change == "fixed")
+    mending = sorted(
+        (e for e in found if e.patch and not e.harmed), key=lambda e: e.cause.change == "fixed"
+    )
     if not mending:
-        warn(f"{file} is not written, since no change of ORT's Python was found to mend the bug.")
+        warn(
+            f"{file} is not written, since no change of ORT's Python mends the bug and nothing else."
+        )
         return False
     chosen = mending[-1]
     assert chosen.patch

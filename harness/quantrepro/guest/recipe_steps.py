@@ -68,7 +68,7 @@ def apply_recipe(trial: Trial, recipe: Recipe, given: GivenData) -> Path:
     """Return the quantized model, which is made here unless it was given."""
     if given.quantized or not recipe.quantizes:
         return given.quantized or trial.model
-    source = _converted(trial.model, recipe.opset) if recipe.opset else trial.model
+    source = converted(trial.model, recipe.opset) if recipe.opset else trial.model
     DROPPED.clear()
     if recipe.pre_process is not None:
         source = trial.pre_process(source, **recipe.pre_process)
@@ -115,7 +115,7 @@ def _weigh(comparison: Comparison, recipe: Recipe, given: GivenData, options: Ch
         found.rounding = rounding_error(comparison, given.evaluation)
 
 
-def _converted(model: Path, opset: int) -> Path:
+def converted(model: Path, opset: int) -> Path:
     import onnx.version_converter
 
     target = model.with_name("converted.onnx")

@@ -23,12 +23,15 @@ from quantrepro.guest.drift import (
 )
 from quantrepro.guest.graphs import Array, normal, weight_names
 from quantrepro.guest.jobs import run_scenario
+from quantrepro.guest.models import summarize
 from quantrepro.guest.observing import Unsupported
 from quantrepro.guest.options import without_option
+from quantrepro.guest.recipe_steps import converted
 from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Static
 from quantrepro.judge.observation import Observation
 
 _EXTERNAL, _READER = "use_external_data_format", "calibration_data_reader"
+_OPSET_FOR_CHANNELS = 13
 
 
 def run_varied(
@@ -61,6 +64,8 @@ def run_varied(
             kept = without_option(kept, key)
         added = {key: value for key, value in options.items() if value is not None}
         kept.update(accepted_options(function, added, WHEN_ABSENT))
+        if options.get("per_channel") and options.get("quant_format") == "QDQ":
+            model = _with_opset_for_channels(model)
         if other.calibrates and _READER not in kept:
             kept[_READER] = calibration_reader(_random_batches(model))
         function(model, output, **kept)
@@ -87,6 +92,14 @@ def run_varied(
     finally:
         if not replaced:
             raise Unsupported("the scenario calls neither function")
+
+
+def _with_opset_for_channels(model: Any) -> Any:
+    """Below opset 13, no QDQ model with a scale for each channel loads, whatever else it has."""
+    with suppress(Exception):  # it is no path, or cannot be converted
+        if (summarize(Path(model)).opset or 0) < _OPSET_FOR_CHANNELS:
+            return str(converted(Path(model), _OPSET_FOR_CHANNELS))
+    return model
 
 
 def _random_batches(model: Any) -> list[dict[str, Array]]:

@@ -15,6 +15,7 @@ from quantrepro.hunt.identity import Identity
 from quantrepro.hunt.leads import Lead
 from quantrepro.hunt.writing import write_finding
 from quantrepro.known.symptoms import Known
+from quantrepro.reduce.observer import Observer
 from quantrepro.reduce.script import ScriptWriter
 from quantrepro.stacks.stack import Stack
 
@@ -38,7 +39,8 @@ class Drafts:
     def of_confirmed(self, found: ConfirmedFinding) -> Finding:
         confirmed, finding = self._confirmed.get(found.identity, (None, None))
         if not finding or confirmed is not found.confirmed:
-            finding = self._written(found, self._baseline, self._script_for(found.confirmed))
+            script, writer = self._script_for(found.confirmed), self._writer_in(found.confirmed)
+            finding = self._written(found, self._baseline, script, writer)
             self._confirmed[found.identity] = found.confirmed, finding
         return replace(finding, graphs=found.graphs)
 
@@ -61,11 +63,20 @@ class Drafts:
         )
         return (not each.reduced and writer.without_running()) or writer.confirmed(each.holds)
 
+    def _writer_in(self, each: Confirmed) -> str | None:
+        flaws = each.seen.diagnosis.flaws if each.fingerprint.kind == "wrong numbers" else []
+        observer = Observer(self._engine, self._stack, None)
+        return observer.writer_of(each.reproducer, flaws[0]) if flaws and each.reduced else None
+
     def _written(
-        self, found: ConfirmedFinding, baseline: Stack | None, script: Script | None
+        self,
+        found: ConfirmedFinding,
+        baseline: Stack | None,
+        script: Script | None,
+        writer: str | None = None,
     ) -> Finding:
         folder = Path(mkdtemp(dir=self._engine.cache.scratch))
         environment = self._engine.stacks.get(self._stack)
         return write_finding(
-            found, script, folder, environment, baseline, self._known, self._optimizes
+            found, script, folder, environment, baseline, self._known, self._optimizes, writer
         )

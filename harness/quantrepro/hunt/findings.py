@@ -29,6 +29,12 @@ class Finding(msgspec.Struct, kw_only=True):
     accepted: bool = False
     trigger: str | None = None
     also: list[str] = []
+    written_by: str | None = None
+
+    @property
+    def writer_in_words(self) -> list[str]:
+        file, _, function = (self.written_by or "").rpartition(":")
+        return [f"`{function}` in `{file}` wrote the faulty node."] if function else []
 
 
 class Searched(msgspec.Struct, kw_only=True):

@@ -46,7 +46,14 @@ def page(hunted: Hunted) -> Iterator[Part]:
             yield Verbatim(finding.detail)
             seen = f"In {counted(finding.graphs, 'graph')}, on {', '.join(finding.ort)}"
             also = [f"Likely the same bug also gives {code(d, 300)}" for d in finding.also]
-            yield Bullets([code(finding.call, 600), f"{seen}; {_status(finding)}.", *also])
+            yield Bullets(
+                [
+                    code(finding.call, 600),
+                    f"{seen}; {_status(finding)}.",
+                    *finding.writer_in_words,
+                    *also,
+                ]
+            )
     yield Heading("What was searched", 2)
     yield Bullets([account(searched) for searched in hunted.searches])
 

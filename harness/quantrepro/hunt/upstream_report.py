@@ -57,6 +57,7 @@ def upstream_report(
         Heading("Describe the issue"),
         Paragraph(f"The model below is given to {code(finding.call, 600)}. {failed}{when}{passes}"),
         Verbatim(finding.detail),
+        *map(Paragraph, finding.writer_in_words),
         *([Verbatim(FOLDERS.sub("", _OUR_FRAME.sub("", raised)), "Traceback")] if raised else []),
         Verbatim(graph_text(reproducer)),
         Heading("To reproduce"),

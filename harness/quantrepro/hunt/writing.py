@@ -35,6 +35,7 @@ def write_finding(
     baseline: Stack | None,
     known: Sequence[Known],
     optimizes: bool,
+    writer: str | None,
 ) -> Finding:
     """Fill an empty scratch folder. `optimizes` says whether the release has `optimize_model`."""
     confirmed, stack, name = found.confirmed, environment.stack, found.identity.name
@@ -63,6 +64,7 @@ def write_finding(
         reduced=confirmed.reduced,
         baseline=baseline.column if baseline else None,
         new=bool(baseline),
+        written_by=writer,
     )
     cases = [each for each in known if each.name in finding.known]
     report = markdown(upstream_report(finding, confirmed, script, cases, environment))

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from quantrepro.engine.engine import Engine
 from quantrepro.guest.check_options import CheckOptions, Scrutiny
 from quantrepro.guest.checking import trace
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
+from quantrepro.guest.node_writers import writer_of
 from quantrepro.guest.recipe import Recipe
+from quantrepro.judge.flaws import Flaw
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Matches
 from quantrepro.judge.verdict import with_allocation_named
@@ -70,6 +72,16 @@ class Observer:
         self.unanswered = self.unanswered or seen.trouble
         files = [self._traces / f"{number}.npz" for number in range(len(reproducer.samples))]
         return _reader([] if seen.trouble else names, files)
+
+    def writer_of(self, reproducer: Reproducer, flaw: Flaw) -> str | None:
+        """Return the quantizer's function that wrote a faulty node, as `FILE:FUNCTION`."""
+        node = {"operator": flaw.operator, "names": [flaw.tensor, *flaw.nodes]}
+        with self.engine.cache.folder() as folder:
+            _write(reproducer, folder)
+            arguments = {"recipe": asdict(reproducer.recipe), **node}
+            job = sized_job(writer_of, arguments, folder, reproducer.nbytes)
+            found: str | None = self.engine.observe(self.stack, job).returned
+        return found
 
     def _try(self, recipe: Recipe, staged: StagedModel, fresh: bool) -> Observation:
         scrutiny = Scrutiny.WEIGHED if self.diagnose else Scrutiny.BRIEF

@@ -8,6 +8,7 @@ from quantrepro.reports.document import code
 def cause_in_words(cause: Cause) -> str:
     """Return a sentence, in which backticks mark code."""
     when = f"{cause.change.capitalize()} between {cause.before} and {cause.after}"
+    when += f" for {listed([*map(code, cause.scenarios)], most=3)}" if cause.scenarios else ""
     match cause.cause:
         case "python":
             files = [code(file.removeprefix("onnxruntime/")) for file in cause.files]

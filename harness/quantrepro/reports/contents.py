@@ -73,6 +73,11 @@ class Section:
         return self.module.title if self.module else "This case's module was not found."
 
     @property
+    def limit(self) -> str | None:
+        """`design` or `hardware`, if the harm is real but no bug."""
+        return self.module.case.limit if self.module else None
+
+    @property
     def bugs(self) -> list[Row]:
         return [row for row in self.rows if not row.is_workaround]
 

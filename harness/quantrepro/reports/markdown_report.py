@@ -9,6 +9,7 @@ from quantrepro.core.text import one_line
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers, summary
 from quantrepro.reports.accounts import account, declared_stack, measured_stack, remarks_on
+from quantrepro.reports.causes import cause_in_words
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.document import (
     Bullets,
@@ -118,6 +119,8 @@ def _story(module: CaseModule) -> Iterator[Part]:
     if module.cause:
         yield Heading("Cause")
         yield from map(Paragraph, module.cause.split("\n\n"))
+    if module.history.causes:
+        yield from (Heading("What changed"), Bullets([*map(cause_in_words, module.history.causes)]))
     if module.case.claims:
         yield Table(["The thread says", "Measured"], module.case.claims)
 

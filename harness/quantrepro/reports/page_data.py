@@ -8,8 +8,9 @@ from quantrepro.core.columns import Column, find_fix, in_order
 from quantrepro.core.text import first_sentence
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import in_words
-from quantrepro.reports import answers, summary
+from quantrepro.reports import answers, backlog, summary
 from quantrepro.reports.accounts import declared_stack, measured_stack
+from quantrepro.reports.causes import cause_in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section, recorded_section
 from quantrepro.reports.page_standings import changes, is_tool, standings
 from quantrepro.reports.pasting import cases_option
@@ -49,7 +50,8 @@ def page_data(report: Report) -> dict[str, Any]:
     picks = in_order({*report.releases, *ran}) if report.recorded else ran
     few = not report.recorded and len(report.sections) <= _MOST_SUMMARIZED
     pool = _Trials()
-    cases = [_case(section, report, picks, pool) for section in report.sections]
+    sections = sorted(report.sections, key=backlog.by_reach)
+    cases = [_case(section, report, picks, pool) for section in sections]
     return {
         "origin": answers.origin(report),
         "missing": report.missing,
@@ -77,6 +79,9 @@ def _case(
         "name": section.name,
         "title": section.title,
         "isBug": section.lead.is_bug,
+        "limit": section.limit,
+        "met": backlog.reach_in_words(section),
+        "changes": [*map(cause_in_words, module.history.causes if module else ())],
         "cause": module.cause.split("\n\n") if module and module.cause else [],
         "url": module.case.url if module else None,
         "reportedOn": module.case.reported_on if module else None,

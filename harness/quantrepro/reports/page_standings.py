@@ -16,7 +16,7 @@ from quantrepro.cases.reach import ANY_OPERATOR, reach_of
 from quantrepro.core.columns import Column
 from quantrepro.guest.case import Case
 from quantrepro.judge.verdict import Verdict
-from quantrepro.reports import answers, releases
+from quantrepro.reports import answers, backlog, releases
 from quantrepro.reports.contents import NOT_RUN, OTHER_CPU, Report, Row, Section
 from quantrepro.stacks.declared import declared
 
@@ -122,7 +122,7 @@ def _shown(section: Section, row: Row, column: Column) -> dict[str, Any]:
 
 def _group(section: Section, column: Column) -> str | None:
     if releases.showing(section, column):
-        return releases.gravity(section, section.bugs, column).name.lower().replace("_", " ")
+        return backlog.group_of(section, column)
     verdicts = {_verdict(section, row, column) for row in section.bugs if _applies(row, column)}
     if not verdicts:
         return None

@@ -17,7 +17,8 @@ class Gravity(IntEnum):
 
     SILENT = 0
     LOUD = 1
-    NO_BUG = 2
+    LIMIT = 2
+    NO_BUG = 3
 
 
 def expected(section: Section, row: Row, release: Column) -> Verdict | None:
@@ -86,6 +87,8 @@ def gravity(section: Section, rows: list[Row], *columns: Column) -> Gravity:
     """A bug is silent if one of these scenarios is, on one of these releases that shows it."""
     if not section.lead.is_bug:
         return Gravity.NO_BUG
+    if section.limit:
+        return Gravity.LIMIT
     shown = ((row, column) for column in columns for row in showing(section, column) if row in rows)
     return Gravity.SILENT if any(is_silent(section, *each) for each in shown) else Gravity.LOUD
 

@@ -20,7 +20,7 @@ from quantrepro.guest.jobs import cpu_flags, run_scenario
 from quantrepro.guest.varying import run_varied
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.obstacles import Obstacle
-from quantrepro.judge.symptoms import warnings_pattern
+from quantrepro.judge.symptoms import Raises, warnings_pattern
 from quantrepro.judge.verdict import Judgement, Named, Verdict, judge
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack
@@ -124,13 +124,14 @@ class Runner:
     def forms_that_show(self, trial: Planned) -> list[Form]:
         """Return the other forms of a scenario in which its bug shows."""
         facts = trial.module.history.facts.get(trial.scenario.name)
-        forms = other_forms(facts) if facts and trial.scenario.quick else ()
+        forms = other_forms(trial.scenario, facts) if facts and trial.scenario.quick else ()
         return [f for f in forms if self.try_form(trial, f)[0].verdict == Verdict.REPRODUCED]
 
     def try_form(self, trial: Planned, form: Form) -> tuple[Judgement, Observation]:
         def observe(*, control: bool) -> Observation:
             job = self.job(trial, control=control)
-            arguments = {**job.arguments, **form._asdict()}
+            options = form.options_for(control=control and len(trial.scenario.models) == 1)
+            arguments = {**job.arguments, "method": form.method, "options": options}
             return self.engine.observe(
                 trial.stack, replace(job, call=run_varied, arguments=arguments)
             )
@@ -167,11 +168,15 @@ class Runner:
         return _Attempt(judgement, seen, outcome)
 
     def _is_accepted_refusal(self, trial: Planned, found: Judgement, seen: Observation) -> bool:
-        """A quantizer that refuses the control too refuses more than the case allows."""
-        is_new = found.verdict in (Verdict.UNEXPLAINED, Verdict.UNSUPPORTED)
-        if not (trial.module.case.may_refuse and seen.refusal and is_new) or trial.scenario.cures:
-            return False
-        return not trial.scenario.control or self.control_passes(trial)
+        """A misuse that ends in an error may always end in a clearer one.
+
+        A quantizer that refuses the control too refuses more than any case allows.
+        """
+        case, scenario = trial.module.case, trial.scenario
+        raises = all(isinstance(part, Raises) for part in scenario.symptom.parts())
+        is_allowed = (case.may_refuse or (raises and not case.bug)) and not scenario.cures
+        is_new = seen.refusal and found.verdict in (Verdict.UNEXPLAINED, Verdict.UNSUPPORTED)
+        return bool(is_allowed and is_new and (not scenario.control or self.control_passes(trial)))
 
     def _require_candidate(self, stack: Stack) -> None:
         """Raise `NoAnswer` for a candidate that cannot be installed, which is no skip."""

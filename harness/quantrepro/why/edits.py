@@ -24,6 +24,7 @@ from quantrepro.why.statements import (
     names_bound,
     names_used,
     paired,
+    with_rewrites_joined,
     without_docstring,
 )
 
@@ -101,7 +102,8 @@ class _Comparison:
         place = _span(self.old, kept[0])[0] if kept else (old[0].end_lineno or 0) if old else 0
         imported = [{alias for each in block for alias in _aliases(each)} for block in (old, new)]
         bound = names_bound(old)
-        for before, after in paired(kept, without_docstring(new)):
+        pairs = paired(kept, without_docstring(new))
+        for before, after in with_rewrites_joined(pairs) if _is_local(scope) else pairs:
             place = max(place, before.end_lineno or 0) if before else place
             if isinstance(after, IMPORTS):
                 for alias in (alias for alias in _aliases(after) if alias not in imported[0]):

@@ -6,20 +6,21 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain, groupby
 
-from quantrepro.core.syntax import parse
 from quantrepro.engine.collecting import lines_of
 from quantrepro.engine.job import slowdown
 from quantrepro.guest.patching import CALLS_FILE, run_patched
 from quantrepro.judge.observation import Observation
-from quantrepro.judge.verdict import Verdict
+from quantrepro.judge.verdict import Verdict, judge
 from quantrepro.stacks.overlays import source_in
 from quantrepro.trials.plan import Planned
-from quantrepro.trials.runner import Runner, judge_trial
+from quantrepro.trials.runner import Runner
 from quantrepro.why.difference import Build, Difference, Patch
 from quantrepro.why.edits import Edit
-from quantrepro.why.minimizing import fewest, fewest_by_pairs
+from quantrepro.why.minimizing import fewest, very_fewest
 
-_MOST_SECONDS = 300
+FEW_FUNCTIONS = 3
+"""A change of more functions is worth a longer search for a smaller one."""
+_MOST_SECONDS = 120
 """For making one change smaller. After that, the smallest so far stands."""
 _SPARE_SECONDS = 20
 """A patch may loop forever, so it gets this much more than thrice the time of the plain trial."""
@@ -48,7 +49,7 @@ class Side:
     def verdict_with(self, patch: Patch) -> Verdict:
         key = tuple(patch.texts.items())
         if key not in self._verdicts:
-            self._verdicts[key] = self._try(patch) if _is_python(patch) else Verdict.UNEXPLAINED
+            self._verdicts[key] = self._try(patch)
         return self._verdicts[key]
 
     def _try(self, patch: Patch) -> Verdict:
@@ -58,18 +59,11 @@ class Side:
             job = replace(job, call=run_patched, arguments=arguments, seconds=self._seconds)
             return self.runner.engine.observe(self.trial.stack, job)
 
-        verdict = judge_trial(self.trial, seen := observe(control=False)).verdict
+        own = self.trial.module.symptoms_of(self.trial.scenario)
+        verdict = judge(own, seen := observe(control=False)).verdict
         if self.trial.scenario.control and verdict == Verdict.CLEAN:
-            return judge_trial(self.trial, seen, observe(control=True)).verdict
+            return judge(own, seen, observe(control=True)).verdict
         return verdict
-
-
-def _is_python(patch: Patch) -> bool:
-    """It is not if it deletes all the statements of a block."""
-    try:
-        return all(map(parse, patch.texts.values()))
-    except SyntaxError:
-        return False
 
 
 def least_change(
@@ -87,12 +81,27 @@ def least_change(
     def works_with_needs(edits: Sequence[Edit]) -> bool:
         return works(difference.with_needs(edits))
 
+    def reduced(edits: Sequence[Edit]) -> Patch:
+        groups = very_fewest(_by_function(edits), lambda some: works_with_needs([*chain(*some)]))
+        needed = very_fewest([*chain(*groups)], works_with_needs)
+        return difference.patch(fewest(difference.with_needs(needed), works))
+
     if not (suspects := next(filter(works_with_needs, choices), None)):
         return None
-    groups = [list(group) for _, group in groupby(suspects, lambda e: (e.file, e.scope.name))]
-    groups = fewest_by_pairs(groups, lambda some: works_with_needs([*chain(*some)]))
-    edits = fewest_by_pairs([*chain(*groups)], works_with_needs)
-    return difference.patch(fewest(difference.with_needs(edits), works))
+    least = reduced(suspects)
+    if len(least.functions) > FEW_FUNCTIONS:  # it may have left out a shorter way to the same end
+        alone = chain(_by_function(suspects), ([edit] for edit in suspects))
+        if found := next(filter(works_with_needs, alone), None):
+            return smallest(least, reduced(found))
+    return least
+
+
+def smallest(*patches: Patch) -> Patch:
+    return min(patches, key=lambda patch: (len(patch.functions), patch.lines))
+
+
+def _by_function(edits: Sequence[Edit]) -> list[list[Edit]]:
+    return [list(group) for _, group in groupby(edits, lambda e: (e.file, e.scope.name))]
 
 
 def least_files(difference: Difference, turns: Callable[[Patch], bool]) -> Patch | None:

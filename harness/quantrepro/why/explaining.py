@@ -13,11 +13,13 @@ from quantrepro.stacks.derived import overridden
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.runner import Runner
+from quantrepro.why.bystanders import bystanders
 from quantrepro.why.difference import Build, Difference, Patch
 from quantrepro.why.experiments import Side, least_change, least_files
 from quantrepro.why.minimizing import fewest
 
 _DEPENDENCIES = ("onnx", "numpy", "protobuf", "ml-dtypes", "onnx-ir", "scipy", "sympy")
+_BYSTANDERS = 20
 _TELLING = {Verdict.REPRODUCED, Verdict.CLEAN}
 
 
@@ -28,6 +30,8 @@ class Question(NamedTuple):
     scenarios: Sequence[Scenario]
     before: Stack
     after: Stack
+    thorough: bool = False
+    """Whether a patch is tried on all the quick scenarios, and not just on the most alike."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Explanation:
     """The least change that mends the faulty side."""
     undoing: Patch | None = None
     """Where none does, the least change that brings the bug to the other side."""
+    harmed: str | None = None
+    """A scenario that the patch breaks, if no patch was found that spares it."""
 
 
 class Answer(NamedTuple):
@@ -49,7 +55,7 @@ class Answer(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    """A scenario that shows its bug on one side only."""
+    """A scenario on the side that has the bug, and on the side that has not."""
 
     faulty: Side
     sound: Side
@@ -60,6 +66,7 @@ class _Found(NamedTuple):
     patch: Patch | None = None
     undoing: Patch | None = None
     packages: tuple[str, ...] = ()
+    harmed: str | None = None
 
 
 def explain(runner: Runner, question: Question) -> Answer:
@@ -79,7 +86,7 @@ def explain(runner: Runner, question: Question) -> Answer:
         else:
             turns.setdefault("broke", []).append(_Turn(Side(runner, after), Side(runner, before)))
     explanations = [
-        _explanation(question, change, found, sharing)
+        _explanation(question, change, _harmless(found, sharing, question.thorough), sharing)
         for change, some in turns.items()
         for found, sharing in _causes(some)
     ]
@@ -113,13 +120,39 @@ def _in_brief(found: _Found) -> tuple[object, ...]:
     return found.where, found.packages, *(p and p.diff for p in (found.patch, found.undoing))
 
 
-def _mending(turns: Sequence[_Turn]) -> Patch | None:
+def _mending(turns: Sequence[_Turn], *, or_files: bool = False) -> Patch | None:
     difference = Difference(*(_joined(sides) for sides in zip(*turns, strict=True)))
 
     def mends(patch: Patch) -> bool:
         return all(turn.faulty.verdict_with(patch) == Verdict.CLEAN for turn in turns)
 
-    return least_change(difference, difference.suspects, mends)
+    patch = least_change(difference, difference.suspects, mends)
+    return patch or (least_files(difference, mends) if or_files else None)
+
+
+def _harmless(found: _Found, turns: Sequence[_Turn], thorough: bool) -> _Found:
+    """While the patch breaks another scenario, search again for one that also keeps that clean."""
+    faulty, sound = turns[0]
+    facts = faulty.trial.module.history.facts.get(faulty.trial.scenario.name)
+    bases = faulty.trial.base, sound.trial.base
+    others = [
+        _Turn(*(Side(faulty.runner, Planned(module, scenario, base, base)) for base in bases))
+        for module, scenario in bystanders(facts, *bases)[: None if thorough else _BYSTANDERS]
+    ]
+    kept = list(turns)
+    while found.patch and (harmed := next((o for o in others if _harms(found.patch, o)), None)):
+        kept.append(harmed)
+        if not (patch := _mending(kept, or_files=True)):
+            trial = harmed.faulty.trial
+            return found._replace(harmed=f"{trial.module.name}::{trial.scenario.name}")
+        found = found._replace(patch=patch)
+    return found
+
+
+def _harms(patch: Patch, other: _Turn) -> bool:
+    if other.faulty.verdict_with(patch) == Verdict.CLEAN:
+        return False
+    return all(side.verdict_with(Patch({}, [])) == Verdict.CLEAN for side in other)
 
 
 def _joined(sides: Sequence[Side]) -> Build:
@@ -198,4 +231,4 @@ def _explanation(
         packages=found.packages,
     )
     faulty = turns[0].faulty.trial.base
-    return Explanation(question.module, cause, faulty, found.patch, found.undoing)
+    return Explanation(question.module, cause, faulty, found.patch, found.undoing, found.harmed)

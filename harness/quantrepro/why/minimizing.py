@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from math import comb
 from typing import TypeVar
 
 T = TypeVar("T")
 
-_MOST_FOR_PAIRS = 14
+_MOST_CHOICES = 70
 
 
 def fewest(items: Sequence[T], works: Callable[[list[T]], bool]) -> list[T]:
@@ -23,10 +24,14 @@ def fewest(items: Sequence[T], works: Callable[[list[T]], bool]) -> list[T]:
     return kept
 
 
-def fewest_by_pairs(items: Sequence[T], works: Callable[[list[T]], bool]) -> list[T]:
-    """Also leave out two that need each other, as a function and its caller do when renamed."""
+def very_fewest(items: Sequence[T], works: Callable[[list[T]], bool]) -> list[T]:
+    """Also get rid of items that only need each other, as a function and its callers can.
+
+    None of those can be left out alone, so this tries keeping one, two or three of the items.
+    """
     kept = fewest(items, works)
-    for pair in combinations(kept, 2) if 2 < len(kept) <= _MOST_FOR_PAIRS else ():
-        if works(rest := [item for item in kept if item not in pair]):
-            return fewest_by_pairs(rest, works)
-    return kept
+    sizes = (
+        size for size in (1, 2, 3) if size < len(kept) and comb(len(kept), size) <= _MOST_CHOICES
+    )
+    choices = (list(choice) for size in sizes for choice in combinations(kept, size))
+    return next(filter(works, choices), kept)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy, deepcopy
 from difflib import SequenceMatcher
+from itertools import groupby
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
@@ -29,6 +30,32 @@ def paired(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[Pair]:
     }
     pairs = [(before, after) for before, after in pairs if before or after not in moved.values()]
     return [(before, moved.get(before, after)) for before, after in pairs]
+
+
+def with_rewrites_joined(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """Make one pair of the statements that go and those that come in their place.
+
+    To take only the first half of a rewrite would switch a feature off, which can turn a verdict
+    without being its cause.
+    """
+
+    def is_unmatched(pair: Pair) -> bool:
+        return not all(pair) and not any(isinstance(each, IMPORTS) for each in pair)
+
+    for unmatched, group in groupby(pairs, is_unmatched):
+        run = list(group)
+        old, new = ([each for each in side if each] for side in zip(*run, strict=True))
+        yield from [(_Several(old), _Several(new))] if unmatched and old and new else run
+
+
+class _Several(ast.stmt):
+    """Statements in a row, which stand for one."""
+
+    _fields = ("statements",)
+
+    def __init__(self, statements: list[ast.stmt]) -> None:
+        self.statements = statements
+        self.lineno, self.end_lineno = first_line(statements[0]), statements[-1].end_lineno
 
 
 def _key(statement: ast.stmt) -> str:

@@ -136,8 +136,9 @@ def _take_step(
     coarse, lost = _with_rounded_inputs(trial, truth, float_values)
     # Once the signal is gone, the costlier searches would find only what follows from that.
     past_help = thorough and walk.signal_gone
-    # What it makes of inputs that are nonsense is no fault.
-    if _has_nan(trial.expected):
+    # What it makes of inputs that are nonsense is no fault. An integer or a flag cannot show NaN.
+    shown = [trial.expected] if are_floats(true) else map(as_tensors, real.values())
+    if any(are_floats(values) and _has_nan(values) for values in shown):
         walk.account.skip(step, Unjudged.NAN)
     else:
         walk.account.judge(step)

@@ -18,6 +18,7 @@ function story(item) {
   const cures = item.rows.filter(isWorkaround);
   return [
     item.cause.length > 0 && titled("h3", "Cause", item.cause.map((text) => h("p", {}, prose(text)))),
+    item.changes.length > 0 && titled("h3", "What changed", item.changes.map((text) => h("p", {}, prose(text)))),
     titled("h3", "Workarounds", cures.length
       ? facts(["Workaround", "For", "Outcome"], cures.map((row) => [named(row), row.cures, row.held]))
       : h("p", {}, data.recorded ? "None is recorded." : "None was run.")),
@@ -71,7 +72,9 @@ function caseView(item, scenario, typed, wayBack) {
     h("a", { id: "back", href: wayBack ?? "#" }, wayBack ? "← Back to the results" : "← All cases"),
     h("h2", { tabindex: "-1" }, item.name),
     h("p", { class: "lead" }, prose(item.title)),
-    faint(source(item), !item.isBug && " It is no bug, but a misuse, a limit or an intended change."),
+    faint(source(item), !item.isBug && " It is no bug, but a misuse, a limit or an intended change.",
+      item.limit && ` It is a limit of the ${item.limit}.`),
+    item.met && faint(item.met),
     item.alive.length > 0 && h("p", { class: "alarm" }, `Alive on ${latest}: ${item.alive.join(", ")}.`),
     lacking(item, scenario, typed),
     !row && firstAdvice(item),

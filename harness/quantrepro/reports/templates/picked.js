@@ -3,9 +3,12 @@
 // An answer is a list of groups. Each has entries: a case, with the scenarios that put it there.
 
 const RELEASE_GROUPS = {
+  "met by default": { title: "Met by default", about: "Real models meet these bugs with ORT's defaults." },
+  "met with options": { title: "Met with common options", about: "Real models meet these bugs with an everyday option." },
   "silent": { title: "Silent bugs", about: "Nothing fails, and the result is wrong." },
   "loud": { title: "Other bugs", about: "An error, a warning, a crash or a hang." },
-  "no bug": { title: "No bug", about: "A misuse, a limit or an intended change." },
+  "limit": { title: "Limits", about: "The harm is real, but lies in the design or in the hardware." },
+  "no bug": { title: "No bug", about: "A misuse, a documented limit or an intended change." },
   "no facts": { title: NO_FACTS, about: "`quantrepro record` adds them." },
   "in doubt": { title: "Not known to be absent", about: "Blocked, unexplained or not run there.", brief: true },
   "absent": { title: "Not seen", about: "Every scenario is clean or unsupported there.", brief: true },
@@ -28,7 +31,7 @@ function releaseGroups(column, isUnsure) {
     const bugs = showing(item, column);
     const told = bugs.length ? bugs : rows.filter((row) => row.applies);
     const steps = told.map((row) => [row.name, row.words, row.verdict === "reproduced" && row.wasRun]);
-    return { item, group: bugs.length && isUnsure(item) ? "no facts" : group, column, bugs, silent: group === "silent", steps };
+    return { item, group: bugs.length && isUnsure(item) ? "no facts" : group, column, bugs, silent: bugs.some((row) => row.silent), steps };
   });
   // What a history lacks is most of its cases. In a run, that a case was tried is news.
   return grouped(RELEASE_GROUPS, entries.filter((entry) => !data.recorded || entry.group !== "absent"));
@@ -53,7 +56,7 @@ function upgradeEntries(item, from, to) {
 }
 
 function upgradeGroups(from, to, isUnsure) {
-  const rank = (entry) => 3 * isUnsure(entry.item) + (entry.item.isBug ? Number(!entry.silent) : 2);
+  const rank = (entry) => 4 * isUnsure(entry.item) + (!entry.item.isBug ? 3 : entry.item.limit ? 2 : Number(!entry.silent));
   const entries = data.cases.flatMap((item) => upgradeEntries(item, from, to));
   return grouped(UPGRADE_GROUPS, entries.sort((one, other) => rank(one) - rank(other)));
 }
@@ -118,12 +121,13 @@ function headlines(entry) {
 
 function card(entry, picked, found) {
   const { item, bugs, column, staying = [] } = entry;
-  const tag = !item.isBug ? "no bug" : entry.silent && "silent";
+  const tag = !item.isBug ? "no bug" : item.limit ? `${item.limit} limit` : entry.silent && "silent";
   return h("li", { class: "card pair" },
     h("div", {},
       headlines(entry),
       h("p", {}, entryName(entry), " ", tag && h("span", { class: "tag" }, tag)),
       h("p", { class: "found" }, found(item)),
+      item.met && faint(item.met),
       steps(entry, picked),
       staying.length > 0 && h("p", { class: "step alarm" }, "But on both: ", scenarioLinks(item, staying, column)),
       partlyFixed(entry, picked),
