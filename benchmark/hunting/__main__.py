@@ -5,13 +5,14 @@ coverage  the lines of onnxruntime/quantization that those graphs reach
 steady    memory and disk during a long hunt
 again     the cases whose bugs are found on the releases where they show
 scripts   whether the findings' scripts fail for their bugs, and pass where those are gone
+rival     whether a search meets every root cause that a naive loop meets in one CPU minute
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmark.hunting import commands, replays, scripts
+from benchmark.hunting import commands, replays, rival, scripts
 
 
 def main() -> None:
@@ -21,10 +22,11 @@ def main() -> None:
         formatter_class=argparse.RawTextHelpFormatter,
     )
     add = parser.add_argument
-    add("part", choices=["rate", "coverage", "steady", "again", "scripts"])
+    add("part", choices=["rate", "coverage", "steady", "again", "scripts", "rival"])
     add("--graphs", type=int, default=3000, help="for rate, coverage and scripts")
     add("--seed", type=int, default=0, help="for scripts")
-    add("--seconds", type=int, help="default: 3600 for steady, and 300 a release for again")
+    add("--seeds", type=int, nargs="+", default=[0], help="for rival")
+    add("--seconds", type=int, help="default: 3600 for steady, and 300 for again and rival")
     add("--ort", nargs="+", default=commands.RELEASES, help="for again; scripts takes the last")
     add("--jobs", type=int, default=2)
     add("--work", type=Path, help="keep the findings in this folder")
@@ -36,6 +38,8 @@ def main() -> None:
             commands.steady(folder, given.seconds or 3600, given.jobs)
         elif given.part == "again":
             commands.again(folder, given.ort, given.seconds or 300, given.jobs)
+        elif given.part == "rival":
+            rival.rival(folder, given.seeds, given.seconds or 300, given.jobs)
         elif given.part == "scripts":
             scripts.scripts(folder, given.ort[-1], given.seed, given.graphs, given.jobs)
         else:

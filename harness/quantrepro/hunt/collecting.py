@@ -16,7 +16,7 @@ _WIDESPREAD = 3
 """So many findings of a growth under one quantizer are taken for one change."""
 
 
-@dataclass
+@dataclass(eq=False)
 class ConfirmedFinding:
     confirmed: Confirmed
     identity: Identity
@@ -90,8 +90,7 @@ class Collector:
             found = ConfirmedFinding(alike[0].confirmed, found.identity._replace(needs=frozenset()))
         covered = [each for each in alike if found.identity.covers(each.identity)]
         found.graphs = sum(each.graphs for each in covered)
-        self.findings = [
-            *(each for each in self.findings if not any(each is c for c in covered)),
-            found,
-        ]
+        if any(each.identity.name == found.identity.name for each in alike if each not in covered):
+            found.identity = found.identity._replace(later=True)
+        self.findings = [*(each for each in self.findings if each not in covered), found]
         return found

@@ -115,7 +115,7 @@ class Confirmer:
         else:
             opset, reduced = best.model.opset_imports[""], not self.hurried
             identity = identity_of(
-                FailedGraph(fingerprint, seen, operators, recipe, opset, reduced)
+                FailedGraph(fingerprint, seen, operators, recipe, opset, reduced), gate=bool(old)
             )
         return Confirmed(best, fingerprint, identity, seen, not self.hurried, holds=holds)
 

@@ -11,6 +11,7 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.special_cases import (
     SAME_IN_ANY_OPERATOR,
     SAME_MESSAGES,
+    VARIANTS,
     FailedGraph,
     key_in,
     unusual_options,
@@ -30,21 +31,31 @@ class Identity(NamedTuple):
     rest: str = ""
     needs: frozenset[str] = frozenset()
     """What tells it from others where the failure says too little: operators, say."""
+    variant: str = ""
+    """What tells apart bugs that all the above have in common."""
+    later: bool = False
+    """Whether the hunt found another variant first. That one has the name without a variant."""
 
     @property
     def name(self) -> str:
         """The same in any hunt that finds it, and safe as the name of a folder."""
         words = re.findall("[a-z0-9]+", " ".join([self.kind.split()[0], self.words]).lower())
         digest = hashlib.sha256(repr((*self[:3], sorted(self.needs))).encode()).hexdigest()
-        return f"{'-'.join(words[:6])[:60]}-{digest[:6]}"
+        variant = re.findall("[a-z0-9]+", self.variant.lower()) if self.later else []
+        return "-".join(["-".join(words[:6])[:60], digest[:6], *variant])
 
     def covers(self, other: "Identity") -> bool:
         """A fault whose attribute the judge has guessed stands for those where it could not."""
         less, more = (other, self) if self.kind == "wrong numbers" else (self, other)
-        return self[:3] == other[:3] and less.needs <= more.needs
+        return self[:3] == other[:3] and self.variant == other.variant and less.needs <= more.needs
 
 
-def identity_of(graph: FailedGraph) -> Identity:
+def identity_of(graph: FailedGraph, *, gate: bool = False) -> Identity:
+    """A gate has no variants, since the name that its user has accepted stands for them all."""
+    return _shared(graph)._replace(variant=(not gate and key_in(VARIANTS, graph)) or "")
+
+
+def _shared(graph: FailedGraph) -> Identity:
     fingerprint, failure = graph.fingerprint, graph.seen.failure
     kind, type_, text = fingerprint.kind, fingerprint.type, fingerprint.text
     if graph.has_flaw:

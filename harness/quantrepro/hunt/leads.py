@@ -45,7 +45,8 @@ def lead_from_failure(plan: Plan, specimen: Specimen, seen: Observation, *, gate
     if gate and fingerprint.kind == "wrong numbers":
         identity = identity_of_growth(operators, recipe)
     else:
-        identity = identity_of(FailedGraph(fingerprint, seen, operators, recipe, plan.layout.opset))
+        graph = FailedGraph(fingerprint, seen, operators, recipe, plan.layout.opset)
+        identity = identity_of(graph, gate=gate)
     rank = (graph_outcome(seen) != GraphOutcome.FAILED, *plan.size)
     return Lead(plan, recipe, fingerprint, identity, seen, rank)
 

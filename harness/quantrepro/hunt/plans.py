@@ -51,8 +51,9 @@ class Plan(NamedTuple):
         others = [*self.settings, *conditions, f"{data} data", f"{weights} weights"]
         parts = [
             *((part,) for part in [*pieces, *others, f"opset {opset}"]),
-            *pairwise(pieces),
+            *(pairwise(pieces) if pieces[1:] else [("only", *pieces)]),
             *product(pieces, [*others, f"opset {opset}"]),
+            *product(self.settings, [f"opset {opset}"]),
             *combinations([*self.settings, *conditions], 2),
         ]
         return [(self.quantizer, *part) for part in parts]

@@ -53,7 +53,12 @@ class Setting(NamedTuple):
     """A recipe has at most one setting of a group, and exactly one of the group `types`."""
 
 
-TYPES = "types"
+TYPES, PER_CHANNEL = "types", "per_channel"
+COMMON_TYPES = (
+    *("uint8", "uint8 and int8", "int8", "uint8 weights", "int8 weights"),
+    *("asymmetric blocks", "symmetric blocks"),
+)
+"""With or without `per_channel`, and with no other setting, these make the common recipes."""
 _STATIC, _EIGHT_BITS = (QDQ, QOPERATOR), (QDQ, QOPERATOR, DYNAMIC)
 
 
@@ -133,7 +138,7 @@ SETTINGS: dict[str, Setting] = {
     "symmetric blocks": Setting(
         [NBITS], _one_of("block_size", 16, 32, 32, 64, 128, 256, 512, is_symmetric=True), 1, TYPES
     ),
-    **_flag("per_channel", _EIGHT_BITS, 0.3),
+    **_flag(PER_CHANNEL, _EIGHT_BITS, 0.3),
     **_flag("reduce_range", _EIGHT_BITS, 0.15),
     **_flag("use_external_data_format", list(QUANTIZERS), 0.03),
     **_flag(OPTIMIZE, _EIGHT_BITS, 0.05),

@@ -1,4 +1,4 @@
-"""The special cases by which failures with different fingerprints are one bug, as tables.
+"""The special cases by which failures are one bug, or several, whatever their fingerprints say.
 
 In a table of `SpecialCase`, the first row that applies gives the key. Keys are stored in
 `hunt.json` and digested into the names of findings, which users' `--accept` files hold, so they
@@ -27,6 +27,12 @@ _ONLY_CHOOSES = (
     *("quant_format", "block_size", "is_symmetric", "ForceQuantizeNoInputCheck"),
     *("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude"),
 )
+_KEEP_A_RANGE_WIDE = (
+    *("ActivationSymmetric", "CalibTensorRangeSymmetric", "OpTypesToExcludeOutputQuantization"),
+    "TensorQuantOverrides",
+)
+# of Optype (Pad), of operator (Max), In Node, ("Attention_y_quant", QAttention, ...
+_NAMED_OPERATOR = re.compile(r'(?:of Optype \(|of operator \(|In Node, \("[^"]*", )(\w+)')
 # stl_vector.h:1130: ... Assertion '__n < this->size()' failed.\nFatal Python error: Aborted
 _LAST_WORDS = re.compile(r"(?m)^(.*(?:Assertion|what\(\):).*)\nFatal Python error: Aborted")
 
@@ -109,6 +115,24 @@ SAME_IN_ANY_OPERATOR = (
 )
 """Flaws that any operator can suffer. Any other is a bug of its own operator."""
 
+VARIANTS = (
+    # A fingerprint leaves out names, and so the operator that ORT's checker refuses.
+    SpecialCase(lambda g: g.fingerprint.kind == "exception", lambda g: _refused_operator(g)),
+    SpecialCase(lambda g: g.fingerprint.type == "weight_type", lambda g: _reader_of_weights(g)),
+    SpecialCase(lambda g: not g.has_flaw, lambda g: None),
+    # A removed activation is left to a range, which fails to clamp for several reasons.
+    SpecialCase(
+        lambda g: g.flaw.operator in ("Relu", "Clip"),
+        lambda g: "".join(g.options_among(_KEEP_A_RANGE_WIDE)[:1]) or g.flaw.operator,
+    ),
+    # These write values of their own, whatever the range of their input.
+    SpecialCase(
+        lambda g: g.flaw.cause == Cause.RANGE_TOO_NARROW and g.flaw.operator in ("Pad", "Resize"),
+        lambda g: g.flaw.operator,
+    ),
+)
+"""What tells apart different bugs that the tables above, or their fingerprints, take for one."""
+
 TRIGGERS = (
     # It raises the opset and converts nothing, so any operator that has changed since fails.
     SpecialCase(
@@ -141,6 +165,16 @@ def last_words(seen: Observation) -> str:
     """Return what native code said as it aborted the process, if anything."""
     said = _LAST_WORDS.search(seen.stderr)
     return said[1] if said else ""
+
+
+def _refused_operator(graph: FailedGraph) -> str | None:
+    named = _NAMED_OPERATOR.findall(graph.seen.failure.message if graph.seen.failure else "")
+    return named[-1].replace("Dequantize", "Quantize") if named else None
+
+
+def _reader_of_weights(graph: FailedGraph) -> str | None:
+    ignored = graph.seen.failure and graph.seen.failure.ignored
+    return ignored.reader if ignored else None
 
 
 def _suspects(graph: FailedGraph) -> set[str]:

@@ -1,11 +1,12 @@
-"""Choosing the next plans: toward what has not been tried, and away from what has failed."""
+"""Choosing the next plans: the sweep's, and random ones that are new and unlikely to fail again."""
 
 from collections import Counter
 from collections.abc import Iterable
 from random import Random
 
-from quantrepro.hunt.offer import Offer
+from quantrepro.hunt.offer import Focus, Offer
 from quantrepro.hunt.plans import Plan, Trait, draw_plan
+from quantrepro.hunt.sweep import sweep
 
 _CHOICES = 4
 """How many plans are drawn for each one that is taken."""
@@ -13,6 +14,10 @@ _BY_CHANCE = 0.25
 """The share of plans that are not steered, so that nothing is ruled out."""
 _IN_FOCUS = 0.6
 """The share of a gate's plans that aim at a change in the source. Native code changes unseen."""
+_SWEPT = 0.75
+"""The share of the other plans that are the sweep's, while it lasts."""
+_HOPELESS = 0.75
+"""The risk at which the sweep passes a plan over: that of a trait with nine failures in nine."""
 
 
 class Steering:
@@ -21,18 +26,23 @@ class Steering:
     def __init__(self, seed: int, offer: Offer) -> None:
         self._random, self._offer = Random(seed), offer
         self._planned, self._ended, self._wasted = (Counter[Trait]() for _ in range(3))
+        self._sweep = (plan for plan in sweep(seed, offer) if self._risk(plan.traits) < _HOPELESS)
 
     def next_plan(self) -> Plan:
         random, offer = self._random, self._offer
         focus = random.choice(offer.foci) if offer.foci and random.random() < _IN_FOCUS else None
+        swept = next(self._sweep, None) if not focus and random.random() < _SWEPT else None
+        plan = swept or self._drawn(focus)
+        self._planned.update(plan.traits)
+        return plan
+
+    def _drawn(self, focus: Focus | None) -> Plan:
+        random, offer = self._random, self._offer
         first = draw_plan(random, offer, focus=focus)
         count = 0 if random.random() < _BY_CHANCE else _CHOICES - 1
         # Rivals are alike in size and quantizer, or the larger and the rarer would always win.
         rivals = [draw_plan(random, offer, first, focus) for _ in range(count)]
-        traits = {plan: plan.traits for plan in [first, *rivals]}
-        best = max(traits, key=lambda plan: self._promise(traits[plan])) if rivals else first
-        self._planned.update(traits[best])
-        return best
+        return max([first, *rivals], key=lambda plan: self._promise(plan.traits))
 
     def learn(self, outcomes: Iterable[tuple[Plan, bool]]) -> None:
         """Take plans, each with whether it was wasted: it failed, or judged nothing."""
@@ -42,6 +52,9 @@ class Steering:
 
     def _promise(self, traits: list[Trait]) -> float:
         novelty = sum((1 + self._planned.get(trait, 0)) ** -0.5 for trait in traits) / len(traits)
+        return float(novelty * (1 - self._risk(traits)) ** 2)
+
+    def _risk(self, traits: list[Trait]) -> float:
+        """Return the chance that the graph is wasted, going by its worst trait."""
         wasted = self._wasted.keys() & traits
-        risk = max((self._wasted[trait] / (self._ended[trait] + 3) for trait in wasted), default=0)
-        return float(novelty * (1 - risk) ** 2)
+        return max((self._wasted[trait] / (self._ended[trait] + 3) for trait in wasted), default=0)

@@ -39,7 +39,7 @@ def broken_promise(made: QuantizedGraph, option: str) -> IgnoredOption | None:
 
 
 def _weight_type(made: QuantizedGraph, name: str) -> Broken:
-    for _, weights in made.product_weights():
+    for _, weights in made.product_weights("LSTM"):
         if weights.type != TYPE_NUMBERS.get(name, weights.type):
             yield _Found(Breach.WEIGHT_TYPE, weights.tensor, reader=weights.user)
 

@@ -72,10 +72,13 @@ class QuantizedGraph:
         user = users[0].op_type if users else "an output"
         return Parameters(tensor, type_, network.array(scale).astype("float64"), points, user)
 
-    def product_weights(self) -> Iterator[tuple[Node, Parameters]]:
-        """Yield each product that alone reads a matrix of weights, and how that was quantized."""
+    def product_weights(self, *also: str) -> Iterator[tuple[Node, Parameters]]:
+        """Yield each product that alone reads a matrix of weights, and how that was quantized.
+
+        Nodes of the operators `also` count as products.
+        """
         for node in self.original.proto.graph.node:
-            name = node.input[1] if node.op_type in MULTIPLYING else ""
+            name = node.input[1] if node.op_type in (*MULTIPLYING, *also) else ""
             own = self.is_own_matrix(name) and name not in self.overridden
             if own and (found := self.parameters(name)):
                 yield node, found

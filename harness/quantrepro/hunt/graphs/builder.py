@@ -18,6 +18,8 @@ FREE, UNKNOWN = -1, -2
 """Sizes in a shape: that of the dynamic axis, and one that is computed from it."""
 LEAST_FREE = 3
 CONTRIB = "com.microsoft"
+EVEN_ODDS = "even odds"
+"""The condition under which a piece's rare forms are as likely as its usual ones."""
 _MOST_WEIGHTS = 300_000
 
 
@@ -81,7 +83,7 @@ class Builder:
         self._data, self._weights, self._count = DATA_STYLES[data], WEIGHT_STYLES[weights], 0
 
     def chance(self, share: float = 0.5) -> bool:
-        return self.random.random() < share
+        return self.random.random() < (0.5 if EVEN_ODDS in self.conditions else share)
 
     def one_of(self, *choices: T) -> T:
         return self.random.choice(choices)
@@ -130,6 +132,14 @@ class Builder:
     def ints(self, values: Any) -> Tensor:
         return self.constant(values, "int64")
 
+    def scalar(self, value: float | None) -> Tensor | None:
+        """Return an optional input that is one number: absent, stored or computed."""
+        if value is None:
+            return None
+        stored = self.constant(value)
+        computed = "computed weights" in self.conditions and self.chance(0.6)
+        return self.node("Identity", [stored], ()) if computed else stored
+
     def weight(self, shape: Shape, terms: int = 1, *, always_constant: bool = False) -> Tensor:
         """Return weights for a sum of so many `terms`: new ones, shared ones, or an input."""
         if math.prod(fixed(*shape)) > _MOST_WEIGHTS:
@@ -176,8 +186,9 @@ class Builder:
     ) -> list[Tensor]:
         """`outputs` give the shapes and types. An input or an attribute of `None` is left out."""
         names = [tensor.name if tensor else "" for tensor in inputs]
-        spelt_out = operator in ("Conv", "Gemm", "Clip") and self.chance(0.1)  # as an empty name
-        while names and not names[-1] and not spelt_out:
+        spelt_out = None in inputs[-1:] and self.chance(0.1)  # as an empty name
+        kept = self._most_inputs(operator, attributes) if spelt_out else 0
+        while len(names) > kept and not names[-1]:
             names.pop()
         made = [tensor._replace(name=self.name("t")) for tensor in outputs]
         self._add(operator, names, [tensor.name for tensor in made], **attributes)
@@ -201,6 +212,11 @@ class Builder:
     def declared(self, tensor: Tensor) -> onnx.ValueInfoProto:
         sizes = [{FREE: "N", UNKNOWN: None}.get(size, size) for size in tensor.shape]
         return helper.make_tensor_value_info(tensor.name, tensor.type or self.type, sizes)
+
+    def _most_inputs(self, operator: str, attributes: dict[str, Any]) -> float:
+        if "domain" in attributes:  # onnx has no schema for it
+            return math.inf
+        return onnx.defs.get_schema(operator, self.opset).max_input
 
     def _add(self, operator: str, inputs: list[str], outputs: list[str], **attributes: Any) -> None:
         name = None if "unnamed nodes" in self.conditions else f"{operator}_{outputs[0]}"

@@ -37,10 +37,7 @@ def clip(b: Builder, x: Tensor) -> Tensor:
     low, high = (end if b.chance(0.8) else None for end in ends)
     if b.opset < 11:
         return b.node("Clip", [x], x.shape, min=low, max=high)
-    bounds = [None if end is None else b.constant(end) for end in (low, high)]
-    if bounds[1] and "computed weights" in b.conditions:
-        bounds[1] = b.node("Identity", bounds[1:], ())
-    return b.node("Clip", [x, *bounds], x.shape)
+    return b.node("Clip", [x, b.scalar(low), b.scalar(high)], x.shape)
 
 
 @piece_for_each("Add", "Mul", "Sub", "Max", "Min", ranks=ANY_RANK)

@@ -23,6 +23,11 @@ def matmul(b: Builder, x: Tensor, *, plain: bool = False) -> Tensor:
     return b.node("MatMul", [x, right], (*x.shape[:-1], width))
 
 
+@piece("MatMul", name="plain MatMul")
+def plain_matmul(b: Builder, x: Tensor) -> Tensor:
+    return matmul(b, x, plain=True)
+
+
 @piece("Gemm", ranks=(2,))
 def gemm(b: Builder, x: Tensor) -> Tensor:
     flips_a, flips_b = int(b.chance(0.2)), int(b.chance())
@@ -116,17 +121,23 @@ def attention(b: Builder, x: Tensor) -> Tensor:
         lengths = b.chance()
         shape, high = ((rows,), least(steps)) if lengths else ((rows, steps), 1)
         mask = b.whole_numbers(shape, 1, high + 1, "int32")
+    weights = b.weight((hidden, 3 * hidden), hidden)
+    # Releases that know the later inputs and attributes also know this opset.
+    recent = b.opset >= 18
+    bias = None if recent and b.chance(0.1) else b.weight((3 * hidden,))
+    added = None
+    if recent and min(rows, steps) > 0 and b.chance(0.2):
+        added = b.operand((rows, heads, steps, steps))
     return b.node(
         "Attention",
-        [x, b.weight((hidden, 3 * hidden), hidden), b.weight((3 * hidden,)), mask],
+        [x, weights, bias, mask, *([None, added] if added else [])],
         x.shape,
         domain=CONTRIB,
         num_heads=heads,
         unidirectional=b.maybe(0, 1),
-        # Releases that know these attributes also know this opset.
         scale=b.maybe(0.1, since=18),
         mask_filter_value=b.maybe(-1000.0, since=18),
-        qkv_hidden_sizes=[hidden] * 3 if b.opset >= 18 and b.chance(0.1) else None,
+        qkv_hidden_sizes=[hidden] * 3 if recent and b.chance(0.1) else None,
     )
 
 
@@ -149,6 +160,9 @@ def embed_layer_norm(b: Builder, x: Tensor) -> Tensor:
         b.whole_numbers(tokens, 1, 2, "int32") if b.chance() else None,
     ]
     outputs = [Tensor("", (*tokens, hidden)), Tensor("", tokens[:1], TensorProto.INT32)]
+    if b.opset >= 18:  # releases that know positions and the sum also know this opset
+        inputs.append(b.whole_numbers(tokens, 0, tokens[1], "int32") if b.chance(0.3) else None)
+        outputs += outputs[:1] * b.chance(0.1)
     epsilon = b.maybe(1e-3, 0.5)
     operator = "EmbedLayerNormalization"
     return b.node_of_many(operator, inputs, outputs, domain=CONTRIB, epsilon=epsilon)[0]

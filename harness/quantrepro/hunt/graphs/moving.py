@@ -57,7 +57,7 @@ def reshape(b: Builder, x: Tensor) -> Tensor:
         shape.append(b.one_of(*(n for n in range(1, 9) if not left % n)))
         left //= shape[-1]
     asked = b.ints([*shape, b.one_of(left, -1)])
-    return b.node("Reshape", [x, asked], (*shape, left), allowzero=b.maybe(0, since=14))
+    return b.node("Reshape", [x, asked], (*shape, left), allowzero=b.maybe(0, 1, since=14))
 
 
 @piece("Flatten")
@@ -140,19 +140,17 @@ def pad(b: Builder, x: Tensor, *, only_zeros: bool = False) -> Tensor:
         b.between(0, min(2, least(x.shape[axis]) - 1)) if axis in axes else 0
         for axis in [*range(x.rank)] * 2
     ]
-    if mode is None and not only_zeros and least(x.shape[-1]) > 2 and b.chance(0.15):
+    if mode in (None, "constant") and not only_zeros and least(x.shape[-1]) > 2 and b.chance(0.15):
         pads[-1] = -1
     added = [sum(pads[axis :: x.rank]) for axis in range(x.rank)]
     shape = tuple(
         size + more if size > 0 or not more else UNKNOWN
         for size, more in zip(x.shape, added, strict=True)
     )
-    value = b.maybe(0.0, 0.5, -1.0, 3.0) if mode in (None, "constant") and not only_zeros else None
+    value = None if only_zeros else b.maybe(0.0, 0.5, -1.0, 12.0)
     if b.opset < 11:
         return b.node("Pad", [x], shape, mode=mode, pads=pads, value=value)
-    fill, listed = None if value is None else b.constant(value), None
-    if fill and "computed weights" in b.conditions:
-        fill = b.node("Identity", [fill], ())
+    fill, listed = b.scalar(value), None
     if b.opset >= 18 and b.chance(0.3):
         pads = [pads[side + axis] for side in (0, x.rank) for axis in axes]
         listed = b.ints([b.spelt(axis, x.rank) for axis in axes])

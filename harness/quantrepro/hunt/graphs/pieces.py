@@ -1,6 +1,7 @@
 """The table of pieces: an operator or a pattern, with all that may vary in it.
 
 To add one, write its function in one of the modules that `assembly` imports, under `@piece`.
+Let it write all that is valid, such as an input that its mode ignores: a quantizer may not.
 """
 
 from collections.abc import Callable, Sequence

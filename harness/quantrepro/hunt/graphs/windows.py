@@ -100,9 +100,9 @@ def pool(b: Builder, x: Tensor, operator: str) -> Tensor:
     outputs = [Tensor("", (*x.shape[:2], *sizes))]
     if not takes_maximum:
         window["count_include_pad"] = b.maybe(0, 1)
-    elif b.chance(0.1):
-        outputs.append(outputs[0]._replace(type=TensorProto.INT64))
-        window["storage_order"] = b.maybe(0, 1)
+    else:
+        outputs += [outputs[0]._replace(type=TensorProto.INT64)] * b.chance(0.1)
+        window["storage_order"] = b.maybe(0, 1) if b.chance(0.3) else None
     return b.node_of_many(operator, [x], outputs, **window)[0]
 
 
@@ -147,9 +147,9 @@ def resize(b: Builder, x: Tensor) -> Tensor:
         axes=axes,
         coordinate_transformation_mode=way,
         nearest_mode=b.maybe("floor", "ceil", "round_prefer_ceil"),
-        cubic_coeff_a=b.maybe(-0.5) if mode == "cubic" else None,
+        cubic_coeff_a=b.maybe(-0.5),
         exclude_outside=b.maybe(1) if mode == "cubic" else None,
-        extrapolation_value=b.maybe(0.5, -1.0) if crops else None,
+        extrapolation_value=b.maybe(0.5, -1.0, 12.0),
         antialias=1 if b.opset >= 18 and mode in ("linear", "cubic") and b.chance(0.2) else None,
-        keep_aspect_ratio_policy=b.maybe("stretch", since=18) if by_sizes else None,
+        keep_aspect_ratio_policy=b.maybe("stretch", since=18),
     )

@@ -1,0 +1,41 @@
+"""The form of a node: its attributes, inputs and outputs, less sizes and other mere detail."""
+
+from collections.abc import Hashable
+
+import onnx
+from onnx import helper, numpy_helper
+
+Form = dict[str, Hashable]
+
+
+def form_of(node: onnx.NodeProto, graph: onnx.GraphProto) -> Form:
+    """Two nodes of one form probably take the same path through a quantizer."""
+    form: Form = {"inputs": len(node.input), "outputs": len(node.output)}
+    for attribute in node.attribute:
+        form[attribute.name] = _coarse(helper.get_attribute_value(attribute))
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for place, name in enumerate(node.input):
+        if name:
+            form[f"input {place}"] = "stored" if name in stored else "computed"
+        if name in stored:
+            form[f"constant {place}"] = _of_constant(stored[name])
+    return form
+
+
+def _of_constant(tensor: onnx.TensorProto) -> Hashable:
+    """Of weights it is the shape that counts: the rank, and whether an end has size 1."""
+    if not tensor.name.startswith("w"):
+        return _coarse(numpy_helper.to_array(tensor).tolist())
+    sizes = list(tensor.dims)
+    return min(len(sizes), 3), {*(sizes[:-2] or sizes[:1])} == {1}, sizes[-1:] == [1]
+
+
+def _coarse(value: object) -> Hashable:
+    """Whole numbers differ if negative, 0, 1 or more, and lists by their least and largest."""
+    if isinstance(value, list):
+        ends = (min(value), max(value)) if value and isinstance(value[0], int | float) else (0, 0)
+        return ends[0] < 0, ends[1] > 1
+    if isinstance(value, int):
+        return max(-1, min(value, 2))
+    assert isinstance(value, Hashable)
+    return value
