@@ -168,7 +168,9 @@ def last_words(seen: Observation) -> str:
 
 
 def _refused_operator(graph: FailedGraph) -> str | None:
-    named = _NAMED_OPERATOR.findall(graph.seen.failure.message if graph.seen.failure else "")
+    """Any that is refused for its float16 counts as one."""
+    message = graph.seen.failure.message if graph.seen.failure else ""
+    named = [] if "tensor(float16)" in message else _NAMED_OPERATOR.findall(message)
     return named[-1].replace("Dequantize", "Quantize") if named else None
 
 

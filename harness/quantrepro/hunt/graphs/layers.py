@@ -11,12 +11,16 @@ def matmul(b: Builder, x: Tensor, *, plain: bool = False) -> Tensor:
     """A `plain` one has a matrix of weights on the right."""
     (depth,) = fixed(x.shape[-1])
     width = depth if depth <= 64 and b.chance(0.3) else b.one_of(1, 3, 4, 8, 9, 16, 17)
-    form = "plain" if plain or b.chance(0.6) else b.one_of("vector", "stack", "left", "computed")
+    others = ("vector", "stack", "stack of one", "left", "computed")
+    form = "plain" if plain or b.chance(0.6) else b.one_of(*others)
     if form == "vector":
         return b.node("MatMul", [x, b.weight((depth,), depth)], x.shape[:-1])
     if form == "left" and x.rank > 1:
         weights = b.weight((width, x.shape[-2]), least(x.shape[-2]))
         return b.node("MatMul", [weights, x], (*x.shape[:-2], width, depth))
+    if form == "stack of one":  # the result of a matrix or a vector gains that axis
+        rows = (1, *x.shape[:-1]) if x.rank < 3 else x.shape[:-1]
+        return b.node("MatMul", [x, b.weight((1, depth, width), depth)], (*rows, width))
     stack = b.broadcast(x.shape[:-2]) if form in ("stack", "computed") else ()
     shape = (*stack, depth, width)
     right = b.input(shape) if form == "computed" else b.weight(shape, depth)
