@@ -13,7 +13,11 @@ from tests.support.small_models import DYNAMIC, STATIC
 
 NOT_SENTENCES = (
     *("generate/", "reduce/script.py", "hunt/graphs/", "hunt/plans.py", "hunt/recipes.py"),
-    *("hunt/graph_outcomes.py:_NOTHING_TO_CALIBRATE", "engine/crashes.py:_REPORTED"),
+    *(
+        "hunt/sweep.py",
+        "hunt/graph_outcomes.py:_NOTHING_TO_CALIBRATE",
+        "engine/crashes.py:_REPORTED",
+    ),
     *("inputs/log.py:TRACEBACK_START", "known/first_aid.py:REPORT_SIGNS"),
 )
 """They are source code, quote ORT or Python, or are the keys of a table."""

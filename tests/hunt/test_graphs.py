@@ -140,7 +140,9 @@ def test_another_draw_changes_the_numbers_and_nothing_else():
     assert not np.array_equal(first.batches[0]["x1"], other.batches[0]["x1"])
 
 
-def test_steering_turns_from_what_failed_but_rules_nothing_out(offer):
+def test_steering_turns_from_what_failed_but_rules_nothing_out(offer, monkeypatch):
+    monkeypatch.setattr("quantrepro.hunt.steering._SWEPT", 0)
+
     def count_of_gemms(fails):
         steering, counts = Steering(0, offer), Counter()
         for _ in range(25):

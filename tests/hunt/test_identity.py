@@ -147,3 +147,19 @@ def test_a_gates_finding_for_an_obstacle_keeps_its_name(obstacle):
 def test_a_gates_finding_for_a_failed_allocation_keeps_its_name():
     failure = Failure("MemoryError", "std::bad_alloc", ("run",), out_of_memory=True)
     assert name_in_a_gate(Observation(failure, Stage.RUN)) == "exception-memoryerror-1bf8df"
+
+
+def of_refused_type(type_, operator, **options):
+    message = f"Type Error: Type 'tensor({type_})' of input parameter (x) of operator ({operator})"
+    seen = Observation(failure=Failure("Fail", NO_LOAD + message, ("load",)))
+    graph = FailedGraph(failure_of(seen), seen, ["MatMul"], Recipe("dynamic"), 13)
+    return identity_of(graph, **options)
+
+
+def test_bugs_that_share_a_name_are_followed_apart_except_in_a_gate():
+    conv, maximum = of_refused_type("uint4", "ConvInteger"), of_refused_type("int64", "Max")
+    assert (conv.name == maximum.name, conv.covers(maximum)) == (True, False)
+    assert maximum._replace(later=True).name == f"{conv.name}-max"
+    assert of_refused_type("float16", "QGemm") == of_refused_type("float16", "QLinearAdd")
+    in_a_gate = of_refused_type("int64", "Max", gate=True)
+    assert (in_a_gate.name, in_a_gate.variant) == (conv.name, "")
