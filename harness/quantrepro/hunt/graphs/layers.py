@@ -11,16 +11,25 @@ def matmul(b: Builder, x: Tensor, *, plain: bool = False) -> Tensor:
     """A `plain` one has a matrix of weights on the right."""
     (depth,) = fixed(x.shape[-1])
     width = depth if depth <= 64 and b.chance(0.3) else b.one_of(1, 3, 4, 8, 9, 16, 17)
-    form = "plain" if plain or b.chance(0.6) else b.one_of("vector", "stack", "left", "computed")
+    others = ("vector", "stack", "stack of one", "left", "computed")
+    form = "plain" if plain or b.chance(0.6) else b.one_of(*others)
     if form == "vector":
         return b.node("MatMul", [x, b.weight((depth,), depth)], x.shape[:-1])
     if form == "left" and x.rank > 1:
         weights = b.weight((width, x.shape[-2]), least(x.shape[-2]))
         return b.node("MatMul", [weights, x], (*x.shape[:-2], width, depth))
+    if form == "stack of one":  # the result of a matrix or a vector gains that axis
+        rows = (1, *x.shape[:-1]) if x.rank < 3 else x.shape[:-1]
+        return b.node("MatMul", [x, b.weight((1, depth, width), depth)], (*rows, width))
     stack = b.broadcast(x.shape[:-2]) if form in ("stack", "computed") else ()
     shape = (*stack, depth, width)
     right = b.input(shape) if form == "computed" else b.weight(shape, depth)
     return b.node("MatMul", [x, right], (*x.shape[:-1], width))
+
+
+@piece("MatMul", name="plain MatMul")
+def plain_matmul(b: Builder, x: Tensor) -> Tensor:
+    return matmul(b, x, plain=True)
 
 
 @piece("Gemm", ranks=(2,))
@@ -116,17 +125,23 @@ def attention(b: Builder, x: Tensor) -> Tensor:
         lengths = b.chance()
         shape, high = ((rows,), least(steps)) if lengths else ((rows, steps), 1)
         mask = b.whole_numbers(shape, 1, high + 1, "int32")
+    weights = b.weight((hidden, 3 * hidden), hidden)
+    # Releases that know the later inputs and attributes also know this opset.
+    recent = b.opset >= 18
+    bias = None if recent and b.chance(0.1) else b.weight((3 * hidden,))
+    added = None
+    if recent and min(rows, steps) > 0 and b.chance(0.2):
+        added = b.operand((rows, heads, steps, steps))
     return b.node(
         "Attention",
-        [x, b.weight((hidden, 3 * hidden), hidden), b.weight((3 * hidden,)), mask],
+        [x, weights, bias, mask, *([None, added] if added else [])],
         x.shape,
         domain=CONTRIB,
         num_heads=heads,
         unidirectional=b.maybe(0, 1),
-        # Releases that know these attributes also know this opset.
         scale=b.maybe(0.1, since=18),
         mask_filter_value=b.maybe(-1000.0, since=18),
-        qkv_hidden_sizes=[hidden] * 3 if b.opset >= 18 and b.chance(0.1) else None,
+        qkv_hidden_sizes=[hidden] * 3 if recent and b.chance(0.1) else None,
     )
 
 
@@ -149,6 +164,9 @@ def embed_layer_norm(b: Builder, x: Tensor) -> Tensor:
         b.whole_numbers(tokens, 1, 2, "int32") if b.chance() else None,
     ]
     outputs = [Tensor("", (*tokens, hidden)), Tensor("", tokens[:1], TensorProto.INT32)]
+    if b.opset >= 18:  # releases that know positions and the sum also know this opset
+        inputs.append(b.whole_numbers(tokens, 0, tokens[1], "int32") if b.chance(0.3) else None)
+        outputs += outputs[:1] * b.chance(0.1)
     epsilon = b.maybe(1e-3, 0.5)
     operator = "EmbedLayerNormalization"
     return b.node_of_many(operator, inputs, outputs, domain=CONTRIB, epsilon=epsilon)[0]
