@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import dropwhile
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,9 +113,7 @@ def other_paths(runner: Runner, trials: Sequence[Planned]) -> list[Uncovered]:
             path = _path(trial, seen, changed | (kept - {"static", "dynamic"}))
             if judgement.verdict == Verdict.REPRODUCED and path not in covered:
                 covered.add(path)
-                found.append(
-                    Uncovered(trial, str(form), f"another path: {' '.join(path[1:][-3:])}")
-                )
+                found.append(Uncovered(trial, str(form), f"another path: {' '.join(path[1:5])}"))
     return found
 
 
@@ -125,7 +123,9 @@ def _path(trial: Planned, seen: Observation, asked: set[str]) -> tuple[str, ...]
     """
     symptom = trial.module.symptoms_of(trial.scenario)[0][0]
     if seen.failure and seen.stage == Stage.QUANTIZE:
-        return symptom, *dropwhile(lambda name: name != "call_quantizer", seen.failure.functions)
+        outward = reversed(seen.failure.functions)
+        inner = takewhile(lambda name: name not in ("quantize_static", "quantize_dynamic"), outward)
+        return symptom, "static" if "static" in asked else "dynamic", *inner
     facts = trial.module.history.facts.get(trial.scenario.name)
     if facts and any(each.lower().startswith("calib") for each in facts.triggers):
         return (symptom,)

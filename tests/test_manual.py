@@ -65,7 +65,10 @@ def test_a_model_to_ship_is_checked_and_then_guarded(command, python, tmp_path):
 
 
 def test_a_maintainer_gates_a_release_and_makes_a_report_a_test(command, python, tmp_path):
-    gated, _, triaged, _, _, _, tested = follow(PAGES[2], command, python, tmp_path)
+    printed = follow(PAGES[2], command, python, tmp_path)
+    backlog, why, gated, _, triaged, _, _, _, tested = printed
+    assert backlog.index("real models meet with ORT's defaults") < backlog.index("Silent bugs")
+    assert ("1 line of" in why, "UINT8" in (tmp_path / "fix.patch").read_text()) == (True, True)
     assert "All as recorded" in gated
     assert "resnet50_dag" in triaged
     assert operators(tmp_path / "small.onnx") == ["Concat", "Relu"]

@@ -47,6 +47,12 @@ def minimal(trial: Trial) -> None:
     calibrate(trial, "Percentile")
 
 
+@case.scenario(float16_conv, symptom=TOO_MANY_BINS)
+def distribution(trial: Trial) -> None:
+    """The same with Distribution calibration, which builds its histogram in another function."""
+    calibrate(trial, "Distribution")
+
+
 @case.workaround(minimal)
 def workaround_minmax(trial: Trial) -> None:
     """Pass `calibrate_method=CalibrationMethod.MinMax` to `quantize_static`."""

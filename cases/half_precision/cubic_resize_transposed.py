@@ -15,7 +15,7 @@ from quantrepro import Case, Raises, Trial, normal, save_graph
 case = Case(url=None, reported_on="1.32.0")
 
 CHANNELS_LAST = Raises(
-    ("Fail", "RuntimeError"),
+    ("Fail", "RuntimeException"),
     "'Cubic' mode only support",
     means="Graph optimization moved a Transpose across a cubic Resize, whose kernel cannot shrink "
     "an image with its channels last.",

@@ -7,7 +7,7 @@ Runtime runs the result. The report has a SetFit model, which joins an encoder a
 
 from pathlib import Path
 
-from quantrepro import Case, Raises, Trial, normal, save_graph
+from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
 case = Case(url="https://github.com/microsoft/onnxruntime/issues/15563", reported_on=None)
 
@@ -45,6 +45,12 @@ def merged(path: Path) -> None:
 def minimal(trial: Trial) -> None:
     """One MatMul, with the list of opsets that a merge leaves."""
     trial.assert_close(trial.quantize_dynamic(weight_type="QUInt8"), ROWS)
+
+
+@case.scenario(merged, symptom=NO_DOMAIN)
+def static(trial: Trial) -> None:
+    """The same with static quantization."""
+    trial.assert_close(trial.quantize_static([ROWS], **QDQ_UINT8))
 
 
 @case.workaround(minimal, code=list_opsets_once)

@@ -47,6 +47,12 @@ def minimal(trial: Trial) -> None:
     trial.assert_close(trial.quantize_static([IMAGE], **{**QDQ, "quant_format": "QOperator"}))
 
 
+@case.scenario(bias_from_node, symptom=NO_INITIALIZER, control=bias_from_initializer)
+def int8_weights(trial: Trial) -> None:
+    """The same with int8 weights, for which another function reads the bias first."""
+    minimal.body(trial.using(weight_type="QInt8", reduce_range=True))
+
+
 @case.workaround(minimal)
 def workaround_qdq(trial: Trial) -> None:
     """Pass `quant_format=QuantFormat.QDQ` to `quantize_static`."""

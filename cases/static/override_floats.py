@@ -56,6 +56,12 @@ def minimal(trial: Trial) -> None:
     override(trial, "x", -3.0, 3.0)
 
 
+@case.scenario(matmul, symptom=NO_DTYPE, control=of_weights)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
 @case.workaround(minimal)
 def workaround_numpy(trial: Trial) -> None:
     """Give `rmin` and `rmax` as numpy arrays of the tensor's type, such as

@@ -8,7 +8,7 @@ and other strict readers refuse it. The report's body was quantized too, with `E
 
 from pathlib import Path
 
-from quantrepro import Case, Raises, Trial, normal, save_graph
+from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
 case = Case(url="https://github.com/microsoft/onnxruntime/issues/18748", reported_on=None)
 
@@ -20,6 +20,9 @@ UNSORTED = Raises(
     ),
     when="the float model passes the checker, and `InferenceSession` loads the quantized one",
 )
+
+# The first QDQ quantizer sorts no node at all.
+NOTHING_SORTED = Raises("ValidationError", "however input 'x_DequantizeLinear' of node")
 
 STEPS = {"x": normal(4, 8, seed=1), "steps": normal(3, 4, 8, seed=2)}
 
@@ -47,6 +50,12 @@ def check_and_run(trial: Trial, model: Path) -> None:
 def minimal(trial: Trial) -> None:
     """Quantize a MatMul whose output only the body of a Scan reads, and check the result."""
     check_and_run(trial, trial.quantize_dynamic(weight_type="QUInt8"))
+
+
+@case.scenario(scan, symptom=UNSORTED)
+def static(trial: Trial) -> None:
+    """The same with static quantization."""
+    check_and_run(trial, trial.quantize_static([STEPS], **QDQ_UINT8))
 
 
 def sort_with_subgraphs(source: str, target: str) -> None:

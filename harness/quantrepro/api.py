@@ -68,7 +68,7 @@ __all__ = [
 
 
 class Runtime(AbstractContextManager["Runtime"]):
-    """One release of ORT, or a wheel, and what runs its quantized models.
+    """One release, or your own ORT as `--ort` takes it, and what runs its quantized models.
 
     It is installed when first used, and keeps a process ready until it is closed or dropped.
     """

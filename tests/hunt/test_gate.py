@@ -1,6 +1,7 @@
 """A hunt against a baseline stops a real wheel with planted faults, and only for those."""
 
 import shutil
+from xml.etree import ElementTree
 
 import pytest
 
@@ -13,6 +14,7 @@ from quantrepro.hunt.steering import Steering
 from quantrepro.stacks.declared import stack_named
 from tests.support.hunt_plans import lines_of, plan, searched_in, steer_to
 from tests.support.local_index import repack
+from tests.support.own_orts import checkout, edit
 from tests.support.small_cases import LATEST
 
 PLANTED = b"""
@@ -29,6 +31,8 @@ def quantize_dynamic(model_input, model_output, **options):
     options["reduce_range"] = "Neg" in operators
     return _released(model_input, model_output, **options)
 """
+SIGMOID = ("operators/activation.py", '        nnapi_sigmoid_option = "extra.Sigmoid.nnapi"\n')
+AS_LEAKY_RELU = ("operators/activation.py", '"QLinear" + node.op_type', '"QLinearLeakyRelu"')
 FAILS_ON_BOTH = plan("Conv", quantizer="QDQ", settings=("uint8 and uint4",), opset=21)
 
 
@@ -129,3 +133,34 @@ def test_a_gate_aims_at_what_changed_in_the_source(engine, tmp_path):
         return sum(any("Gemm" in piece for piece in p.layout.pieces) for p in chosen)
 
     assert count(foci_between(site, tmp_path, offer)) > 5 * count([])
+
+
+def test_an_error_that_goes_is_a_repair_only_if_the_numbers_are_right(
+    command, engine, monkeypatch, tmp_path
+):
+    old = edit(checkout(engine, tmp_path / "old"), *SIGMOID, "        {}['no Sigmoid yet']\n")
+    wrong = edit(checkout(engine, tmp_path / "wrong"), *AS_LEAKY_RELU)
+    sigmoid = plan("dense layer", "Sigmoid", quantizer="QOperator", settings=("uint8",))
+
+    def gate(candidate, status):
+        arguments = ["--ort", candidate, "--baseline", old, "--json=found.jsonl", "--out=hunt"]
+        printed = command(
+            "hunt", *arguments, steer_to(monkeypatch, sigmoid, plan("Conv")), status=status
+        )
+        failures = ElementTree.parse(tmp_path / "hunt/junit.xml").findall(".//failure")
+        return " ".join(printed.split()), len(failures)
+
+    printed, failures = gate(LATEST, 0)
+    assert ("repairs graphs on which the baseline has: - `KeyError" in printed, failures) == (
+        True,
+        0,
+    )
+    printed, failures = gate(wrong, 1)
+    assert ("repairs" in printed, "stops with an error instead" in printed, failures) == (
+        False,
+        True,
+        1,
+    )
+    [found] = lines_of(tmp_path / "found.jsonl")
+    writer = "onnxruntime/quantization/operators/activation.py:QLinearActivation.quantize"
+    assert (found["name"].split("-")[0], found["written_by"]) == ("silenced", writer)

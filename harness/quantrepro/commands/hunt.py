@@ -18,6 +18,8 @@ from quantrepro.hunt.hunting import Options, hunt
 from quantrepro.hunt.page import summary
 from quantrepro.known.symptoms import load_known
 from quantrepro.reports import document
+from quantrepro.reports.junit import add_to_step_summary
+from quantrepro.stacks.candidates import what_runs
 from quantrepro.stacks.spec import parse_one, parse_spec
 from quantrepro.stacks.wheels import require_wheels
 
@@ -26,10 +28,11 @@ def command(
     *,
     ort: Annotated[
         str | None,
-        Parameter(help="A release, a list or a range of them, or a wheel. Default: latest."),
+        Parameter(help="A release, a list or a range of them, or your own ORT. Default: latest."),
     ] = None,
     baseline: Annotated[
-        str | None, Parameter(help="A release or a wheel. Exit with 1 for what is new against it.")
+        str | None,
+        Parameter(help="A release, or an ORT of yours. Exit with 1 for what is new against it."),
     ] = None,
     chosen: Annotated[Options, Parameter(name="*", show_default=False)] = Options(),  # noqa: B008
     accept: Annotated[
@@ -64,17 +67,19 @@ def command(
     spec, against = parse_spec(ort or "latest"), None if baseline is None else parse_one(baseline)
     if spec.edges or not spec.stacks:
         raise BadInput(
-            "A hunt needs releases or a wheel, so --ort takes neither `edges` nor a tool."
+            "A hunt needs releases or your own ORT, so --ort takes neither `edges` nor a tool."
         )
     require_wheels([*spec.stacks, *filter(None, [against])])
     known, broken = load_known(cases)
     complain(broken)
-    folder.claim()
+    folder.claim(gate=bool(against))
 
     def checkpoint(so_far: Hunted) -> None:
         accepting.accept(so_far, accepted)
         folder.checkpoint(so_far)
 
+    for stack in (stack for stack in spec.stacks if stack.overlay):
+        say(what_runs(stack))
     with progress_bars() as progress, Engine(progress=progress, preload=PRELOADED) as engine:
         hunted = hunt(engine, spec.stacks, against, chosen, known, checkpoint)
         return _finish(hunted, accepted, folder)
@@ -84,6 +89,8 @@ def _finish(hunted: Hunted, accepted: list[str], folder: HuntFolder) -> int:
     unused = accepting.accept(hunted, accepted)
     hunted = folder.save(hunted)
     say(document.terminal(summary(hunted)))
+    if hunted.is_gate:
+        add_to_step_summary([document.Heading("quantrepro: new bugs", 2), *summary(hunted)])
     if unused:
         say(f"Accepted, but not found this time: {', '.join(unused)}", "yellow")
     if hunted.blocking:

@@ -16,6 +16,7 @@ from quantrepro.reduce.reduction import Options, Reduction, reduce_model
 from quantrepro.reduce.saving import ReductionFiles
 from quantrepro.reduce.target import Target, symptoms_of
 from quantrepro.reduce.text import as_text, summary
+from quantrepro.stacks.candidates import what_runs
 from quantrepro.stacks.spec import parse_one
 from quantrepro.stacks.wheels import require_wheels
 
@@ -27,7 +28,7 @@ def command(
     model: Annotated[Path, Parameter(help="The ONNX model that fails.")],
     /,
     *,
-    ort: Annotated[str, Parameter(help="The release or the wheel on which it fails.")],
+    ort: Annotated[str, Parameter(help="The release, or your own ORT, on which it fails.")],
     output: Annotated[
         Path,
         Parameter(alias="-o", help="SMALL.onnx. Its data, text and script are saved beside it."),
@@ -39,6 +40,8 @@ def command(
     require_wheels([stack])
     writer = Writer([*source.model.files, given.data], warn)
     files = ReductionFiles(writer, output, anonymize=options.anonymize)
+    if stack.overlay:
+        say(what_runs(stack))
     with progress_bars() as progress, Engine(progress=progress) as engine:
         done = reduce_model(engine, source, stack, options, _announce, files.save)
     written = files.save(done)

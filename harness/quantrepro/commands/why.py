@@ -158,9 +158,7 @@ def _write_patch(writer: Writer, file: Path, found: Sequence[Explanation]) -> bo
         (e for e in found if e.patch and not e.harmed), key=lambda e: e.cause.change == "fixed"
     )
     if not mending:
-        warn(
-            f"{file} is not written, since no change of ORT's Python mends the bug and nothing else."
-        )
+        warn(f"{file} is not written: no change of ORT's Python mends the bug without harm.")
         return False
     chosen = mending[-1]
     assert chosen.patch

@@ -7,11 +7,13 @@ recursion depth mismatch".
 
 import ast
 import threading
+import warnings
 
 PARSER_LOCK = threading.RLock()
 """Hold it around a library call that parses, as numpy does for the header of each array."""
 
 
 def parse(source: str | bytes) -> ast.Module:
-    with PARSER_LOCK:
+    """What Python would warn of in someone else's source is no concern of ours."""
+    with PARSER_LOCK, warnings.catch_warnings(action="ignore"):
         return ast.parse(source)

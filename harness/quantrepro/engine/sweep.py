@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
-from quantrepro.core.errors import NoAnswer, NotInstallable, Stopped
+from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable, Stopped
 from quantrepro.engine.container import core_limits
 from quantrepro.engine.engine import Engine
 from quantrepro.stacks.stack import Stack
@@ -48,14 +48,14 @@ def sweep(
 
     def make_stacks() -> None:
         for stack in tasks:
-            with suppress(NoAnswer, NotInstallable, Stopped):  # its tasks will say so
+            with suppress(BadInput, NoAnswer, NotInstallable, Stopped):  # its tasks will say so
                 if stack in board.open:
                     engine.stacks.get(stack)
 
     def warm_stacks() -> None:
         for stack in tasks:
             servers.acquire()
-            with suppress(NoAnswer, NotInstallable, Stopped, OSError):
+            with suppress(BadInput, NoAnswer, NotInstallable, Stopped, OSError):
                 if stack in forking and stack in board.open:
                     engine.warm(stack)
 

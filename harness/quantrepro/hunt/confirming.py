@@ -14,7 +14,7 @@ from quantrepro.guest.check_options import NO_ERROR_LIMIT
 from quantrepro.guest.hunting import Attempt
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.batches import HANG_SECONDS, batch_of
-from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
+from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, grows_steadily, growth_of
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.leads import Lead
@@ -68,6 +68,8 @@ class Confirmer:
     """Set after Ctrl-C: nothing is reduced, and only a gate still confirms."""
 
     def confirm(self, lead: Lead) -> Confirmed | None:
+        if lead.silenced:
+            return self._silenced(lead)
         graph, recipe = lead.plan.build().graph, _checking(lead.recipe, lead.fingerprint)
         start = reproducer_of(graph.model, Path(), graph.batches, recipe)
         if self.hurried and not self.baseline:
@@ -84,6 +86,18 @@ class Confirmer:
             if fault and (confirmed := self._failure(start, fault, seen.stage)):
                 return confirmed
         return self._growth(start, lead) if steady else None
+
+    def _silenced(self, lead: Lead) -> Confirmed | None:
+        """The error may have hidden an old bug, which the baseline shows too once it is reduced."""
+        assert self.baseline
+        alone = None if self.hurried else replace(self, baseline=None)
+        found = alone and alone.confirm(replace(lead, silenced=False))
+        if not (
+            found
+            and fails_aloud(Observer(self.engine, self.baseline, None).candidate(found.reproducer))
+        ):
+            return None
+        return found._replace(identity=found.identity.silenced())
 
     def _failure(
         self, start: Reproducer, fingerprint: Fingerprint, stage: Stage

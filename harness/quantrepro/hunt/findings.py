@@ -52,6 +52,7 @@ class Searched(msgspec.Struct, kw_only=True):
     lacking: list[str]
     sequence: str
     interrupted: bool
+    repaired: dict[str, int] = {}
 
     @property
     def judged(self) -> int:
@@ -66,6 +67,10 @@ class Hunted(msgspec.Struct, kw_only=True):
     format: Literal[1] = 1
     searches: list[Searched] = []
     findings: list[Finding] = []
+
+    @property
+    def is_gate(self) -> bool:
+        return any(each.baseline for each in self.searches)
 
     @property
     def blocking(self) -> list[Finding]:

@@ -12,12 +12,13 @@ from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Content, Writer, is_stream
 from quantrepro.hunt.findings import KINDS, Finding, Hunted, joined
-from quantrepro.hunt.page import page
+from quantrepro.hunt.page import junit_tests, page
 from quantrepro.hunt.upstream_report import MODEL
 from quantrepro.hunt.writing import REPORT, REPORT_TEXT
 from quantrepro.inputs.files import MIB, read_bytes
 from quantrepro.reduce import outputs
 from quantrepro.reports.document import markdown
+from quantrepro.reports.junit import JUNIT, JUNIT_FILE, junit
 
 PAGE, RECORD = "findings.md", "hunt.json"
 _PAGE_TEXT = SignedText("findings", "# Findings of quantrepro hunt\n")
@@ -34,13 +35,15 @@ class HuntFolder:
         self._added: set[str] = set()
         """The findings whose folders it made."""
 
-    def claim(self, merged: Hunted | None = None) -> None:
+    def claim(self, merged: Hunted | None = None, *, gate: bool = False) -> None:
         """Raises `BadInput`, before any work, if writing here could lose something of the user's.
 
         A search may find any earlier finding again. What is `merged` is known beforehand.
         """
         self._writer.claim([self.path / PAGE], _PAGE_TEXT, "--out")
         self._writer.claim([self.path / RECORD], _RECORD_JSON, "--out")
+        if gate or (merged and merged.is_gate):
+            self._writer.claim([self.path / JUNIT_FILE], JUNIT, "--out")
         sources: dict[str, Path | None]
         if merged:
             sources = {each.name: Path(each.model).parent for each in merged.findings}
@@ -63,6 +66,10 @@ class HuntFolder:
         for finding in hunted.findings:
             self._copy(finding)
         saved = self._describe(hunted, self._json)
+        if saved.is_gate:
+            self._writer.write(
+                {self.path / JUNIT_FILE: junit("new bugs", junit_tests(saved))}, JUNIT
+            )
         for name in self._added.difference(finding.name for finding in hunted.findings):
             lead = self.path / name  # it did not hold up, or was reduced to another name
             self._writer.write(_files(None, lead), _kind(None, lead))

@@ -54,3 +54,9 @@ def graph_outcome(seen: Observation) -> GraphOutcome:
         if not flaws[0].cause and (flaws[0].times_expected or math.inf) < _SURE_FAULT:
             return GraphOutcome.DOUBTFUL
     return GraphOutcome.FAILED
+
+
+def fails_aloud(seen: Observation) -> bool:
+    """Whether the release stopped with an error or a crash of its own."""
+    is_silent = seen.failure and (seen.failure.wrong_numbers or seen.failure.ignored)
+    return graph_outcome(seen) == GraphOutcome.FAILED and not is_silent

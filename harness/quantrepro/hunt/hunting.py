@@ -110,6 +110,7 @@ def _hunt_on(
             seconds=round(so_far.seconds, 1),
             fates={fate.name.lower(): count for fate, count in so_far.fates.items()},
             differing=so_far.differing,
+            repaired=dict(so_far.repaired.most_common()),
             unconfirmed=unconfirmed,
             lacking=offer.lacking,
             sequence=so_far.sequence,

@@ -18,7 +18,7 @@ from quantrepro.hunt.special_cases import (
 )
 from quantrepro.judge.flaws import FlawKind
 
-GREW = "grew"
+GREW, SILENCED = "grew", "silenced"
 
 _SAYS_LITTLE = ("AttributeError", "IndexError", "KeyError", "TypeError")
 _MAKES_OTHER_GRAPHS = ("TensorQuantOverrides", "BlockSize", "bits")
@@ -43,6 +43,10 @@ class Identity(NamedTuple):
         digest = hashlib.sha256(repr((*self[:3], sorted(self.needs))).encode()).hexdigest()
         variant = re.findall("[a-z0-9]+", self.variant.lower()) if self.later else []
         return "-".join(["-".join(words[:6])[:60], digest[:6], *variant])
+
+    def silenced(self) -> "Identity":
+        """Return that of the same wrong numbers, where a baseline raises an error instead."""
+        return self._replace(kind=SILENCED)
 
     def covers(self, other: "Identity") -> bool:
         """A fault whose attribute the judge has guessed stands for those where it could not."""

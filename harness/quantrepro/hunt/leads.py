@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.recipe import Recipe
@@ -32,6 +32,8 @@ class Lead:
     """Lower is better."""
     growth: float | None = None
     """How many times the baseline's error it has, if that is all that is wrong."""
+    silenced: bool = False
+    """Whether its numbers are wrong where the baseline stops with an error."""
 
 
 def operators_of(specimen: Specimen) -> list[str]:
@@ -49,6 +51,11 @@ def lead_from_failure(plan: Plan, specimen: Specimen, seen: Observation, *, gate
         identity = identity_of(graph, gate=gate)
     rank = (graph_outcome(seen) != GraphOutcome.FAILED, *plan.size)
     return Lead(plan, recipe, fingerprint, identity, seen, rank)
+
+
+def lead_from_silence(plan: Plan, specimen: Specimen, seen: Observation) -> Lead:
+    lead = lead_from_failure(plan, specimen, seen, gate=False)
+    return replace(lead, identity=lead.identity.silenced(), silenced=True)
 
 
 def lead_from_growth(plan: Plan, specimen: Specimen, seen: Observation, growth: float) -> Lead:

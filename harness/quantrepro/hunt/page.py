@@ -1,5 +1,6 @@
 """The page that lists a hunt's findings, and the summary for the terminal."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -16,7 +17,9 @@ from quantrepro.reports.document import (
     Verbatim,
     code,
 )
+from quantrepro.reports.junit import JunitTest
 
+_MOST_REPAIRS = 10
 _TITLES = {
     "wrong numbers": "Silent wrong numbers",
     "option ignored": "Options that are silently ignored",
@@ -54,6 +57,7 @@ def page(hunted: Hunted) -> Iterator[Part]:
                     *also,
                 ]
             )
+    yield from _repairs(hunted)
     yield Heading("What was searched", 2)
     yield Bullets([account(searched) for searched in hunted.searches])
 
@@ -63,8 +67,32 @@ def summary(hunted: Hunted) -> Iterator[Part]:
         yield Bullets(
             [f"`{f.name}` ({_status(f)}): {code(one_line(f.detail, 160))}" for f in hunted.findings]
         )
+    yield from _repairs(hunted)
     yield from (Paragraph(account(searched)) for searched in hunted.searches)
     yield Paragraph(conclusion(hunted), bold=True)
+
+
+def junit_tests(hunted: Hunted) -> list[JunitTest]:
+    """Return a test for each search, and one for each finding that is new."""
+    searches = [
+        JunitTest("hunt", f"seed {s.seed}[{s.ort}]", s.seconds, text=account(s))._replace(
+            outcome="system-out" if s.judged and not s.interrupted else "error"
+        )
+        for s in hunted.searches
+    ]
+    return searches + [
+        JunitTest("hunt", f.name, 0, "skipped" if f.accepted else "failure", f.detail, f.call)
+        for f in hunted.findings
+        if f.new
+    ]
+
+
+def _repairs(hunted: Hunted) -> Iterator[Part]:
+    repaired = sum((Counter(searched.repaired) for searched in hunted.searches), Counter[str]())
+    if repaired:
+        yield Paragraph("The candidate repairs graphs on which the baseline has:")
+        commonest = repaired.most_common(_MOST_REPAIRS)
+        yield Bullets([f"{code(said)} ({counted(n, 'graph')})" for said, n in commonest])
 
 
 def conclusion(hunted: Hunted) -> str:

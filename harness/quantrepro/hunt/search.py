@@ -28,6 +28,8 @@ class SearchResults:
     fates: Counter[GraphOutcome] = field(default_factory=Counter)
     differing: int = 0
     """The graphs that the baseline quantized otherwise."""
+    repaired: Counter[str] = field(default_factory=Counter)
+    """The graphs on which the candidate does better, by what is wrong on the baseline."""
     leads: Leads = field(default_factory=Leads)
     sequence: str = ""
     """A digest of the plans that were tried, in their order."""
@@ -37,6 +39,7 @@ class SearchResults:
         for each in results:
             self.fates[each.fate] += 1
             self.differing += each.differs
+            self.repaired.update(filter(None, [each.repair]))
             self.sequence = hashlib.sha256(f"{self.sequence}{each.plan}".encode()).hexdigest()[:16]
             if each.lead:
                 self.leads.add(each.lead)

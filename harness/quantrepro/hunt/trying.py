@@ -13,16 +13,19 @@ from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.hunt.batches import Batch, batch_of
-from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
+from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, growth_of
-from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth
+from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth, lead_from_silence
 from quantrepro.hunt.plans import Plan, Specimen
+from quantrepro.judge.fingerprint import trouble_of
 from quantrepro.judge.flaws import Breach, IgnoredOption
 from quantrepro.judge.observation import Failure, Observation, Stage
 from quantrepro.stacks.stack import Stack
 
 _SECOND_LOOKS = 0.2
 """The share of a batch that may have one: graphs that are quantized otherwise, but no worse."""
+_SURE_SHRINKING = 4
+_LARGE_ERROR = f"an error at least {_SURE_SHRINKING} times as large"
 _NEED_NOT_MATTER = (
     *("optimize_model", "quant_format", "activation_type", "weight_type", "block_size"),
     *("CalibMaxIntermediateOutputs", "CalibStridedMinMax"),
@@ -36,6 +39,8 @@ class Attempted(NamedTuple):
     lead: Lead | None = None
     differs: bool = False
     """Whether the baseline wrote another quantized model."""
+    repair: str | None = None
+    """What is wrong on the baseline, if the candidate does better."""
 
 
 def try_alone(
@@ -71,6 +76,11 @@ def try_against(
         new = batch.run(stack, attempts, until)
         old = batch.run(baseline, {place: attempts[place] for place in new})
         results = [_compared(plans[p], specimens[p], new[p], old[p]) for p in new]
+        # An error that has gone is a repair only if the judge finds the numbers right.
+        quiet = [p for p in new if fails_aloud(old[p].seen) and not new[p].seen.trouble]
+        judged = batch.run(stack, {p: attempt_alone(plans[p], specimens[p].recipe) for p in quiet})
+        for place, each in judged.items():
+            results[place] = _without_error(results[place], specimens[place], each, old[place])
         other = [
             p
             for p, r in enumerate(results)
@@ -99,7 +109,19 @@ def _compared(plan: Plan, specimen: Specimen, new: Tried, old: Tried) -> Attempt
         lead = lead_from_growth(plan, specimen, new.seen, growth)
     # Where the baseline gave no answer, nothing can be said of the candidate.
     fate = GraphOutcome.UNANSWERED if old.seen.no_answer else graph_outcome(new.seen)
-    return Attempted(plan, fate, lead, bool(new.digest and old.digest and new.digest != old.digest))
+    differs = bool(new.digest and old.digest and new.digest != old.digest)
+    has_shrunk = differs and (growth_of(old.seen, new.seen) or 1) >= _SURE_SHRINKING
+    return Attempted(plan, fate, lead, differs, _LARGE_ERROR if has_shrunk else None)
+
+
+def _without_error(result: Attempted, specimen: Specimen, new: Tried, old: Tried) -> Attempted:
+    """Return what became of a graph on which only the baseline stops."""
+    if graph_outcome(new.seen) == GraphOutcome.FAILED and new.seen.diagnosis.flaws:
+        return result._replace(lead=lead_from_silence(result.plan, specimen, new.seen))
+    failure = trouble_of(old.seen)
+    assert failure
+    said = ": ".join(filter(None, [failure.type or failure.kind, failure.text]))
+    return result if new.seen.trouble else result._replace(repair=said)
 
 
 def _options_to_check(plan: Plan, specimen: Specimen) -> Attempt:

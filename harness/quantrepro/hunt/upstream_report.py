@@ -9,6 +9,7 @@ from quantrepro.core.text import one_line
 from quantrepro.generate.small_script import Files, Script
 from quantrepro.hunt.confirming import Confirmed
 from quantrepro.hunt.findings import Finding
+from quantrepro.hunt.identity import SILENCED
 from quantrepro.judge.observation import Stage
 from quantrepro.known.symptoms import Known
 from quantrepro.reduce.text import graph_text
@@ -48,7 +49,8 @@ def upstream_report(
     how = reproducer.recipe.transform.function
     failed = "" if seen.in_reference else "The float model runs. "
     when = _WHEN.get(seen.stage, "Nothing is raised, and the quantized model runs.")
-    passes = f" The same passes on {finding.baseline}." if finding.baseline else ""
+    is_compared = finding.baseline and confirmed.identity.kind != SILENCED
+    passes = f" The same passes on {finding.baseline}." if is_compared else ""
     raised = seen.failure.traceback if seen.failure and finding.kind == "exception" else ""
     versions = {name: environment.packages.get(name) for name in ("onnxruntime", "onnx", "numpy")}
     return [

@@ -12,7 +12,7 @@ from quantrepro.guest.options import without_option
 from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import operators_in
 from quantrepro.hunt.findings import KINDS, Finding
-from quantrepro.hunt.identity import GREW
+from quantrepro.hunt.identity import GREW, SILENCED
 from quantrepro.hunt.recipes import OPTIMIZE
 from quantrepro.hunt.special_cases import TRIGGERS, FailedGraph, key_in, last_words
 from quantrepro.hunt.upstream_report import FOLDERS, MODEL, upstream_report
@@ -82,6 +82,8 @@ def _detail(found: ConfirmedFinding, baseline: Stack | None) -> str:
         said = f"the error grew: the relative error is {errors} on {baseline.column}."
     if recipe.option_that_must_change_output == "nodes_to_exclude":
         said += " Either the option is ignored, or that node is no longer quantized at all."
+    if baseline and found.identity.kind == SILENCED:
+        said += f" {baseline.column} stops with an error instead."
     if found.identity.kind == GREW and not found.identity.needs:
         said += " It grew in graphs of other operators or options too."
     return said

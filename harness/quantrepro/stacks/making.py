@@ -10,7 +10,7 @@ from pathlib import Path
 from subprocess import CalledProcessError
 
 from quantrepro.cache import Cache
-from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
+from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable, NoWheel
 from quantrepro.core.progress import Progress
 from quantrepro.stacks.environments import as_it_is
 from quantrepro.stacks.installer import Uv, explain, wheels_only
@@ -33,12 +33,15 @@ class Stacks:
         self._locks: dict[Stack, threading.Lock] = {}
 
     def get(self, stack: Stack) -> Environment:
-        """Return the stack, made if need be. Raises `NotInstallable` or `NoAnswer`; tries once."""
+        """Return the stack, made if need be. It is tried once.
+
+        Raises `NotInstallable`, `NoAnswer` or, for source with a syntax error, `BadInput`.
+        """
         with self._locks.setdefault(stack, threading.Lock()):
             if stack not in self._made:
                 try:
                     self._made[stack] = self._make(stack)
-                except (NotInstallable, NoAnswer) as error:
+                except (NotInstallable, NoAnswer, BadInput) as error:
                     self._made[stack] = error
                 except OSError as error:
                     self._made[stack] = NoAnswer(f"{stack.name} could not be made: {error}")

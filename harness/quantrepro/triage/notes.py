@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from quantrepro.inputs.script import Script
 from quantrepro.judge.flaws import Cause
-from quantrepro.reports.local_paths import shareable
-from quantrepro.stacks.candidates import what_runs
 from quantrepro.triage.blame import ORT
 from quantrepro.triage.conclusions import gaps, script_notes
 from quantrepro.triage.evidence import blame_in_words, printed_in_words, without_the_optimizer
@@ -20,7 +18,6 @@ from quantrepro.trials.model_input import ModelInput
 def notes(found: Triage) -> Iterator[str]:
     verdicts, given = found.verdicts, found.request.given
     trial = _leading_trial(found)
-    yield from (shareable(what_runs(stack)) for stack in found.request.stacks if stack.overlay)
     yield from gaps(found)
     yield from filter(None, [without_the_optimizer(found)])
     yield from (blame_in_words(b) for b in found.blames if set(b.follows) - {ORT})

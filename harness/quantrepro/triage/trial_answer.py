@@ -10,6 +10,8 @@ from quantrepro.judge.figures import LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE
 from quantrepro.judge.observation import Stage
 from quantrepro.known.advice import Step, upgrade_for, what_is_wrong, what_to_do
 from quantrepro.reports.document import code
+from quantrepro.reports.local_paths import shareable
+from quantrepro.stacks.candidates import what_runs
 from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_answer import api_answer
 from quantrepro.triage.conclusions import against_itself, fate, nothing_seen, quoted
@@ -31,7 +33,14 @@ _STAGES = {
 
 
 def trial_answer(found: Triage) -> Answer:
-    return replace(_opening(found), notes=list(notes(found)), evidence=list(evidence(found)))
+    opening = _opening(found)
+    sources = [shareable(what_runs(stack)) for stack in found.request.stacks if stack.overlay]
+    return replace(
+        opening,
+        sentences=[*opening.sentences, *sources],
+        notes=list(notes(found)),
+        evidence=list(evidence(found)),
+    )
 
 
 def _opening(found: Triage) -> Answer:
