@@ -56,6 +56,12 @@ def int8_weights(trial: Trial) -> None:
     trial.assert_close(quantized, symptom=BIAS_LOST)
 
 
+@case.scenario(tiny_weights, symptom=BIAS_LOST)
+def int8_qoperator(trial: Trial) -> None:
+    """Int8 weights in QOperator format, which that fix left for a later release."""
+    int8_weights.body(trial.using(quant_format="QOperator"))
+
+
 @case.workaround(minimal)
 def workaround_minimum_range(trial: Trial) -> None:
     """Pass `extra_options={"MinimumRealRange": 0.001}` to `quantize_static`.

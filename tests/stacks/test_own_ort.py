@@ -9,6 +9,7 @@ import pytest
 
 from quantrepro.core.errors import BadInput
 from quantrepro.stacks.spec import parse_one, parse_spec
+from tests.support.hunt_plans import plan, steer_to
 from tests.support.own_orts import TOOLS, checkout, contents, edit, environment, package_of
 from tests.support.small_cases import BROKEN, FIXED, LATEST, needs, write_dag
 
@@ -143,8 +144,9 @@ def test_triage_and_reduce_run_a_checkout(ask, command, broken, tmp_path):
     assert "Wrote cases/mine.py" in command("new", "mine", "--from", "small.onnx", "--ort", broken)
 
 
-def test_a_hunt_gates_a_checkout(command, broken):
-    printed = command("hunt", "--ort", broken, "--baseline", LATEST, "--graphs", 30, status=1)
+def test_a_hunt_gates_a_checkout(command, broken, monkeypatch):
+    graphs = steer_to(monkeypatch, plan("dense layer"))
+    printed = command("hunt", "--ort", broken, "--baseline", LATEST, graphs, status=1)
     assert "my edit" in printed
 
 

@@ -1,4 +1,4 @@
-"""Running a scenario with some of ORT's Python files changed in memory.
+"""Running a scenario with some of ORT's Python files replaced as they are imported.
 
 Making a stack for each of `why`'s experiments would take ten times as long.
 """
@@ -29,7 +29,7 @@ def run_patched(
     files: Mapping[str, str],
     traced: bool,
 ) -> None:
-    """`files` has new source, by path within the package.
+    """`files` names the file that stands in for each of some paths within the package.
 
     If `traced`, it hands back `CALLS_FILE`, with the file and first line of all of ORT's code that
     ran. That is up to date even after a crash.
@@ -40,24 +40,23 @@ def run_patched(
         is_python = str(vars(loaded).get("__file__")).endswith(".py") if loaded else False
         if name.partition(".")[0] == "onnxruntime" and is_python:
             del sys.modules[name]
-    _replace_source(package, {str(package / name): text for name, text in files.items()})
+    _replace_source(package, {str(package / name): file for name, file in files.items()})
     if traced:
         _trace(package, outbox() / CALLS_FILE)
     run_scenario(record, module, scenario, control)
 
 
-def _replace_source(package: Path, texts: Mapping[str, str]) -> None:
+def _replace_source(package: Path, stand_ins: Mapping[str, str]) -> None:
     usual = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, fullname: str) -> Any:
-        if str(loader.path) not in texts:
-            return usual(loader, fullname)
-        return compile(texts[str(loader.path)], loader.path, "exec", dont_inherit=True)
+        other = stand_ins.get(str(loader.path))
+        return usual(SourceFileLoader(fullname, other) if other else loader, fullname)
 
     class NewModules:
         def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
             place = package.parent.joinpath(*name.split("."))
-            files = filter(texts.__contains__, [f"{place}.py", str(place / "__init__.py")])
+            files = filter(stand_ins.__contains__, [f"{place}.py", str(place / "__init__.py")])
             file = next(files, None)
             return importlib.util.spec_from_file_location(name, file) if file else None
 

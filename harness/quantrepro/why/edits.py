@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import NamedTuple
 
 from quantrepro.core.syntax import parse
@@ -58,6 +59,7 @@ class Edit:
     is_import: bool = False
 
 
+@lru_cache(maxsize=64)
 def lines_of(source: bytes) -> list[str]:
     """Split only where Python does, and keep the line ends."""
     return [line.decode(errors="replace") for line in source.splitlines(keepends=True)]

@@ -1,7 +1,9 @@
 """One scenario on one build, with parts of another build's Python."""
 
+import hashlib
+import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, groupby
@@ -47,15 +49,24 @@ class Side:
         return Build(source_in(site / "onnxruntime"), {(file, int(n)) for file, _, n in calls})
 
     def verdict_with(self, patch: Patch) -> Verdict:
-        key = tuple(patch.texts.items())
-        if key not in self._verdicts:
-            self._verdicts[key] = self._try(patch)
+        files = {name: self._saved(text) for name, text in patch.texts.items()}
+        if (key := tuple(files.items())) not in self._verdicts:
+            self._verdicts[key] = self._try(files)
         return self._verdicts[key]
 
-    def _try(self, patch: Patch) -> Verdict:
+    def _saved(self, text: str) -> str:
+        """Most files are the same in many experiments, and are then compiled only once."""
+        name = f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.py"
+        file = self.runner.engine.cache.scratch / f"source-{threading.get_ident()}" / name
+        if not file.exists():
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(text.encode())
+        return str(file)
+
+    def _try(self, files: Mapping[str, str]) -> Verdict:
         def observe(*, control: bool) -> Observation:
             job = self.runner.job(self.trial, control=control)
-            arguments = {**job.arguments, "files": patch.texts, "traced": False}
+            arguments = {**job.arguments, "files": files, "traced": False}
             job = replace(job, call=run_patched, arguments=arguments, seconds=self._seconds)
             return self.runner.engine.observe(self.trial.stack, job)
 
