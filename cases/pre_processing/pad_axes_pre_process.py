@@ -36,6 +36,15 @@ def last_axis(path: Path) -> None:
 
 
 @case.model()
+def first_axis(path: Path) -> None:
+    graph = """(float[4,6] x) => (float[rows,3] y) {
+        padded = Pad(x, pads, "", axes)
+        y = MatMul(padded, w)
+    }"""
+    save_graph(path, graph, {"pads": [1, 1], "axes": [0]}, opset=18, w=normal(6, 3))
+
+
+@case.model()
 def every_axis(path: Path) -> None:
     save_pad(path, "x, pads", pads=[0, 1, 0, 1])
 
@@ -44,6 +53,17 @@ def every_axis(path: Path) -> None:
 def minimal(trial: Trial) -> None:
     """A Pad of one axis, and a MatMul. The control gives sizes for both axes instead."""
     trial.assert_close(trial.quantize_dynamic(trial.pre_process(), weight_type="QUInt8"), ROWS)
+
+
+@case.scenario(first_axis, symptom=TOO_FEW_PADS)
+def leading_axis(trial: Trial) -> None:
+    """A Pad of the first axis, whose inferred shape must be the real one."""
+    import onnx
+
+    prepared = trial.pre_process()
+    [padded] = (v for v in onnx.load(str(prepared)).graph.value_info if v.name == "padded")
+    trial.assert_equal([axis.dim_value for axis in padded.type.tensor_type.shape.dim], [6, 6])
+    trial.assert_close(trial.quantize_dynamic(prepared, weight_type="QUInt8"), ROWS)
 
 
 @case.workaround(minimal)

@@ -54,6 +54,14 @@ def minimal(trial: Trial) -> None:
 
 
 @case.scenario(beta_of_two, symptom=BETA_LOST, control=doubled_bias)
+def unoptimized(trial: Trial) -> None:
+    """The QDQ model as it is written, where no QGemm can make up for a wrong bias."""
+    quantized = trial.quantize_static([ROWS], **QDQ_UINT8)
+    actual, expected = trial.run(quantized, ROWS, optimize=False), trial.run(trial.model, ROWS)
+    trial.assert_equal(actual[0], expected[0], within=0.2, symptom=BETA_LOST)
+
+
+@case.scenario(beta_of_two, symptom=BETA_LOST, control=doubled_bias)
 def qoperator(trial: Trial) -> None:
     """The same in QOperator format, where the Gemm becomes a QGemm.
 

@@ -15,6 +15,7 @@ from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
 from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
 from quantrepro.guard import Release
+from quantrepro.hunt import probe
 from quantrepro.reports.accounts import account, remarks_on
 from quantrepro.reports.document import terminal
 from quantrepro.reports.gate import gate_parts
@@ -288,4 +289,4 @@ class _Trials:
     def _runner(self) -> Runner:
         engine = Engine(fork=not self._config.option.no_fork)
         self._config.add_cleanup(engine.close)
-        return Runner(engine, self._config.option.repeat)
+        return Runner(engine, self._config.option.repeat, probe)

@@ -99,3 +99,25 @@ def test_pytest_passes_a_fix_and_lists_it(python, source, workers):
     edit(edit(source, *FOR_ENTROPY), *FOR_PERCENTILE)
     ran = python("pytest", PLUGIN, module.path, f"--ort={source}", "-pno:cacheprovider", *workers)
     assert (ran.status, "`ragged_calibration` is gone" in ran.out) == (0, True), ran.out
+
+
+def test_a_fix_that_is_right_only_for_the_cases_own_values_is_not_called_gone(gate, source):
+    start = "    def quantize_model(self):\n"
+    strip = """        for node in self.model.nodes():
+            for attribute in [a for a in node.attribute if a.name == "dilations"]:
+                node.attribute.remove(attribute)
+"""
+    edit(source, "onnx_quantizer.py", start, start + strip)
+    edit(source, "qdq_quantizer.py", start, start + strip)
+    printed = gate("pool_dilations")
+    assert ("gone" in printed, "its dilations is lost" in printed) == (False, True)
+
+
+def test_a_node_that_set_off_an_error_may_stay_in_float(gate, source):
+    start = "class QLinearConv(QuantOperatorBase):\n"
+    declining = """    def should_quantize(self):
+        return all(map(self.quantizer.is_input_a_initializer, self.node.input[2:]))
+
+"""
+    edit(source, "operators/conv.py", start, start + declining)
+    assert "`computed_bias` is gone" in gate("computed_bias")

@@ -16,6 +16,7 @@ from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
+from quantrepro.hunt import probe
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.accounts import account, never_started, remarks_on
 from quantrepro.reports.picture import picture
@@ -79,7 +80,7 @@ def perform(
     interrupted = False
     try:
         with progress_bars() as bars, Engine(fork=not chosen.no_fork, progress=bars) as engine:
-            runner = Runner(engine, chosen.repeat)
+            runner = Runner(engine, chosen.repeat, probe)
             needs = Needs(trials, engine, runner.models, chosen.jobs)
             for sentence in needs.sentences():
                 say(sentence, error=True)

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import slowdown
 from quantrepro.guest.check_options import NO_ERROR_LIMIT
-from quantrepro.guest.hunting import Attempt
 from quantrepro.guest.recipe import Recipe
-from quantrepro.hunt.batches import HANG_SECONDS, batch_of
+from quantrepro.hunt.batches import HANG_SECONDS
 from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, grows_steadily, growth_of
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.leads import Lead
 from quantrepro.hunt.special_cases import FailedGraph
+from quantrepro.hunt.trying import holds_for_other_numbers
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, trouble_of
 from quantrepro.judge.observation import Observation, Stage
@@ -36,7 +36,6 @@ _MOST_SECONDS = 40
 _SURE_HANG_SECONDS = 20
 _FRESH_RUNS_IN_A_GATE = 3
 """On each side, or a failure that comes and goes on both would pass for a new one."""
-_OTHER_DRAWS = 6
 _SURE_GROWTH = 3
 """From here on it is enough that the judge finds a fault on the candidate alone."""
 _OPTIONS_FIRST = (dropping.drop_options, *passes.BOLD)
@@ -195,22 +194,6 @@ class Confirmer:
             if not shows(seen) or (old and old.candidate(best, fresh=True).trouble):
                 return None
         return seen
-
-
-def holds_for_other_numbers(engine: Engine, stack: Stack, lead: Lead) -> bool:
-    """Among thousands of small graphs, the judge is now and then misled by the luck of rounding."""
-    if lead.fingerprint.kind != "wrong numbers":
-        return True
-    specimens = [lead.plan.build(draw) for draw in range(1, 1 + _OTHER_DRAWS)]
-    with batch_of(engine, [graph for graph, _ in specimens]) as batch:
-        tried = batch.run(stack, {place: Attempt(s.recipe) for place, s in enumerate(specimens)})
-    return (
-        sum(
-            graph_outcome(each.seen) == GraphOutcome.FAILED and bool(each.seen.diagnosis.flaws)
-            for each in tried.values()
-        )
-        >= 2
-    )
 
 
 def _checking(recipe: Recipe, fingerprint: Fingerprint) -> Recipe:

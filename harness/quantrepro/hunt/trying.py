@@ -24,6 +24,7 @@ from quantrepro.stacks.stack import Stack
 
 _SECOND_LOOKS = 0.2
 """The share of a batch that may have one: graphs that are quantized otherwise, but no worse."""
+_OTHER_DRAWS = 6
 _SURE_SHRINKING = 4
 _LARGE_ERROR = f"an error at least {_SURE_SHRINKING} times as large"
 _NEED_NOT_MATTER = (
@@ -61,6 +62,22 @@ def try_alone(
 
 def attempt_alone(plan: Plan, recipe: Recipe) -> Attempt:
     return Attempt(replace(recipe, tolerance=_surely_ordinary(plan, recipe)))
+
+
+def holds_for_other_numbers(engine: Engine, stack: Stack, lead: Lead) -> bool:
+    """Among thousands of small graphs, the judge is now and then misled by the luck of rounding."""
+    if lead.fingerprint.kind != "wrong numbers":
+        return True
+    specimens = [lead.plan.build(draw) for draw in range(1, 1 + _OTHER_DRAWS)]
+    with batch_of(engine, [graph for graph, _ in specimens]) as batch:
+        tried = batch.run(stack, {place: Attempt(s.recipe) for place, s in enumerate(specimens)})
+    return (
+        sum(
+            graph_outcome(each.seen) == GraphOutcome.FAILED and bool(each.seen.diagnosis.flaws)
+            for each in tried.values()
+        )
+        >= 2
+    )
 
 
 def try_against(

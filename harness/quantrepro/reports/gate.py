@@ -24,7 +24,7 @@ class Repair(NamedTuple):
     module: CaseModule
     repaired: list[Result]
     failing: list[str]
-    """The scenarios, and the other forms of the repaired ones, that still fail."""
+    """The scenarios that still fail or, if none does, other forms of the repaired ones."""
     untried: list[str]
     """The scenarios that show the bug on the release, and have no answer here."""
 
@@ -41,7 +41,7 @@ def repairs(cases: Sequence[CaseModule], stack: Stack, results: Sequence[Result]
         showed = scenarios_showing(module, release_behind(stack))
         repaired = [r for r in own if r.status == "repaired" and r.scenario in showed]
         failing = [r.scenario for r in own if _fails(r)]
-        failing += [f"{r.scenario} with {form}" for r in repaired for form in r.remains[:2]]
+        failing += [] if failing else [form for result in repaired for form in result.remains][:2]
         answered = {*failing, *(r.scenario for r in repaired)}
         untried = [n for n in showed if n not in answered and not module.scenario(n).stacks]
         found += [Repair(module, repaired, failing, untried)] if repaired else []

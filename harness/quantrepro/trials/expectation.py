@@ -5,6 +5,9 @@ from typing import NamedTuple
 from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.shell import command_line
+from quantrepro.judge.observation import Observation
+from quantrepro.judge.obstacles import Obstacle
+from quantrepro.judge.symptoms import Raises
 from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import stack_named
@@ -38,6 +41,20 @@ def recorded_elsewhere(trial: Planned) -> str | None:
 def recorded_entry(trial: Planned) -> Entry | None:
     column = release_behind(trial.base) if trial.base.is_candidate else trial.base.column
     return trial.module.history.held_to(trial.scenario.name, column)
+
+
+def accepted_refusal(trial: Planned, seen: Observation) -> str | None:
+    """Return how the quantizer declined a scenario's work, if that would count as the fix.
+
+    A misuse that ends in an error may always end in a clearer one. And where a control shows that
+    the model is what sets off an error, its node may stay in float.
+    """
+    case, scenario = trial.module.case, trial.scenario
+    raises = all(isinstance(part, Raises) for part in scenario.symptom.parts())
+    if seen.refusal and (case.may_refuse or (raises and not case.bug)) and not scenario.cures:
+        return Obstacle.REFUSAL.named(seen.refusal)
+    stays_float = seen.quantized_nothing and raises and scenario.models[1:]
+    return "this release leaves such a node in float" if stays_float else None
 
 
 def _is_repair(trial: Planned, recorded: Verdict | None, judgement: Judgement) -> bool:

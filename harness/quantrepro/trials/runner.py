@@ -9,7 +9,9 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from quantrepro.cases.catalog import broken_neighbours, known_symptoms
+from quantrepro.cases.facts import Facts
 from quantrepro.cases.module import CaseModule
+from quantrepro.cases.reach import scenarios_showing
 from quantrepro.core.cpu import Cpu, cpu_of, native_cpu
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel
 from quantrepro.engine.engine import Engine
@@ -19,16 +21,19 @@ from quantrepro.guest.case import Model
 from quantrepro.guest.jobs import cpu_flags, run_scenario
 from quantrepro.guest.varying import run_varied
 from quantrepro.judge.observation import Observation
-from quantrepro.judge.obstacles import Obstacle
-from quantrepro.judge.symptoms import Raises, warnings_pattern
+from quantrepro.judge.symptoms import warnings_pattern
 from quantrepro.judge.verdict import Judgement, Named, Verdict, judge
+from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack
-from quantrepro.trials.expectation import recorded_entry, standing
+from quantrepro.trials.expectation import accepted_refusal, recorded_entry, standing
 from quantrepro.trials.forms import Form, other_forms
 from quantrepro.trials.models import Models, builder_of
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Result
+
+Probe = Callable[[Engine, Stack, CaseModule, Facts], list[str]]
+"""It tries a repaired scenario's operators in other graphs, and describes any that fail."""
 
 
 class _Attempt(NamedTuple):
@@ -39,8 +44,8 @@ class _Attempt(NamedTuple):
 
 
 class Runner:
-    def __init__(self, engine: Engine, repeat: int = 1) -> None:
-        self.engine, self._repeat = engine, repeat
+    def __init__(self, engine: Engine, repeat: int = 1, probe: Probe | None = None) -> None:
+        self.engine, self._repeat, self._probe = engine, repeat, probe
         self.models = Models(engine)
 
     def run_all(
@@ -80,7 +85,7 @@ class Runner:
         judgement, seen, control = _settle(attempts)
         status, expected, problem, remarks = standing(trial, judgement, cpu, no_wheel=no_wheel)
         is_mended = status == "repaired" and expected == Verdict.REPRODUCED
-        remains = tuple(map(str, self.forms_that_show(trial))) if is_mended else ()
+        remains = self._what_remains(trial) if is_mended else ()
         if control not in (None, "passed") and not judgement.in_control:
             remarks += (f"The symptom showed, but its control {control}",)
         repeats = tuple(each.judgement.verdict for each in attempts) if attempts[1:] else ()
@@ -121,6 +126,17 @@ class Runner:
             return judge_trial(trial, self.observe(trial, control=True)).verdict == Verdict.CLEAN
         return False
 
+    def _what_remains(self, trial: Planned) -> tuple[str, ...]:
+        remains = list(map(str, self.forms_that_show(trial)))
+        facts = trial.module.history.facts.get(trial.scenario.name)
+        # A case's other scenarios have much the same operators, so its first speaks for them.
+        is_first = [trial.scenario.name] == scenarios_showing(
+            trial.module, release_behind(trial.base)
+        )[:1]
+        if self._probe and facts and is_first and not remains:
+            remains = self._probe(self.engine, trial.stack, trial.module, facts)
+        return tuple(remains)
+
     def forms_that_show(self, trial: Planned) -> list[Form]:
         """Return the other forms of a scenario in which its bug shows."""
         facts = trial.module.history.facts.get(trial.scenario.name)
@@ -158,25 +174,16 @@ class Runner:
             judgement, alone = judge(own, seen, control, known), judge(own, control)
             outcome = "passed" if alone.verdict == Verdict.CLEAN else f"failed: {alone.detail}"
             seen = control if judgement.in_control else seen
-        elif self._is_accepted_refusal(trial, judgement, seen):
-            refusal = Obstacle.REFUSAL.named(seen.refusal)
-            judgement = Judgement(Verdict.UNSUPPORTED, refusal, is_refusal=True)
+        elif judgement.verdict in (Verdict.UNEXPLAINED, Verdict.UNSUPPORTED):
+            # A quantizer that declines the control too declines more than any case allows.
+            declined = accepted_refusal(trial, seen)
+            if declined and (not scenario.control or self.control_passes(trial)):
+                judgement = Judgement(Verdict.UNSUPPORTED, declined, is_refusal=True)
         unexplained = judgement.verdict == Verdict.UNEXPLAINED and seen.ending
         if unexplained and (broken := broken_neighbours(trial.module)):
             doubt = f"A case that does not load may name this. {broken[0]}"
             judgement = Judgement(Verdict.ERROR, f"{judgement.detail}\n{doubt}")
         return _Attempt(judgement, seen, outcome)
-
-    def _is_accepted_refusal(self, trial: Planned, found: Judgement, seen: Observation) -> bool:
-        """A misuse that ends in an error may always end in a clearer one.
-
-        A quantizer that refuses the control too refuses more than any case allows.
-        """
-        case, scenario = trial.module.case, trial.scenario
-        raises = all(isinstance(part, Raises) for part in scenario.symptom.parts())
-        is_allowed = (case.may_refuse or (raises and not case.bug)) and not scenario.cures
-        is_new = seen.refusal and found.verdict in (Verdict.UNEXPLAINED, Verdict.UNSUPPORTED)
-        return bool(is_allowed and is_new and (not scenario.control or self.control_passes(trial)))
 
     def _require_candidate(self, stack: Stack) -> None:
         """Raise `NoAnswer` for a candidate that cannot be installed, which is no skip."""
