@@ -28,6 +28,12 @@ def calibrate(trial: Trial, must_matter: str, **more: int) -> None:
     trial.assert_close(quantized, BATCHES[0])  # an average may clip the wider batches
 
 
+def input_scale(trial: Trial, constant: float) -> float:
+    options = {"CalibMovingAverage": True, "CalibMovingAverageConstant": constant}
+    quantized = trial.quantize_static(BATCHES, extra_options=options, **QDQ_UINT8)
+    return float(trial.weights(quantized)["x_scale"])
+
+
 def averaging_matters(trial: Trial) -> None:
     calibrate(trial, "CalibMovingAverage")
 
@@ -39,6 +45,8 @@ def minimal(trial: Trial) -> None:
     The control shows that `CalibMovingAverage` itself changes the model.
     """
     calibrate(trial, "CalibMovingAverageConstant")
+    # The constant is the weight of each new batch, as it is in `merge_range`.
+    assert input_scale(trial, constant=0.9) > input_scale(trial, constant=0.1)
 
 
 @case.workaround(minimal)

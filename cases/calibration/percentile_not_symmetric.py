@@ -25,11 +25,12 @@ def matmul(path: Path) -> None:
 
 def calibrate(trial: Trial, method: str, **more: bool) -> None:
     options = {"CalibTensorRangeSymmetric": True, **more}
-    quantized = trial.quantize_static(
-        [ROWS], calibrate_method=method, extra_options=options, **QDQ_UINT8
-    )
-    trial.assert_honours(quantized, "CalibTensorRangeSymmetric")
-    trial.assert_close(quantized)
+    for rows in (ROWS, -ROWS):  # either end of the range may be the far one
+        quantized = trial.quantize_static(
+            [rows], calibrate_method=method, extra_options=options, **QDQ_UINT8
+        )
+        trial.assert_honours(quantized, "CalibTensorRangeSymmetric")
+        trial.assert_close(quantized)
 
 
 def min_max(trial: Trial) -> None:

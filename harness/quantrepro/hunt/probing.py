@@ -12,97 +12,111 @@ from random import Random
 from quantrepro.cases.catalog import for_symptoms
 from quantrepro.cases.facts import Facts
 from quantrepro.cases.module import CaseModule
-from quantrepro.cases.reach import scenarios_showing
+from quantrepro.cases.reach import METHODS, scenarios_showing
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.guest.features import node_features, operators_in
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.transforms import Dynamic
 from quantrepro.hunt.batches import batch_of
 from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
-from quantrepro.hunt.graphs.assembly import Layout
+from quantrepro.hunt.graphs.assembly import Graph, Layout, assemble
 from quantrepro.hunt.graphs.builder import EVEN_ODDS
 from quantrepro.hunt.graphs.pieces import PIECES
-from quantrepro.hunt.leads import lead_from_failure, operators_of
+from quantrepro.hunt.leads import operators_of
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.hunt.recipes import DYNAMIC, QDQ, QOPERATOR
-from quantrepro.hunt.trying import attempt_alone, holds_for_other_numbers
+from quantrepro.hunt.trying import OTHER_DRAWS, attempt_alone, fails_for_other_numbers
+from quantrepro.inputs.arguments import parse_options
 from quantrepro.judge.observation import Observation
 from quantrepro.known.symptoms import known_in, recognize
 from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.stack import Stack
 
-_GRAPHS, _RIVALS = 40, 6
+_GRAPHS, _RIVALS = 48, 4
 _OPENERS = ("MatMul", "Conv")
 _MOVERS = ("Transpose", "Reshape", "Flatten", "MaxPool", "Unsqueeze", "Gather", "Split", "Pad")
-_PLAIN_OPTIONS = ("quant_format", "activation_type", "weight_type")
 _OPSETS = {"opset<11": 10, "opset<13": 11, "opset>=21": 21, "opset>=18": 19}
+_CONDITIONS = ((), (), (), ("Constant nodes",), ("twin layers",), ("outputs used again",))
+_CONDITIONS_FOR = {"computed": ("computed weights",), "shared": ("shared weights", "branches")}
+"""What a graph needs in order to have an input of the same kind as the case's model."""
+_DATA = ("normal", "normal", "lopsided", "negative")
 
 
 def graphs_that_fail(engine: Engine, stack: Stack, module: CaseModule, facts: Facts) -> list[str]:
-    """Return, in words, a graph that has the case's bug, or wrong numbers in its operator."""
-    subjects = _subjects(facts)
-    plans = list(_plans(facts, subjects)) if subjects else []
-    specimens = [plan.build() for plan in plans]
-    attempts = {p: attempt_alone(plans[p], each.recipe) for p, each in enumerate(specimens)}
-    with batch_of(engine, [graph for graph, _ in specimens]) as batch:
-        tried = batch.run(stack, attempts)
+    """Return, in words, a graph that has the case's bug, or a failure that no case names."""
+    recipe, subjects = _recipe(facts), _subjects(facts)
+    if not (recipe and subjects):
+        return []
+    plans = list(_plans(facts, subjects))
+    graphs = [assemble(plan.layout, plan.seed) for plan in plans]
+    with batch_of(engine, graphs) as batch:
+        tried = batch.run(stack, {n: attempt_alone(plan, recipe) for n, plan in enumerate(plans)})
     for place, each in tried.items():
-        plan, specimen, seen = plans[place], specimens[place], each.seen
-        if graph_outcome(seen) != GraphOutcome.FAILED:
+        plan, graph, seen = plans[place], graphs[place], each.seen
+        is_its = graph_outcome(seen) == GraphOutcome.FAILED and _is_its(module, subjects, seen)
+        if not is_its or _sets_off_another(module, stack, graph):
             continue
-        is_its = _is_its(module, subjects, seen) and not _sets_off_another(module, stack, specimen)
-        lead = lead_from_failure(plan, specimen, seen, gate=False)
-        if is_its and holds_for_other_numbers(engine, stack, lead):
-            graph, said = ", ".join(operators_of(specimen)), str(seen.trouble).partition(". ")[0]
-            return [f"a graph of {graph}, in {plan.quantizer} ({one_line(said, 120)})"]
+        others = (Specimen(assemble(plan.layout, plan.seed, n), recipe) for n in OTHER_DRAWS)
+        if not seen.diagnosis.flaws or fails_for_other_numbers(engine, stack, others):
+            operators = ", ".join(operators_of(Specimen(graph, recipe)))
+            said = one_line(str(seen.trouble).partition(". ")[0], 120)
+            return [f"a graph of {operators} ({said})"]
     return []
 
 
+def _recipe(facts: Facts) -> Recipe | None:
+    """Return the scenario's own, unless it has an option that fits only its own model."""
+    modes = [step for step in facts.steps if step in METHODS]
+    if facts.invalid_model or len(modes) > 1 or not all("=" in each for each in facts.options):
+        return None
+    if "pre-process" in facts.steps:
+        return None if facts.options else Recipe(Dynamic.name, {"weight_type": "QUInt8"}, {})
+    return Recipe(modes[0], parse_options(facts.options)) if facts.calls_8_bit_quantizer else None
+
+
 def _subjects(facts: Facts) -> list[str]:
-    """Return the operators whose bug it is. There are none if it takes an option or a step more."""
-    keys = (option.partition("=")[0] for option in facts.options)
-    is_plain = {*keys} <= {*_PLAIN_OPTIONS} and {*facts.steps} <= {
-        "static",
-        "dynamic",
-        "load",
-        "run",
-    }
-    if not (is_plain and facts.calls_8_bit_quantizer) or facts.invalid_model:
-        return []
+    """Return the operators whose bug it is, going by what its control does without."""
     triggering = {name for trigger in facts.triggers for name in operators_in(trigger)[-1:]}
-    named = triggering or set(facts.operators).difference(_OPENERS)
-    return sorted(named & PIECES.keys())
+    special = {operators_in(feature)[0] for feature in facts.features if _input_kind(feature)}
+    choices = (triggering, special, set(facts.operators).difference(_OPENERS), set(facts.operators))
+    return next(filter(None, (sorted(each & PIECES.keys()) for each in choices)), [])
+
+
+def _input_kind(feature: str) -> tuple[str, ...]:
+    return _CONDITIONS_FOR.get(feature.partition("]:")[2], ())
 
 
 def _plans(facts: Facts, subjects: list[str]) -> Iterator[Plan]:
-    """Of several rivals, each plan is the one with most of the case's attributes and inputs."""
+    """Of several rivals, each plan is the one with most of the case's attributes and inputs.
+
+    Only its graph counts, and not its recipe.
+    """
     random, features = Random(0), set(facts.features)
     opset = next((number for name, number in _OPSETS.items() if name in features), 13)
-    quantizer = QOPERATOR if "quant_format=QOperator" in facts.options else QDQ
-    quantizer, types = (
-        (quantizer, "uint8") if "static" in facts.steps else (DYNAMIC, "uint8 weights")
-    )
+    needed = tuple(condition for feature in facts.features for condition in _input_kind(feature))
     has_neighbour = any(">" in trigger and operators_in(trigger) for trigger in facts.triggers)
     for number in range(_GRAPHS):
         subject = subjects[number % len(subjects)]
-        opener = "plain MatMul" if 2 in PIECES[subject].ranks and number % 4 < 2 else "Conv"
-        pieces = (opener, *[random.choice(_MOVERS)] * has_neighbour, subject)
-        conditions = (EVEN_ODDS, *random.choice([(), (), ("Constant nodes",)]))
-        layout = Layout(pieces, max(opset, PIECES[subject].since), conditions)
-        rivals = [Plan(random.getrandbits(48), layout, quantizer, (types,)) for _ in range(_RIVALS)]
-        yield max(rivals, key=lambda plan: len(node_features(plan.build().graph.model) & features))
+        opener = "plain MatMul" if 2 in PIECES[subject].ranks and random.random() < 0.5 else "Conv"
+        between = [random.choice(_MOVERS)] * (has_neighbour and random.random() < 0.75)
+        conditions = (EVEN_ODDS, *needed, *random.choice(_CONDITIONS))
+        since = max(opset, PIECES[subject].since)
+        layout = Layout((opener, *between, subject), since, conditions, random.choice(_DATA))
+        seeds = [random.getrandbits(48) for _ in range(_RIVALS)]
+        likeness = [len(node_features(assemble(layout, seed).model) & features) for seed in seeds]
+        yield Plan(seeds[likeness.index(max(likeness))], layout, "", ())
 
 
 def _is_its(module: CaseModule, subjects: list[str], seen: Observation) -> bool:
-    """Wrong numbers that no case names may be what the fix has put in the bug's place."""
+    """A failure that no case names may be what the fix has put in the bug's place."""
     named = recognize(known_in([module, *_others(module)]), seen, None).known
-    flaws = seen.diagnosis.flaws[:1]
-    is_unknown = not named and any(flaw.operator in subjects for flaw in flaws)
+    is_unknown = not named and all(flaw.operator in subjects for flaw in seen.diagnosis.flaws[:1])
     return is_unknown or any(one.module is module for one in named)
 
 
-def _sets_off_another(module: CaseModule, stack: Stack, specimen: Specimen) -> bool:
+def _sets_off_another(module: CaseModule, stack: Stack, graph: Graph) -> bool:
     """Whether a graph has the attributes or inputs that trigger another case's bug there."""
-    features = node_features(specimen.graph.model)
+    features = node_features(graph.model)
     triggers = (
         {trigger for trigger in facts.triggers if re.match(r"[A-Z]\w*[.\[]", trigger)}
         for other in _others(module)

@@ -1,7 +1,7 @@
 """Trying a batch of plans on a release or, for a gate, on a candidate and its baseline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from quantrepro.stacks.stack import Stack
 
 _SECOND_LOOKS = 0.2
 """The share of a batch that may have one: graphs that are quantized otherwise, but no worse."""
-_OTHER_DRAWS = 6
+OTHER_DRAWS = range(1, 7)
 _SURE_SHRINKING = 4
 _LARGE_ERROR = f"an error at least {_SURE_SHRINKING} times as large"
 _NEED_NOT_MATTER = (
@@ -65,19 +65,19 @@ def attempt_alone(plan: Plan, recipe: Recipe) -> Attempt:
 
 
 def holds_for_other_numbers(engine: Engine, stack: Stack, lead: Lead) -> bool:
+    is_certain = lead.fingerprint.kind != "wrong numbers"
+    return is_certain or fails_for_other_numbers(engine, stack, map(lead.plan.build, OTHER_DRAWS))
+
+
+def fails_for_other_numbers(engine: Engine, stack: Stack, draws: Iterable[Specimen]) -> bool:
     """Among thousands of small graphs, the judge is now and then misled by the luck of rounding."""
-    if lead.fingerprint.kind != "wrong numbers":
-        return True
-    specimens = [lead.plan.build(draw) for draw in range(1, 1 + _OTHER_DRAWS)]
+    specimens = list(draws)
     with batch_of(engine, [graph for graph, _ in specimens]) as batch:
         tried = batch.run(stack, {place: Attempt(s.recipe) for place, s in enumerate(specimens)})
-    return (
-        sum(
-            graph_outcome(each.seen) == GraphOutcome.FAILED and bool(each.seen.diagnosis.flaws)
-            for each in tried.values()
-        )
-        >= 2
+    failed = (
+        each.seen for each in tried.values() if graph_outcome(each.seen) == GraphOutcome.FAILED
     )
+    return sum(bool(seen.diagnosis.flaws) for seen in failed) >= 2
 
 
 def try_against(
