@@ -48,10 +48,27 @@ def scaled_weight(path: Path) -> None:
     save_graph(path, graph, weights, bias=normal(4, seed=3), projection=normal(4, 2, seed=4))
 
 
+@case.model()
+def one_dimension(path: Path) -> None:
+    graph = """(float[1,3,4] x) => (float[1,4,2] y) {
+        w = Mul(direction, gain)
+        features = Conv(x, w, bias)
+        y = MatMul(features, projection)
+    }"""
+    weights = {"direction": normal(4, 3, 1), "gain": normal(4, 1, 1, seed=2)}
+    save_graph(path, graph, weights, bias=normal(4, seed=3), projection=normal(4, 2, seed=4))
+
+
 @case.scenario(scaled_weight, symptom=NOT_STORED | NOT_LISTED)
 def minimal(trial: Trial) -> None:
     """A Conv whose weight is a product of two initializers, and a MatMul."""
     trial.assert_close(trial.quantize_dynamic(weight_type="QUInt8"), IMAGE)
+
+
+@case.scenario(one_dimension, symptom=NOT_STORED | NOT_LISTED)
+def sound(trial: Trial) -> None:
+    """The same over one axis, as in a speech model, where the bias needs another shape."""
+    trial.assert_close(trial.quantize_dynamic(weight_type="QUInt8"), IMAGE[:, :, 0])
 
 
 @case.workaround(minimal, code=fold_constants)

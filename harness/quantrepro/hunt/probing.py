@@ -5,9 +5,10 @@ one neighbour. The hunt's graphs have the other values, and its judge knows what
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from random import Random
+from typing import NamedTuple
 
 from quantrepro.cases.catalog import for_symptoms
 from quantrepro.cases.facts import Facts
@@ -26,13 +27,16 @@ from quantrepro.hunt.graphs.pieces import PIECES
 from quantrepro.hunt.leads import operators_of
 from quantrepro.hunt.plans import Plan, Specimen
 from quantrepro.hunt.trying import OTHER_DRAWS, attempt_alone, fails_for_other_numbers
+from quantrepro.hunt.upstream_report import FOLDERS
 from quantrepro.inputs.arguments import parse_options
+from quantrepro.judge.fingerprint import trouble_of
 from quantrepro.judge.observation import Observation
 from quantrepro.known.symptoms import known_in, recognize
 from quantrepro.stacks.candidates import release_behind
+from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import Stack
 
-_GRAPHS, _RIVALS = 48, 4
+_GRAPHS, _RIVALS = 48, 6
 _OPENERS = ("MatMul", "Conv")
 _MOVERS = ("Transpose", "Reshape", "Flatten", "MaxPool", "Unsqueeze", "Gather", "Split", "Pad")
 _OPSETS = {"opset<11": 10, "opset<13": 11, "opset>=21": 21, "opset>=18": 19}
@@ -47,21 +51,47 @@ def graphs_that_fail(engine: Engine, stack: Stack, module: CaseModule, facts: Fa
     recipe, subjects = _recipe(facts), _subjects(facts)
     if not (recipe and subjects):
         return []
-    plans = list(_plans(facts, subjects))
-    graphs = [assemble(plan.layout, plan.seed) for plan in plans]
-    with batch_of(engine, graphs) as batch:
-        tried = batch.run(stack, {n: attempt_alone(plan, recipe) for n, plan in enumerate(plans)})
-    for place, each in tried.items():
-        plan, graph, seen = plans[place], graphs[place], each.seen
-        is_its = graph_outcome(seen) == GraphOutcome.FAILED and _is_its(module, subjects, seen)
-        if not is_its or _sets_off_another(module, stack, graph):
-            continue
-        others = (Specimen(assemble(plan.layout, plan.seed, n), recipe) for n in OTHER_DRAWS)
-        if not seen.diagnosis.flaws or fails_for_other_numbers(engine, stack, others):
-            operators = ", ".join(operators_of(Specimen(graph, recipe)))
-            said = one_line(str(seen.trouble).partition(". ")[0], 120)
+    probes = [_Probe(plan, recipe) for plan in _plans(facts, subjects)]
+    for probe, seen in zip(probes, _observed(engine, stack, probes), strict=True):
+        if graph_outcome(seen) == GraphOutcome.FAILED and _counts(
+            engine, stack, module, probe, seen
+        ):
+            operators = ", ".join(operators_of(probe.build()))
+            said = one_line(FOLDERS.sub("", str(seen.trouble)).partition(". ")[0], 120)
             return [f"a graph of {operators} ({said})"]
     return []
+
+
+class _Probe(NamedTuple):
+    """A plan's graph, under the scenario's recipe."""
+
+    plan: Plan
+    recipe: Recipe
+
+    def build(self, draw: int = 0) -> Specimen:
+        return Specimen(assemble(self.plan.layout, self.plan.seed, draw), self.recipe)
+
+
+def _observed(engine: Engine, stack: Stack, probes: Sequence[_Probe]) -> list[Observation]:
+    attempts = {place: attempt_alone(*probe) for place, probe in enumerate(probes)}
+    with batch_of(engine, [probe.build().graph for probe in probes]) as batch:
+        return [tried.seen for tried in batch.run(stack, attempts).values()]
+
+
+def _counts(
+    engine: Engine, stack: Stack, module: CaseModule, probe: _Probe, seen: Observation
+) -> bool:
+    """Whether a failure is the case's bug, or may be what the fix has put in its place."""
+    named = recognize(known_in([module, *_others(module)]), seen, None).known
+    is_own = any(one.module is module for one in named)
+    if (named and not is_own) or _sets_off_another(module, stack, probe.build().graph):
+        return False
+    if seen.diagnosis.flaws:
+        return fails_for_other_numbers(engine, stack, map(probe.build, OTHER_DRAWS))
+    if is_own or stack.interpreter:  # no release is downloaded for the sake of an environment
+        return is_own
+    [before] = _observed(engine, stack_named(release_behind(stack)), [probe])
+    return trouble_of(before) != trouble_of(seen)
 
 
 def _recipe(facts: Facts) -> Recipe | None:
@@ -87,10 +117,7 @@ def _input_kind(feature: str) -> tuple[str, ...]:
 
 
 def _plans(facts: Facts, subjects: list[str]) -> Iterator[Plan]:
-    """Of several rivals, each plan is the one with most of the case's attributes and inputs.
-
-    Only its graph counts, and not its recipe.
-    """
+    """Of several rivals, each plan is the one with most of the case's attributes and inputs."""
     random, features = Random(0), set(facts.features)
     opset = next((number for name, number in _OPSETS.items() if name in features), 13)
     needed = tuple(condition for feature in facts.features for condition in _input_kind(feature))
@@ -105,13 +132,6 @@ def _plans(facts: Facts, subjects: list[str]) -> Iterator[Plan]:
         seeds = [random.getrandbits(48) for _ in range(_RIVALS)]
         likeness = [len(node_features(assemble(layout, seed).model) & features) for seed in seeds]
         yield Plan(seeds[likeness.index(max(likeness))], layout, "", ())
-
-
-def _is_its(module: CaseModule, subjects: list[str], seen: Observation) -> bool:
-    """A failure that no case names may be what the fix has put in the bug's place."""
-    named = recognize(known_in([module, *_others(module)]), seen, None).known
-    is_unknown = not named and all(flaw.operator in subjects for flaw in seen.diagnosis.flaws[:1])
-    return is_unknown or any(one.module is module for one in named)
 
 
 def _sets_off_another(module: CaseModule, stack: Stack, graph: Graph) -> bool:
