@@ -34,6 +34,12 @@ _NAIVE_SECONDS = 60
 _ROOT = Path(__file__).parents[2]
 
 
+def _run_naive_loop(engine: Engine, folder: Path, seed: int) -> None:
+    loop = [engine.stacks.get(STACK).python, "-B", "-m", "benchmark.hunting.naive_loop"]
+    command = list(map(str, [*loop, folder, seed, _NAIVE_SECONDS]))
+    subprocess.run(command, cwd=_ROOT, env=worker_variables(), check=True)
+
+
 def naive_failures(engine: Engine, folder: Path) -> tuple[list[Failed], list[str]]:
     """Try the loop's failures again. Return them, and apart those that the judge calls no fault."""
     files = sorted(folder.glob("*.json"))
@@ -76,10 +82,9 @@ def rival(folder: Path, seeds: Sequence[int], seconds: int, jobs: int) -> None:
     with Engine(preload=PRELOADED) as engine:
         for seed in seeds:
             own = folder / f"naive-{seed}"
-            print(f"Seed {seed}. The naive loop: ", end="", flush=True)
-            loop = [engine.stacks.get(STACK).python, "-B", "-m", "benchmark.hunting.naive_loop"]
-            command = [*loop, own, seed, _NAIVE_SECONDS]
-            subprocess.run(list(map(str, command)), cwd=_ROOT, env=worker_variables(), check=True)
+            print(f"Seed {seed}", flush=True)
+            if not own.exists():  # in a folder given as --work, an earlier run's is kept
+                _run_naive_loop(engine, own, seed)
             failures, doubted = naive_failures(engine, own)
             print(f"No fault, says the judge: {' '.join(doubted)}")
             due = Counter(map(root_cause, failures))

@@ -88,6 +88,9 @@ ROOT_CAUSES: dict[str, Callable[[Failed], object]] = {
     "a Gemm's beta is lost": lambda f: f.blames("in Gemm") and f.attribute("Gemm", "beta") - {1},
     "a Where gets no DequantizeLinear": lambda f: f.says("unknown init") and f.nodes("Where"),
     "an AveragePool has dilations": lambda f: f.says("Unrecognized attribute: dilations"),
+    "an AveragePool counts what overhangs its padding": lambda f: (
+        f.blames("in AveragePool") and 1 in f.attribute("AveragePool", "ceil_mode")
+    ),
     "an int8 Slice gets the wrong type": lambda f: f.says("output_dtype INT8 does not match"),
     "a Softmax has the old default axis": lambda f: (
         f.blames("in Softmax") and f.qoperator and f.model.opset_import[0].version < 13

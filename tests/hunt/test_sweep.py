@@ -6,7 +6,6 @@ import onnx
 import pytest
 
 from quantrepro.hunt.offer import Focus, offer_of
-from quantrepro.hunt.recipes import COMMON_TYPES, PER_CHANNEL
 from quantrepro.hunt.steering import Steering
 from quantrepro.hunt.sweep import sweep
 from quantrepro.stacks.declared import stack_named
@@ -49,7 +48,8 @@ def test_its_plans_are_valid_and_ask_only_for_common_settings(engine, release, c
     offer = offer_of(engine, stack_named(release))
     plans = list(islice(sweep(1, offer), count))
     for plan in plans:
-        assert {*plan.settings} <= {*COMMON_TYPES, PER_CHANNEL} & {*offer.settings[plan.quantizer]}
+        assert plan.is_common
+        assert {*plan.settings} <= {*offer.settings[plan.quantizer]}
         assert plan.layout.opset <= offer.opset
         onnx.checker.check_model(plan.build().graph.model, full_check=True)
     assert {plan.layout.pieces[-1] for plan in plans} >= offer.operators

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import onnx_ir as ir
+
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import slowdown
 from quantrepro.guest.check_options import NO_ERROR_LIMIT
@@ -18,7 +20,7 @@ from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, grows_steadily, growth_of
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.leads import Lead
-from quantrepro.hunt.special_cases import FailedGraph
+from quantrepro.hunt.special_cases import FailedGraph, modes_in
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, trouble_of
 from quantrepro.judge.observation import Observation, Stage
@@ -114,9 +116,9 @@ class Confirmer:
             identity = identity_of_growth(operators, recipe)
         else:
             opset, reduced = best.model.opset_imports[""], not self.hurried
-            identity = identity_of(
-                FailedGraph(fingerprint, seen, operators, recipe, opset, reduced), gate=bool(old)
-            )
+            modes = modes_in(ir.to_proto(best.model))
+            graph = FailedGraph(fingerprint, seen, operators, recipe, opset, reduced, modes)
+            identity = identity_of(graph, gate=bool(old))
         return Confirmed(best, fingerprint, identity, seen, not self.hurried, holds=holds)
 
     def _growth(self, start: Reproducer, lead: Lead) -> Confirmed | None:

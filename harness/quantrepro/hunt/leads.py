@@ -10,7 +10,7 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.graph_outcomes import GraphOutcome, graph_outcome
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.hunt.special_cases import FailedGraph
+from quantrepro.hunt.special_cases import FailedGraph, modes_in
 from quantrepro.judge.fingerprint import Fingerprint, trouble_of
 from quantrepro.judge.flaws import AGAINST_FLOAT
 from quantrepro.judge.observation import Observation
@@ -45,9 +45,10 @@ def lead_from_failure(plan: Plan, specimen: Specimen, seen: Observation, *, gate
     if gate and fingerprint.kind == "wrong numbers":
         identity = identity_of_growth(operators, recipe)
     else:
-        graph = FailedGraph(fingerprint, seen, operators, recipe, plan.layout.opset)
+        opset, modes = plan.layout.opset, modes_in(specimen.graph.model)
+        graph = FailedGraph(fingerprint, seen, operators, recipe, opset, modes=modes)
         identity = identity_of(graph, gate=gate)
-    rank = (graph_outcome(seen) != GraphOutcome.FAILED, *plan.size)
+    rank = (graph_outcome(seen) != GraphOutcome.FAILED, not plan.is_common, *plan.size)
     return Lead(plan, recipe, fingerprint, identity, seen, rank)
 
 

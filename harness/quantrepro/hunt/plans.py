@@ -11,7 +11,14 @@ from quantrepro.hunt.graphs.assembly import CONDITIONS, OLDEST_OPSET_TRIED, Grap
 from quantrepro.hunt.graphs.numbers import DATA_STYLES, WEIGHT_STYLES
 from quantrepro.hunt.graphs.pieces import PIECES
 from quantrepro.hunt.offer import Focus, Offer
-from quantrepro.hunt.recipes import QUANTIZERS, SETTINGS, TYPES, recipe_for
+from quantrepro.hunt.recipes import (
+    COMMON_TYPES,
+    PER_CHANNEL,
+    QUANTIZERS,
+    SETTINGS,
+    TYPES,
+    recipe_for,
+)
 
 Trait = tuple[str, ...]
 
@@ -43,6 +50,10 @@ class Plan(NamedTuple):
     @property
     def size(self) -> tuple[int, int]:
         return len(self.layout.pieces), len(self.settings) + len(self.layout.conditions)
+
+    @property
+    def is_common(self) -> bool:
+        return {*self.settings} <= {*COMMON_TYPES, PER_CHANNEL}
 
     @property
     def traits(self) -> list[Trait]:

@@ -6,11 +6,13 @@ never change.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from quantrepro.guest.graphs import OLDEST_OPSET
+import onnx
+
+from quantrepro.guest.graphs import OLDEST_OPSET, nodes_of
 from quantrepro.guest.models import MULTIPLYING
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
@@ -46,6 +48,8 @@ class FailedGraph:
     opset: int
     reduced: bool = False
     """If so, every one of its operators is needed."""
+    modes: Collection[str] = ()
+    """The values of its nodes' string attributes."""
 
     @property
     def flaw(self) -> Flaw:
@@ -116,8 +120,11 @@ SAME_IN_ANY_OPERATOR = (
 """Flaws that any operator can suffer. Any other is a bug of its own operator."""
 
 VARIANTS = (
-    # A fingerprint leaves out names, and so the operator that ORT's checker refuses.
-    SpecialCase(lambda g: g.fingerprint.kind == "exception", lambda g: _refused_operator(g)),
+    # A fingerprint leaves out names and shapes, and numpy's messages have little else.
+    SpecialCase(
+        lambda g: g.fingerprint.kind == "exception",
+        lambda g: _refused_operator(g) or _blocks_of_a_bias(g),
+    ),
     SpecialCase(lambda g: g.fingerprint.type == "weight_type", lambda g: _reader_of_weights(g)),
     SpecialCase(lambda g: not g.has_flaw, lambda g: None),
     # A removed activation is left to a range, which fails to clamp for several reasons.
@@ -129,6 +136,14 @@ VARIANTS = (
     SpecialCase(
         lambda g: g.flaw.cause == Cause.RANGE_TOO_NARROW and g.flaw.operator in ("Pad", "Resize"),
         lambda g: g.flaw.operator,
+    ),
+    SpecialCase(
+        lambda g: g.flaw.cause == Cause.RANGE_TOO_NARROW and {"Relu", "Clip"} & {*g.operators},
+        lambda g: "activation",
+    ),
+    SpecialCase(
+        lambda g: g.flaw.operator == "Resize" and "tf_crop_and_resize" in g.modes,
+        lambda g: "crop",
     ),
 )
 """What tells apart different bugs that the tables above, or their fingerprints, take for one."""
@@ -172,6 +187,16 @@ def _refused_operator(graph: FailedGraph) -> str | None:
     message = graph.seen.failure.message if graph.seen.failure else ""
     named = [] if "tensor(float16)" in message else _NAMED_OPERATOR.findall(message)
     return named[-1].replace("Dequantize", "Quantize") if named else None
+
+
+def _blocks_of_a_bias(graph: FailedGraph) -> str | None:
+    at_a_bias = graph.fingerprint.inside.startswith("quantize_bias")
+    return "BlockSize" if at_a_bias and "BlockSize" in graph.options else None
+
+
+def modes_in(model: onnx.ModelProto) -> set[str]:
+    attributes = (each for node in nodes_of(model.graph) for each in node.attribute)
+    return {each.s.decode() for each in attributes if each.s}
 
 
 def _reader_of_weights(graph: FailedGraph) -> str | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from quantrepro.hunt.graphs.assembly import Layout, assemble
 from quantrepro.hunt.graphs.builder import EVEN_ODDS
-from quantrepro.hunt.graphs.forms import Form, form_of
+from quantrepro.hunt.graphs.forms import Form, form_of, has_weights
 from quantrepro.hunt.graphs.pieces import PIECES
 from quantrepro.hunt.offer import Offer
 from quantrepro.hunt.plans import Plan
@@ -50,11 +50,9 @@ def sweep(seed: int, offer: Offer) -> Iterator[Plan]:
     random = Random(f"sweep {seed}")
     pieces = swept_pieces(offer)
     random.shuffle(pieces)
-    of_each = {name: _forms(random, offer, name) for name in pieces}
-    # A source that is listed again gets more turns. Operators with weights have most forms.
-    forms = _by_turns(of_each[name] for name in [*pieces, *filter(_opens, pieces)])
+    forms = _by_turns(_forms(random, offer, *each) for each in product(pieces, [False, True]))
     neighbours = _neighbours(random, offer, [*pieces, _IN_FLOAT])
-    for draft in _by_turns([forms, forms, forms, neighbours]):
+    for draft in _by_turns([forms, forms, forms, neighbours]):  # three turns in four
         yield from _plans(draft, offer)
 
 
@@ -67,24 +65,28 @@ def swept_pieces(offer: Offer) -> list[str]:
     ]
 
 
-def _forms(random: Random, offer: Offer, name: str) -> Iterator[Draft]:
+def _forms(random: Random, offer: Offer, name: str, per_channel: bool) -> Iterator[Draft]:
     """Yield drafts until no more turn up in which two values of a form meet for the first time.
 
     A draft that was the first to have some value is drawn again, at other opsets and with other
-    recipes. So a rare value meets each of those without having to turn up by chance each time.
+    types. So a rare value meets each of those without having to turn up by chance each time.
+    `per_channel` is tried only where the node has weights.
     """
     met, parts, firsts, idle = set[Pair](), set[str](), list[Draft](), 0
 
     def draw(like: Draft | None) -> Draft:
         conditions = like.layout.conditions if like else (EVEN_ODDS, *random.choice(_CONDITIONS))
-        draft = _draft(random, offer, (name,), conditions)
+        draft = _draft(random, offer, (name,), conditions)._replace(per_channel=per_channel)
         return draft._replace(seed=like.seed) if like else draft
 
     while idle < _PATIENCE:
         again = random.sample(firsts, min(len(firsts), _OLD_RIVALS))
         forms = {draft: _form_of_last(draft) for draft in map(draw, [None] * _NEW_RIVALS + again)}
         parts.update(*forms.values())
-        new = {draft: _pairs(form, parts) - met for draft, form in forms.items()}
+        new = {
+            draft: _pairs(form, parts) - met if has_weights(form) or not per_channel else set()
+            for draft, form in forms.items()
+        }
         best = max(new, key=lambda draft: len(new[draft]))
         idle = 0 if new[best] else idle + 1
         if any(one == other for one, other in new[best]):
@@ -99,7 +101,7 @@ def _form_of_last(draft: Draft) -> Form:
     (operator,) = PIECES[layout.pieces[-1]].operators
     node = [node for node in graph.node if node.op_type == operator][-1]
     around: Form = {"opset": layout.opset, "conditions": layout.conditions, "data": layout.data}
-    return form_of(node, graph) | around | {"types": draft.types, PER_CHANNEL: draft.per_channel}
+    return form_of(node, graph) | around | {"types": draft.types}
 
 
 def _pairs(form: Form, parts: set[str]) -> set[Pair]:

@@ -90,6 +90,8 @@ class Builder:
 
     def maybe(self, *choices: T, since: int = 0) -> T | None:
         """Return a value for an attribute, or as often `None`, which leaves it out."""
+        if EVEN_ODDS in self.conditions and self.opset >= since:
+            return self.one_of(*choices, None)
         return self.one_of(*choices) if self.opset >= since and self.chance() else None
 
     def between(self, low: int, high: int) -> int:

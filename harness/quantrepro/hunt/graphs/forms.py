@@ -1,11 +1,19 @@
 """The form of a node: its attributes, inputs and outputs, less sizes and other mere detail."""
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import onnx
 from onnx import helper, numpy_helper
 
 Form = dict[str, Hashable]
+
+
+class _Weights(NamedTuple):
+    rank: int
+    """Up to 3."""
+    leading_ones: bool
+    trailing_one: bool
 
 
 def form_of(node: onnx.NodeProto, graph: onnx.GraphProto) -> Form:
@@ -22,12 +30,16 @@ def form_of(node: onnx.NodeProto, graph: onnx.GraphProto) -> Form:
     return form
 
 
+def has_weights(form: Form) -> bool:
+    return any(isinstance(value, _Weights) for value in form.values())
+
+
 def _of_constant(tensor: onnx.TensorProto) -> Hashable:
-    """Of weights it is the shape that counts: the rank, and whether an end has size 1."""
+    """Of weights it is the shape that counts, and of other constants the value."""
     if not tensor.name.startswith("w"):
         return _coarse(numpy_helper.to_array(tensor).tolist())
     sizes = list(tensor.dims)
-    return min(len(sizes), 3), {*(sizes[:-2] or sizes[:1])} == {1}, sizes[-1:] == [1]
+    return _Weights(min(len(sizes), 3), {*(sizes[:-2] or sizes[:1])} == {1}, sizes[-1:] == [1])
 
 
 def _coarse(value: object) -> Hashable:

@@ -93,9 +93,11 @@ def conv_transpose(b: Builder, x: Tensor) -> Tensor:
 def pool(b: Builder, x: Tensor, operator: str) -> Tensor:
     takes_maximum = operator == "MaxPool"
     sizes, window = _window(b, x.shape[2:], dilates=takes_maximum or b.opset >= 19)
-    # Releases and opsets disagree about a last window that starts in the padding.
-    if not window["auto_pad"] and min(window["kernel_shape"]) > 1 and b.chance(0.3):
-        window |= {"ceil_mode": 1, "pads": None}
+    # It matters only with strides. Releases disagree about a last window that starts in padding.
+    if not window["auto_pad"] and max(window["kernel_shape"]) > 1 and b.chance(0.3):
+        strides = [min(2, size) for size in window["kernel_shape"]]
+        pads = window["pads"] and [*window["pads"][: len(sizes)], *[0] * len(sizes)]
+        window |= {"ceil_mode": 1, "strides": strides, "pads": pads}
         sizes = (UNKNOWN,) * len(sizes)
     outputs = [Tensor("", (*x.shape[:2], *sizes))]
     if not takes_maximum:
@@ -114,7 +116,8 @@ def global_pool(b: Builder, x: Tensor, operator: str) -> Tensor:
 @piece("Resize", ranks=(2, 4))
 def resize(b: Builder, x: Tensor) -> Tensor:
     last = [b.one_of(1, 2, 2, 1.5, *[0.5] * (least(size) > 1)) for size in x.shape[-2:]]
-    scales, mode = [*[1] * (x.rank - 2), *last], b.maybe("nearest", "linear", "linear")
+    scales = [*[1] * (x.rank - 2), *last]
+    mode = b.maybe("nearest", "linear", "linear", *["cubic"] * (b.opset >= 11))
     changed = (int(n * s) if n > 0 else UNKNOWN for n, s in zip(x.shape[-2:], last, strict=True))
     shape = (*x.shape[:-2], *changed)
     if b.opset < 11:
@@ -123,12 +126,11 @@ def resize(b: Builder, x: Tensor) -> Tensor:
     def absent() -> Tensor | None:
         return b.constant([], "float32") if b.opset < 13 or b.chance(0.2) else None
 
-    mode = "cubic" if b.chance(0.15) else mode
     ways = ["asymmetric", "pytorch_half_pixel", "half_pixel", "align_corners", "tf_crop_and_resize"]
     way = b.maybe(*ways[: 3 if min(shape[-2:]) < 2 or mode == "cubic" else None])
     axes = [x.rank - 2, x.rank - 1] if b.opset >= 18 and b.chance(0.2) else None
     count, crops = 2 if axes else x.rank, way == "tf_crop_and_resize"
-    corners = [*[0] * (count - 1), 0.2, *[1] * (count - 1), b.one_of(0.8, 1.3)]
+    corners = [*[0] * (count - 1), 0.2, *[1] * (count - 1), b.one_of(0.8, 1.3, 1.6)]
     by_sizes = min(shape) > 0 and (crops or b.chance(0.4))
     if crops and not by_sizes:
         way, crops = None, False
