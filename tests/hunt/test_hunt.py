@@ -72,13 +72,8 @@ def test_duplicates_merge_and_a_known_bug_is_named(command, monkeypatch, tmp_pat
 
 def test_two_bugs_with_one_fingerprint_are_two_findings(command, monkeypatch, tmp_path):
     conv = plan("Conv", quantizer="QOperator", settings=("uint8", "per_channel"))
-    command(
-        "hunt",
-        "--ort",
-        LATEST,
-        steer_to(monkeypatch, conv, plan("LSTM", "Relu", "Neg")),
-        "--json=found.jsonl",
-    )
+    graphs = steer_to(monkeypatch, conv, plan("LSTM", "Relu"), plan("dense layer"))
+    command("hunt", "--ort", LATEST, graphs, "--json=found.jsonl")
     assert {each["name"]: each["known"] for each in lines_of(tmp_path / "found.jsonl")} == {
         "option-weight-type-db1fe3-dynamicquantizelstm": ["lstm_weight_type_ignored.INT8_WEIGHTS"],
         "option-weight-type-db1fe3": ["conv_weight_type_ignored.INT8_WEIGHTS"],
