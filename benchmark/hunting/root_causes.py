@@ -73,7 +73,7 @@ ROOT_CAUSES: dict[str, Callable[[Failed], object]] = {
     "a per-channel bias is taken for a vector": lambda f: (
         f.option("per_channel")
         and (f.has_input("Gemm", 2) or f.has_input("LayerNormalization", 2))
-        and f.says("truth value|cannot reshape|out of bounds|too many indices|For per axis")
+        and f.says("truth value|reshape|broadcast|out of bounds|too many indices|For per axis")
     ),
     "per-channel needs opset 13": lambda f: f.says("Unrecognized attribute: axis"),
     "a per-channel MatMul's weight is no matrix": lambda f: (
@@ -120,7 +120,7 @@ ROOT_CAUSES: dict[str, Callable[[Failed], object]] = {
     ),
     "a QDQ Resize's fill is out of range": lambda f: f.blames("in Resize") and _crops(f),
     "a Pad's fill is out of range": lambda f: (
-        f.blames("in Pad|in Reshape") and f.qoperator and f.has_input("Pad", 2)
+        f.blames("in Pad|in Reshape|in Identity") and f.qoperator and f.has_input("Pad", 2)
     ),
     "an activation's range is forced on an output": lambda f: (
         f.blames("narrow") and _clamps_an_output(f)

@@ -123,7 +123,7 @@ VARIANTS = (
     # A fingerprint leaves out names and shapes, and numpy's messages have little else.
     SpecialCase(
         lambda g: g.fingerprint.kind == "exception",
-        lambda g: _refused_operator(g) or _blocks_of_a_bias(g),
+        lambda g: _refused_operator(g) or _why_a_bias_misfits(g),
     ),
     SpecialCase(lambda g: g.fingerprint.type == "weight_type", lambda g: _reader_of_weights(g)),
     SpecialCase(lambda g: not g.has_flaw, lambda g: None),
@@ -189,9 +189,11 @@ def _refused_operator(graph: FailedGraph) -> str | None:
     return named[-1].replace("Dequantize", "Quantize") if named else None
 
 
-def _blocks_of_a_bias(graph: FailedGraph) -> str | None:
+def _why_a_bias_misfits(graph: FailedGraph) -> str | None:
+    """Return what gives the weights other scales than the bias needs, if not the bias's shape."""
     at_a_bias = graph.fingerprint.inside.startswith("quantize_bias")
-    return "BlockSize" if at_a_bias and "BlockSize" in graph.options else None
+    present = {*graph.options, *graph.operators} if at_a_bias else set()
+    return next((each for each in ("BlockSize", "ConvTranspose") if each in present), None)
 
 
 def modes_in(model: onnx.ModelProto) -> set[str]:
