@@ -2,7 +2,7 @@
 
 That is the operator's sixth input, in which a model such as T5 keeps its relative positions.
 `AttentionQuant.quantize` writes a QAttention, which has no such input, and copies only the first
-five. The model loads and runs, and attends as if the bias were zero. No report found.
+five. The model loads and runs, and attends as if the bias were zero.
 """
 
 from pathlib import Path

@@ -3,7 +3,7 @@
 The bias is optional in Attention, and required in QAttention. `AttentionQuant.quantize` copies the
 third input without a check. If the node has only two inputs, that raises an IndexError. If a mask
 follows, the bias is an empty name, and the quantized model does not load. Before 1.32.0 the float
-model loads, but crashes the CPU kernel. No report found.
+model loads, but crashes the CPU kernel.
 """
 
 from pathlib import Path

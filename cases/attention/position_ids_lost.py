@@ -2,7 +2,7 @@
 
 They are the operator's ninth input, and matter wherever positions do not count up from zero, as in
 RoBERTa or in a decoder's later steps. `EmbedLayerNormalizationQuant.quantize` writes an operator
-that has no such input, so each token gets the position of its place in the row. No report found.
+that has no such input, so each token gets the position of its place in the row.
 """
 
 from pathlib import Path

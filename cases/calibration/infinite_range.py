@@ -3,7 +3,7 @@
 T5 takes the logarithm of each distance between two tokens. For a distance of 0 that is −inf, which
 the float model then discards. The calibrator takes −inf for the tensor's minimum, so its scale is
 infinite, and every value comes out as NaN. Cast to integers, those are no valid indices. Nothing
-warns of the scale. No report found.
+warns of the scale.
 """
 
 from pathlib import Path

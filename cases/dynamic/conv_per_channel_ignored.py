@@ -2,7 +2,7 @@
 
 `ConvInteger.quantize` always asks for one scale for the whole weight, and gives no warning. A
 MatMul in the same model does get a scale for each column. Filters of very different sizes, which
-are common after a batch normalization is folded in, lose the small ones. No report found.
+are common after a batch normalization is folded in, lose the small ones.
 """
 
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 ONNX lets a node leave an optional input out, or give it an empty name. `ConvInteger.quantize` and
 `replace_gemm_with_matmul` only count the inputs. With three, they write nodes that add the bias,
-and those read a tensor that has no name. No report found.
+and those read a tensor that has no name.
 """
 
 from pathlib import Path

@@ -1,7 +1,7 @@
 """Dynamic quantization gives an LSTM int8 weights whatever `weight_type` says.
 
 `LSTMQuant.quantize` asks for INT8 for both of its matrices, and gives no warning. That matters on
-x86 CPUs without VNNI, where uint8 weights are a way around `saturated_sums`. No report found.
+x86 CPUs without VNNI, where uint8 weights are a way around `saturated_sums`.
 """
 
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 `LSTMQuant.quantize` quantizes each matrix once, and then transposes the stored copy for the kernel.
 For the second LSTM it finds that copy, takes it for one in the first layout, and transposes it
-again. A Siamese network, which runs one encoder on two inputs, has such LSTMs. No report found.
+again. A Siamese network, which runs one encoder on two inputs, has such LSTMs.
 """
 
 from pathlib import Path

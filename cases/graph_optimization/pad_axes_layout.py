@@ -2,7 +2,7 @@
 
 On the CPU, graph optimization runs a QLinearConv with its channels last, and moves the Transposes
 that this needs across the neighbouring nodes. For a Pad it reorders `pads` as if that had two
-numbers for every axis. With `axes`, which came in opset 18, it has fewer. No report found.
+numbers for every axis. With `axes`, which came in opset 18, it has fewer.
 """
 
 from pathlib import Path

@@ -3,7 +3,6 @@
 On the CPU, graph optimization runs a QLinearConv with its channels last, and moves the Transposes
 that this needs across the neighbouring nodes. For a Resize it reorders `sizes` or `scales` as if
 that had a number for every axis. With `axes`, which came in opset 18, it has fewer.
-No report found.
 """
 
 from pathlib import Path

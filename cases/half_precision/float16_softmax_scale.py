@@ -2,7 +2,7 @@
 
 `adjust_tensor_ranges` sets each Softmax's range to 0 and 1 as float32 numbers, whatever the model's
 type. The scale takes its type from the range, and a DequantizeLinear gives the type of its scale.
-So a float32 tensor turns up where the model needs float16, and it does not load. No report found.
+So a float32 tensor turns up where the model needs float16, and it does not load.
 """
 
 from pathlib import Path

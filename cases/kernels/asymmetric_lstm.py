@@ -2,7 +2,7 @@
 
 With `WeightSymmetric=False`, `LSTMQuant.quantize` gives each channel its own zero point. The kernel
 takes int8 weights with a scale for each channel only if all those are zero. Quantizing and loading
-succeed, and the first run fails. No report found.
+succeed, and the first run fails.
 """
 
 from pathlib import Path

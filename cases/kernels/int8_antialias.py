@@ -1,7 +1,7 @@
 """With int8 activations in QOperator format, a Resize with `antialias` gives wrong results.
 
 `QResize.quantize` makes the Resize run on the integers themselves. The CPU kernel's antialiasing
-filter is right for uint8, and wrong for int8, in both linear and cubic mode. No report found.
+filter is right for uint8, and wrong for int8, in both linear and cubic mode.
 """
 
 from pathlib import Path

@@ -3,7 +3,7 @@
 With `ceil_mode`, the last window may reach past the input and its padding. The float kernel divides
 by the places that lie within them. QLinearAveragePool divides by the whole window, so an image of
 ones gets 2/3 along its last row. PyTorch's AvgPool2d counts the padding by default. In older
-releases the two kernels agree. No report found.
+releases the two kernels agree.
 """
 
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 The second option makes the quantizer write the `com.microsoft` DequantizeLinear. Only the standard
 one has blocks, but `_create_dq_node` gives either the attribute, and nothing refuses the two
-options together. No report found.
+options together.
 """
 
 from pathlib import Path

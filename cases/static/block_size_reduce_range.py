@@ -1,7 +1,7 @@
 """With `BlockSize`, static quantization ignores `reduce_range`.
 
 The QDQ quantizer computes the scales of blocks with `compute_scale_zp_blocked`, and does not hand
-it that option. So the weights use all eight bits, without a warning. No report found.
+it that option. So the weights use all eight bits, without a warning.
 """
 
 from pathlib import Path

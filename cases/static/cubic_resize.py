@@ -2,7 +2,7 @@
 
 `QResize.quantize` makes any Resize behind a quantized operator run on integers, whatever its mode.
 The CPU kernel has nearest and linear interpolation for 8 bits, but its cubic one writes floats.
-In QDQ format, some releases' graph optimization makes the same of it. No report found.
+In QDQ format, some releases' graph optimization makes the same of it.
 """
 
 from pathlib import Path

@@ -3,7 +3,7 @@
 The quantizer removes a Relu, and leaves the clamping to a range whose lowest level stands for zero.
 For a range of no width, `compute_scale_zp` falls back on a scale of 1 and a zero point of 0. That
 is the lowest level of uint8, but the middle of int8. So a gate that stayed shut on the calibration
-data is wrong on that very data. No report found.
+data is wrong on that very data.
 """
 
 from pathlib import Path

@@ -2,7 +2,6 @@
 
 Other operators' QDQ quantizers look at `disable_qdq_for_node_output` before they quantize an
 output. `QDQGather.quantize` does not, so an embedding's result always gets its pair.
-No report found.
 """
 
 from pathlib import Path

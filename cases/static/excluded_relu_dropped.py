@@ -2,7 +2,7 @@
 
 `QDQRemovableActivation.quantize` removes a Relu, and leaves the clamping to the QuantizeLinear of
 its output. The option then takes that QuantizeLinear away. Unless the next node asks for one,
-nothing clamps, and negative values pass. No report found.
+nothing clamps, and negative values pass.
 """
 
 from pathlib import Path

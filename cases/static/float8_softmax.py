@@ -2,7 +2,7 @@
 
 A float8 scale comes from a tensor's standard deviation, which Distribution calibration measures.
 `adjust_tensor_ranges` then replaces the record of each Softmax's output with one that holds only
-the range from 0 to 1. No report found.
+the range from 0 to 1.
 """
 
 from pathlib import Path

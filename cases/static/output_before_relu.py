@@ -3,7 +3,7 @@
 `adjust_tensor_ranges` gives a Relu's input the Relu's own range, which starts at zero, provided
 that no other node reads that input. It does not count the model's outputs as readers. So features
 or logits that are returned before their activation come back clamped. A Clip does the same with
-its bounds. Early QDQ quantizers lose that output altogether. No report found.
+its bounds. Early QDQ quantizers lose that output altogether.
 """
 
 from pathlib import Path

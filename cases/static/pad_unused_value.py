@@ -2,7 +2,7 @@
 
 Those modes ignore the Pad's third input, but a model may still have it. `QPad.quantize` makes the
 Pad run on integers, and converts that input only in `constant` mode. In the other modes it stays
-float, although it must have the type of the data. No report found.
+float, although it must have the type of the data.
 """
 
 from pathlib import Path

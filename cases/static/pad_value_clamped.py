@@ -2,7 +2,7 @@
 
 `QPad.quantize` gives the output the input's scale and zero point, and quantizes the fill value with
 them. A value that the input never reached, such as -1 behind a Sigmoid, is clamped to the nearest
-end of the range. No report found.
+end of the range.
 """
 
 from pathlib import Path

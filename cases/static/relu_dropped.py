@@ -2,7 +2,8 @@
 
 The quantizer removes a Relu that follows a quantized operator, and leaves the clamping to that
 operator's output range, which starts at zero. `ActivationSymmetric` mirrors the range around zero,
-so negative values pass. The fix keeps the Relu when activations are symmetric.
+so negative values pass. The fix keeps the Relu when activations are symmetric, but not when
+`CalibTensorRangeSymmetric` mirrors the range.
 """
 
 from pathlib import Path
@@ -58,6 +59,14 @@ def asymmetric(trial: Trial) -> None:
 def minimal(trial: Trial) -> None:
     """Conv, Relu and Conv in QOperator format. The control has asymmetric activations."""
     quantize(trial, "Conv", "Relu", symmetric=True)
+
+
+@case.scenario(conv_relu_conv, symptom=NO_RELU, control=asymmetric)
+def symmetric_ranges(trial: Trial) -> None:
+    """`CalibTensorRangeSymmetric` in QDQ format, which the fix does not cover."""
+    options = {"CalibTensorRangeSymmetric": True}
+    quantized = trial.quantize_static([IMAGE], extra_options=options, **QDQ_UINT8)
+    trial.assert_close(quantized, symptom=NO_RELU)
 
 
 @case.workaround(minimal)

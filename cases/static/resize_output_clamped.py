@@ -2,7 +2,7 @@
 
 `QDQResize` treats a Resize as if it only moved numbers, and gives its output the input's scale and
 zero point. But `tf_crop_and_resize` writes `extrapolation_value` outside the image, and that need
-not lie in the range. Cubic interpolation overshoots it too, by less. No report found.
+not lie in the range. Cubic interpolation overshoots it too, by less.
 """
 
 from pathlib import Path

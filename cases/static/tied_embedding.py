@@ -3,7 +3,6 @@
 The quantizer keeps one quantized copy of a tensor, under its name. The MatMul makes it a weight,
 with `weight_type` and perhaps a scale for each column. The Gather then hands that type and those
 scales on to its result, which is an activation: it must have `activation_type` and one scale.
-No report found.
 """
 
 from pathlib import Path

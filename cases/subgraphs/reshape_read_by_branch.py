@@ -3,7 +3,7 @@
 When a Reshape or a Transpose follows a DequantizeLinear, `QDQPropagationTransformer` puts another
 pair behind it, and points its readers at that. An If or a Loop whose body reads the tensor does not
 list it among its inputs, and the optimizer indexes past their end. The model loads with that
-optimizer disabled. No report found.
+optimizer disabled.
 """
 
 from pathlib import Path

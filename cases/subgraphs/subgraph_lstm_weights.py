@@ -2,7 +2,7 @@
 
 `LSTMQuant.quantize` first asks whether the weights can be quantized, and that check searches the
 enclosing graphs too. It then fetches them from the branch alone, and gets None if they are stored
-in the main graph. No report found.
+in the main graph.
 """
 
 from pathlib import Path

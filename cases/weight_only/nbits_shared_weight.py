@@ -2,7 +2,6 @@
 
 `quantize_matmul` writes a DequantizeLinear for each MatMul, and names its output after the weights.
 A layer that is used twice then defines that name twice, and the model does not load.
-No report found.
 """
 
 from pathlib import Path

@@ -23,5 +23,5 @@ def cause_in_words(cause: Cause) -> str:
             return f"{when}, in ORT's native code."
         case "dependency":
             which = listed([*map(code, cause.packages)] or ["a package"])
-            return f"{when}, by the version of {which}, and not by ORT."
+            return f"{when}, by the version or the absence of {which}."
     return f"{when}, for a cause that the experiments did not find."

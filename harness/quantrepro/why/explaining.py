@@ -204,10 +204,10 @@ def _native_or_dependency(turn: _Turn) -> _Found:
 def _with_packages_of(other: Side, side: Side, own: Verdict) -> _Found | None:
     stacks = side.runner.engine.stacks
     ours, theirs = (stacks.get(each.trial.stack).packages for each in (side, other))
-    differing = [p for p in _DEPENDENCIES if p in ours and ours[p] != theirs.get(p, ours[p])]
+    differing = [name for name in _DEPENDENCIES if ours.get(name) != theirs.get(name)]
 
     def verdict_with(packages: Sequence[str]) -> Verdict:
-        stack = overridden(side.trial.stack, {name: theirs[name] for name in packages})
+        stack = overridden(side.trial.stack, {name: theirs.get(name) for name in packages})
         return side.runner.run(replace(side.trial, stack=stack)).verdict if packages else own
 
     if (verdict := verdict_with(differing)) not in _TELLING:
