@@ -8,7 +8,7 @@ write an invalid model. No report found.
 
 from pathlib import Path
 
-from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
+from quantrepro import QDQ_UINT8, Case, Raises, Trial, Unsupported, normal, save_graph
 
 case = Case(url=None, reported_on=None, may_refuse=True)
 
@@ -43,6 +43,18 @@ def minimal(trial: Trial) -> None:
     """One Conv at opset 11, with per-channel int8 weights. The control is at opset 13."""
     with trial.unsupported_if("requires onnx opset version 13"):
         quantized = trial.quantize_static([IMAGE], **PER_CHANNEL)
+    trial.assert_close(quantized)
+
+
+@case.scenario(opset_11, symptom=NO_AXIS, control=opset_13)
+def overrides(trial: Trial) -> None:
+    """The same where `TensorQuantOverrides` asks for the axis, and not `per_channel`."""
+    options = {**PER_CHANNEL, "per_channel": False}
+    axis = {"TensorQuantOverrides": {"w": [{"axis": 0}]}}
+    with trial.unsupported_if("requires onnx opset version 13"):
+        quantized = trial.quantize_static([IMAGE], extra_options=axis, **options)
+    if trial.weights(quantized)["w_scale"].size == 1:
+        raise Unsupported("this release ignores an override's axis")
     trial.assert_close(quantized)
 
 

@@ -37,6 +37,11 @@ def reduce_max(path: Path) -> None:
 
 
 @case.model()
+def reduce_min(path: Path) -> None:
+    save_head(path, "ReduceMin")
+
+
+@case.model()
 def reduce_sum(path: Path) -> None:
     save_head(path, "ReduceSum")
 
@@ -45,6 +50,12 @@ def reduce_sum(path: Path) -> None:
 def minimal(trial: Trial) -> None:
     """MatMul, ReduceMax and TopK at opset 18. The control has a ReduceSum."""
     trial.assert_close(trial.quantize_dynamic(trial.pre_process(), weight_type="QUInt8"), BOXES)
+
+
+@case.scenario(reduce_min, symptom=NO_RANK, control=reduce_sum)
+def minimum(trial: Trial) -> None:
+    """The same with a ReduceMin."""
+    minimal.body(trial)
 
 
 @case.workaround(minimal)

@@ -38,10 +38,28 @@ def masked_product(path: Path) -> None:
     save_graph(path, graph, w=normal(8, 3), mask=[True, False, True], filler=normal(3, seed=2))
 
 
+@case.model()
+def product_in_branch(path: Path) -> None:
+    graph = """(float[4,8] x) => (float[4,3] y) {
+        scores = MatMul(x, w)
+        y = If<
+            then_branch = first () => (float[4,3] negated) { negated = Neg(scores) },
+            else_branch = second () => (float[4,3] size) { size = Abs(scores) }
+        >(flag)
+    }"""
+    save_graph(path, graph, w=normal(8, 3), flag=True)
+
+
 @case.scenario(masked_product, symptom=UNKNOWN_TENSOR)
 def minimal(trial: Trial) -> None:
     """A Where masks the output of a MatMul."""
     trial.assert_close(trial.quantize_static([ROWS], **QOPERATOR))
+
+
+@case.scenario(product_in_branch, symptom=UNKNOWN_TENSOR)
+def branch(trial: Trial) -> None:
+    """The branches of an If read the output of a MatMul."""
+    minimal.body(trial)
 
 
 @case.workaround(minimal)
