@@ -16,7 +16,7 @@ DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
 RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
 BENCHMARKS = (
     *("matrix", "reduce", "judging", "planted", "trained", "reach"),
-    *("hunting", "regressions", "logs", "likeness", "page"),
+    *("hunting", "regressions", "audit", "causes", "logs", "likeness", "page"),
 )
 # Two large stacks, which lie between LPOT's and the newest Neural Compressor's.
 OLD_TOOLS = "neural-compressor-1."

@@ -1,5 +1,6 @@
 """Whether a change of verdict lies in ORT's Python, in its native code or in a dependency."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -52,6 +53,7 @@ class Answer(NamedTuple):
     explanations: list[Explanation]
     unturned: dict[str, tuple[Verdict, Verdict]]
     """The scenarios that are not `reproduced` on one side and `clean` on the other."""
+    seconds: float
 
 
 class _Turn(NamedTuple):
@@ -72,7 +74,7 @@ class _Found(NamedTuple):
 def explain(runner: Runner, question: Question) -> Answer:
     """Both sides are run first, whatever the history says of them."""
     turns: dict[Change, list[_Turn]] = {}
-    unturned = {}
+    began, unturned = time.monotonic(), {}
     for scenario in question.scenarios:
         before, after = (
             Planned(question.module, scenario, base, overridden(base, scenario.dependencies))
@@ -90,7 +92,7 @@ def explain(runner: Runner, question: Question) -> Answer:
         for change, some in turns.items()
         for found, sharing in _causes(some)
     ]
-    return Answer(question, explanations, unturned)
+    return Answer(question, explanations, unturned, time.monotonic() - began)
 
 
 def _verdict(runner: Runner, trial: Planned) -> Verdict:
