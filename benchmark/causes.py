@@ -70,9 +70,8 @@ def main() -> int:
             if arguments.record:
                 causes = [found.cause for found in answer.explanations]
                 record_causes(engine.cache, answer.question.module, causes)
-    print(
-        f"{len(asked)} boundaries: {dict(counts)}. Python's median: {median(seconds or [0]):.0f} s"
-    )
+    print(f"{len(asked)} boundaries: {dict(counts)}.")
+    print(f"A cause in Python took a median of {median(seconds or [0]):.0f} s.")
     return int(counts["PATCH FAILS"] > 0)
 
 

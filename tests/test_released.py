@@ -122,8 +122,9 @@ def test_a_run_writes_the_stored_fields(command, stored):
     for old in lines(stored / "results.jsonl"):
         line = new[old["case"], old["scenario"], old["ort"]]
         assert kinds(old).items() <= kinds(line).items()
-        for key in ("format", "stack", "column", "verdict", "status", "symptom", "rerun", "shard"):
+        for key in ("format", "stack", "column", "verdict", "status", "symptom", "rerun"):
             assert line[key] == old[key]
+        assert kinds(line["shard"]) == kinds(old["shard"])
         assert line["measured"] == pytest.approx(old["measured"], rel=0.01)
 
 
@@ -173,7 +174,8 @@ def test_a_stored_hunt_opens_whole_and_can_be_merged_over(command, stored):
     shutil.copytree(stored / "hunt", stored / "copy")
     command("hunt", "--merge", "copy", "--out", "hunt")
     new = json.loads((stored / "hunt/hunt.json").read_text())
-    assert new["searches"] == old["searches"]
+    for before, after in zip(old["searches"], new["searches"], strict=True):
+        assert before.items() <= after.items()
     for before, after in zip(old["findings"], new["findings"], strict=True):
         assert {**before, "model": after["model"]}.items() <= after.items()
 

@@ -22,7 +22,11 @@ UNSORTED = Raises(
 )
 
 # The first QDQ quantizer sorts no node at all.
-NOTHING_SORTED = Raises("ValidationError", "however input 'x_DequantizeLinear' of node")
+NOTHING_SORTED = Raises(
+    "ValidationError",
+    "however input 'x_DequantizeLinear' of node",
+    means="The quantizer wrote its nodes out of order: one reads a tensor before it is made.",
+)
 
 STEPS = {"x": normal(4, 8, seed=1), "steps": normal(3, 4, 8, seed=2)}
 

@@ -26,7 +26,7 @@ MANUAL = (REPOSITORY / "docs/writing-a-case.md").read_text(encoding="utf-8")
 
 # Other people's cases call these. Add to them, and change nothing.
 SIGNATURES = {
-    "Case": "(*, url, reported_on, claims=(), bug=True)",
+    "Case": "(*, url, reported_on, claims=(), bug=True, limit=None, may_refuse=False)",
     "Case.model": "(*, stack=None, memory_gib=2.0, seconds=900, downloads=False)",
     "Case.scenario": "(model, *, symptom, **options)",
     "Case.workaround": "(cures, **options)",
@@ -46,6 +46,7 @@ SIGNATURES = {
     "Trial.quantize_nbits": "(model=None, **options)",
     "Trial.convert_float16": "(model=None, **options)",
     "Trial.pre_process": "(model=None, **options)",
+    "Trial.using": "(**options)",
     "Trial.require": "(module, name)",
     "Trial.unsupported_if": "(*texts)",
     "Trial.run": "(model, batch, *, optimize=True, config={})",
@@ -66,6 +67,7 @@ SIGNATURES = {
     "Trial.weights": "(model)",
 }
 OPTIONS = {
+    "same_as": None,
     "control": None,
     "stacks": (),
     "dependencies": {},

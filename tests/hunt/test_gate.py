@@ -156,11 +156,8 @@ def test_an_error_that_goes_is_a_repair_only_if_the_numbers_are_right(
         0,
     )
     printed, failures = gate(wrong, 1)
-    assert ("repairs" in printed, "stops with an error instead" in printed, failures) == (
-        False,
-        True,
-        1,
-    )
+    assert ("repairs" in printed, failures) == (False, 1)
     [found] = lines_of(tmp_path / "found.jsonl")
     writer = "onnxruntime/quantization/operators/activation.py:QLinearActivation.quantize"
     assert (found["name"].split("-")[0], found["written_by"]) == ("silenced", writer)
+    assert "stops with an error instead" in found["detail"]

@@ -146,7 +146,7 @@ def test_ctrl_c_keeps_what_was_found(tmp_path):
         (["--seconds=0"], "--seconds"),
         (["--graphs=-1"], "--graphs"),
         (["--seed=-1"], "--seed"),
-        (["--ort=edges"], "needs releases or a wheel"),
+        (["--ort=edges"], "needs releases or your own ORT"),
         (["--baseline=soon"], "not a release"),
         (["--accept=mine/findings.md"], "--baseline"),
         (["--baseline=latest", "--accept=absent.txt"], "absent.txt"),

@@ -27,6 +27,9 @@ _READ_GROUPS = """Object.fromEntries([...document.querySelectorAll(".group")].ma
     }),
 ]))"""
 _HEADINGS = {
+    "Bugs that real models meet with ORT's": "met by default",
+    "Bugs that real models meet with common": "met with options",
+    "Limits": "limit",
     "Silent bugs": "silent",
     "Bugs with an error": "loud",
     "No bug": "no bug",
@@ -60,6 +63,7 @@ def in_terminal(printed):
             cases = groups[_HEADINGS[heading]] = []
         elif re.match(r"\w+  ", first):
             others = ("  workaround_", "  No work", "   ", "  Also: ", "  Found beside: ")
+            others += ("  On 1.", "  It shows the bug of ")
             steps = [line for line in lines if not line.startswith(others)]
             cures = set(re.findall(r"(?m)^  (workaround_\w+)", paragraph))
             cases.append((first.split()[0], by_scenario(steps), cures))
@@ -86,13 +90,15 @@ def test_a_picked_release_agrees_with_list(show, shipped_page, ask_shipped):
         shown, listed = on_page(page), in_terminal(printed)
         in_doubt = [name for name, *_ in shown.pop("in doubt", [])]
         assert in_doubt == printed.partition("not known to be absent:")[2].split()
-        assert list(shown) == list(listed) == ["silent", "loud", "no bug"]
+        assert list(shown) == list(listed)
+        assert {"silent", "loud", "no bug"} < listed.keys()
         for group, cases in listed.items():
             assert [(name, set(steps), cures) for name, steps, cures in shown[group]] == [
                 (name, set(steps), cures) for name, steps, cures in cases
             ]
         assert printed.startswith(page.locator("#count").text_content())
-        headlines = re.findall(r"(?m)^\w+  (.*?)(?: \((?:Silent|No bug)\.\))?$", printed)
+        remark = r" \((?:Silent|No bug|A limit of the \w+)\.\)"
+        headlines = re.findall(rf"(?m)^\w+  (.*?)(?:{remark})*$", printed)
         on_cards = page.locator(".card h4").all_text_contents()
         assert on_cards == [each.replace("`", "") for each in headlines]
 

@@ -131,8 +131,9 @@ def test_an_edit_is_picked_up_and_never_reaches_the_release(command, engine, tmp
 
 
 def test_a_checkout_over_an_older_release_is_held_to_that_one(command, engine, tmp_path):
-    source = checkout(engine, tmp_path / "ort", FIXED)
-    assert "`dag` is gone" in command("run", write_dag(tmp_path), "--ort", f"{source}@{BROKEN}")
+    source = checkout(engine, tmp_path / "ort", "1.24.1")
+    printed = command("run", "zero_point_127", "--ort", f"{source}@1.23.2")
+    assert "`zero_point_127` is gone" in printed
 
 
 def test_triage_and_reduce_run_a_checkout(ask, command, broken, tmp_path):

@@ -24,6 +24,8 @@ from quantrepro.guest.transforms import Float16, NBits
 
 _SAYING_NOTHING = {"Constant", "optimize_model=False"}
 """The first is only a way to store a value, and the second is what all but old releases do."""
+_IN_MOST_EXPORTS = {"dynamic-axis"}
+"""Few cases have it, so it would pass for a rare trait."""
 _STANDS_OUT = log(2)
 """With less evidence than this, a bug is as like one model as any other."""
 _ALWAYS_SET = ("quant_format", "activation_type", "weight_type")
@@ -83,12 +85,17 @@ class Weights:
         met = own.triggers & usage.traits
         # A control differs in several traits at once, of which the bug may need only one.
         parts += [{min(sorted(met), key=self._share)} if met else own.triggers]
-        # The method's defaults may add to a likeness, but cannot make one.
-        if sum(self._evidence(part - usage.implied, usage) for part in parts) < _STANDS_OUT:
+        # What nearly every user has may add to a likeness, but cannot make one.
+        ordinary = usage.implied | _IN_MOST_EXPORTS
+        if sum(self._evidence(part - ordinary, usage) for part in parts) < _STANDS_OUT:
             return None
+        # Defaults come together, so a bug that needs several of them is no more alike for it.
+        defaults = [part for part in own.needed_options if part <= usage.implied]
+        evidence = sum(self._evidence(part, usage) for part in parts if part not in defaults)
+        evidence += min((self._evidence(part, usage) for part in defaults), default=0)
         shared = (t for t in met.union(*parts) & usage.traits if self._share(t) < 1 / 2)
         return Likeness(
-            sum(self._evidence(part, usage) for part in parts),
+            evidence,
             usage.method,
             sorted(sorted(shared), key=self._share),
             sorted(set() if met else own.triggers),

@@ -19,7 +19,7 @@ from quantrepro.commands.model_likeness import ModelFile, Shown, UsersModel, pla
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column
 from quantrepro.core.text import plain
-from quantrepro.reports import answers, releases
+from quantrepro.reports import answers, backlog, releases
 from quantrepro.reports.contents import Row, Section
 from quantrepro.reports.releases import Change, Gravity
 from quantrepro.stacks.spec import parse_release
@@ -93,7 +93,7 @@ def _changes(
 ) -> dict[Change, list[_Changed]]:
     changes: dict[Change, list[_Changed]] = {change: [] for change in get_args(Change)}
     for change, found in changes.items():
-        for section in sections:
+        for section in sorted(sections, key=backlog.by_reach):
             if rows := [r for r in section.bugs if releases.change(section, r, old, new) == change]:
                 gravity = releases.gravity(section, rows, old, new)
                 likeness = yours.likeness(_shown(section, rows, old, new)) if yours else None

@@ -40,7 +40,8 @@ def command(
     report, status = browsing.histories(cases)
     asked, wanted = [release] if release else [], case_filter(flags, operator, report)
     alive = [s for s in report.sections if not release or releases.showing(s, release)]
-    reachable = [section for section in report.sections if wanted.keeps(section, *asked)]
+    in_order = sorted(report.sections, key=backlog.by_reach)
+    reachable = [section for section in in_order if wanted.keeps(section, *asked)]
     listed = [s for s in reachable if not release or releases.showing(s, release)]
     shown = {section.name: _shown(section, release) for section in listed}
     yours = users_model(model, flags, report, [each for some in shown.values() for each in some])

@@ -31,6 +31,7 @@ from quantrepro.hunt.upstream_report import FOLDERS
 from quantrepro.inputs.arguments import parse_options
 from quantrepro.judge.fingerprint import trouble_of
 from quantrepro.judge.observation import Observation
+from quantrepro.judge.symptoms import WrongNumbers
 from quantrepro.known.symptoms import known_in, recognize
 from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import stack_named
@@ -86,12 +87,23 @@ def _counts(
     is_own = any(one.module is module for one in named)
     if (named and not is_own) or _sets_off_another(module, stack, probe.build().graph):
         return False
-    if seen.diagnosis.flaws:
-        return fails_for_other_numbers(engine, stack, map(probe.build, OTHER_DRAWS))
-    if is_own or stack.interpreter:  # no release is downloaded for the sake of an environment
-        return is_own
+    if seen.refusal and module.case.may_refuse:
+        return False
+    is_wrong = bool(seen.diagnosis.flaws)
+    if is_wrong and not fails_for_other_numbers(engine, stack, map(probe.build, OTHER_DRAWS)):
+        return False
+    if is_own or (is_wrong and _gives_wrong_numbers(module)):
+        return True
+    if stack.interpreter:  # no release is downloaded for the sake of an environment
+        return is_wrong
     [before] = _observed(engine, stack_named(release_behind(stack)), [probe])
     return trouble_of(before) != trouble_of(seen)
+
+
+def _gives_wrong_numbers(module: CaseModule) -> bool:
+    """Then wrong numbers that no case names may be its own, even if the release has them too."""
+    symptoms = (scenario.symptom for scenario in module.case.scenarios.values())
+    return any(isinstance(part, WrongNumbers) for each in symptoms for part in each.parts())
 
 
 def _recipe(facts: Facts) -> Recipe | None:
