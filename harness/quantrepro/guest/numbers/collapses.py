@@ -60,7 +60,12 @@ def confirmed_collapse(pairing: Pairing, walk: Walk, runs: Runs, real: Closeness
         groups.pop(Cause.OUT_OF_RANGE, None)
     causes = [cause for cause in _LIKELIEST_FIRST if cause in groups]
     for cause in causes[:_MOST_SIMULATIONS]:
-        alone = runs.closeness(simulated(pairing, runs.batches, groups[cause]))
+        try:
+            alone = runs.closeness(simulated(pairing, runs.batches, groups[cause]))
+        except MemoryError:
+            raise
+        except Exception:  # where a shape follows from the numbers, rounding can make it invalid
+            continue
         harm = min(alone.severity, real.severity)
         # Most tensors of a trained model have a few large values, and most weights too.
         least = _HARMFUL if cause in (Cause.OUTLIERS, Cause.WEIGHT_SCALE) else _NOTICEABLE
