@@ -141,6 +141,7 @@ def test_an_error_that_goes_is_a_repair_only_if_the_numbers_are_right(
     old = edit(checkout(engine, tmp_path / "old"), *SIGMOID, "        {}['no Sigmoid yet']\n")
     wrong = edit(checkout(engine, tmp_path / "wrong"), *AS_LEAKY_RELU)
     sigmoid = plan("dense layer", "Sigmoid", quantizer="QOperator", settings=("uint8",))
+    monkeypatch.setattr("quantrepro.hunt.hunting.Checkpoints.due", True)  # leads are saved too
 
     def gate(candidate, status):
         arguments = ["--ort", candidate, "--baseline", old, "--json=found.jsonl", "--out=hunt"]

@@ -69,8 +69,8 @@ class Confirmer:
     """Set after Ctrl-C: nothing is reduced, and only a gate still confirms."""
 
     def confirm(self, lead: Lead) -> Confirmed | None:
-        if lead.silenced:
-            return self._silenced(lead)
+        if lead.silenced and self.baseline:
+            return self._silenced(lead, self.baseline)
         graph, recipe = lead.plan.build().graph, _checking(lead.recipe, lead.fingerprint)
         start = reproducer_of(graph.model, Path(), graph.batches, recipe)
         if self.hurried and not self.baseline:
@@ -88,15 +88,11 @@ class Confirmer:
                 return confirmed
         return self._growth(start, lead) if steady else None
 
-    def _silenced(self, lead: Lead) -> Confirmed | None:
+    def _silenced(self, lead: Lead, baseline: Stack) -> Confirmed | None:
         """The error may have hidden an old bug, which the baseline shows too once it is reduced."""
-        assert self.baseline
-        alone = None if self.hurried else replace(self, baseline=None)
-        found = alone and alone.confirm(replace(lead, silenced=False))
-        if not (
-            found
-            and fails_aloud(Observer(self.engine, self.baseline, None).candidate(found.reproducer))
-        ):
+        found = None if self.hurried else replace(self, baseline=None).confirm(lead)
+        before = found and Observer(self.engine, baseline, None).candidate(found.reproducer)
+        if not (found and before and fails_aloud(before)):
             return None
         return found._replace(identity=found.identity.silenced())
 
