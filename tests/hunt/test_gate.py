@@ -8,8 +8,10 @@ import pytest
 from quantrepro.hunt import batches, confirming
 from quantrepro.hunt.accepting import read_accepted
 from quantrepro.hunt.focus import foci_between
+from quantrepro.hunt.graphs.assembly import Layout
 from quantrepro.hunt.growth import is_steady
 from quantrepro.hunt.offer import offer_of
+from quantrepro.hunt.plans import Plan
 from quantrepro.hunt.steering import Steering
 from quantrepro.stacks.declared import stack_named
 from tests.support.hunt_plans import lines_of, plan, searched_in, steer_to
@@ -162,3 +164,16 @@ def test_an_error_that_goes_is_a_repair_only_if_the_numbers_are_right(
     writer = "onnxruntime/quantization/operators/activation.py:QLinearActivation.quantize"
     assert (found["name"].split("-")[0], found["written_by"]) == ("silenced", writer)
     assert "stops with an error instead" in found["detail"]
+
+
+def test_a_baseline_that_is_better_by_forgetting_batches_stops_no_fix(
+    command, engine, monkeypatch, tmp_path
+):
+    limit = "self.max_intermediate_outputs = max_intermediate_outputs"
+    keeping = "self.max_intermediate_outputs = None"
+    fixed = edit(checkout(engine, tmp_path / "ort"), "calibrate.py", limit, keeping)
+    settings = ("uint8", "CalibMaxIntermediateOutputs")
+    # A Tanh loses nothing by a range that is too narrow, and gains finer steps.
+    layout = Layout(("Concat", "Tanh"), 13, data="large")
+    graphs = steer_to(monkeypatch, Plan(6, layout, "QOperator", settings))
+    assert "The gate passes" in command("hunt", f"--ort={fixed}", f"--baseline={LATEST}", graphs)

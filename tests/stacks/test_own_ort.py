@@ -136,6 +136,11 @@ def test_a_checkout_over_an_older_release_is_held_to_that_one(command, engine, t
     assert "`zero_point_127` is gone" in printed
 
 
+def test_a_checkout_runs_over_a_release_with_libraries_beside_it(command, engine, tmp_path):
+    shutil.copytree(package_of(engine, "1.6.0") / "quantization", tmp_path / "ort/quantization")
+    assert "The gate passes" in command("run", "xlmr_dynamic_axes::minimal", "--ort=ort@1.6.0")
+
+
 def test_triage_and_reduce_run_a_checkout(ask, command, broken, tmp_path):
     answer = ask(MATMUL, "--dynamic", f"--ort={broken}")
     assert answer["verdict"] == "reproduced"

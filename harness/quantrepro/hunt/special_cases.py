@@ -24,7 +24,8 @@ from quantrepro.judge.observation import Observation, Stage
 _FOUR_BIT_OPSET = 21
 _WITH_WEIGHTS = (*MULTIPLYING, "Gather", "LSTM", "Attention")
 _USUAL_VALUES = ("QUInt8", "QInt8", "MinMax", False, None)
-_FORGETS_BATCHES = ("CalibMaxIntermediateOutputs", "CalibStridedMinMax")
+SAVING_MEMORY = ("CalibMaxIntermediateOutputs", "CalibStridedMinMax")
+"""These options promise the same model as without them."""
 _ONLY_CHOOSES = (
     *("quant_format", "block_size", "is_symmetric", "ForceQuantizeNoInputCheck"),
     *("op_types_to_quantize", "nodes_to_quantize", "nodes_to_exclude"),
@@ -103,8 +104,8 @@ SAME_IN_ANY_OPERATOR = (
     SpecialCase(lambda g: g.flaw.cause == Cause.SATURATION, lambda g: g.flaw.cause_name),
     SpecialCase(lambda g: g.options.get("weight_type") == "QFLOAT8E4M3FN", lambda g: "float8"),
     SpecialCase(
-        lambda g: g.flaw.cause in CAUSES_IN_A_RANGE and g.options_among(_FORGETS_BATCHES),
-        lambda g: g.options_among(_FORGETS_BATCHES)[0],
+        lambda g: g.flaw.cause in CAUSES_IN_A_RANGE and g.options_among(SAVING_MEMORY),
+        lambda g: g.options_among(SAVING_MEMORY)[0],
     ),
     # The quantizer removes a Relu or a Clip, and the harm may show in the node before or after.
     SpecialCase(

@@ -17,6 +17,7 @@ from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outc
 from quantrepro.hunt.growth import LEAST_GROWTH, growth_of
 from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth, lead_from_silence
 from quantrepro.hunt.plans import Plan, Specimen
+from quantrepro.hunt.special_cases import SAVING_MEMORY
 from quantrepro.judge.fingerprint import trouble_of
 from quantrepro.judge.flaws import Breach, IgnoredOption
 from quantrepro.judge.observation import Failure, Observation, Stage
@@ -29,7 +30,7 @@ _SURE_SHRINKING = 4
 _LARGE_ERROR = f"an error at least {_SURE_SHRINKING} times as large"
 _NEED_NOT_MATTER = (
     *("optimize_model", "quant_format", "activation_type", "weight_type", "block_size"),
-    *("CalibMaxIntermediateOutputs", "CalibStridedMinMax"),
+    *SAVING_MEMORY,
 )
 """These have defaults that may change, or promise the same model."""
 

@@ -125,7 +125,7 @@ class Stacks:
         self._new_venv(self._pythons.get(stack.python), folder)
         site = _site(folder)
         (site / "release.pth").write_text(f"import sys; sys.path.append({str(under.site)!a})\n")
-        lay_over(under.site / "onnxruntime", stack.overlay.files, site / "onnxruntime")
+        lay_over(under.site, stack.overlay.files, site)
         return Environment(stack, folder / _EXECUTABLE, under.packages, site, folders=(under.site,))
 
     def _new_venv(self, python: Path, target: Path) -> None:

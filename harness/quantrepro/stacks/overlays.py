@@ -78,18 +78,21 @@ def as_given(stack: Stack) -> Stack:
     return laid_over(stack.like, stack.overlay.files, stack.origin)
 
 
-def lay_over(package: Path, source: Source, target: Path) -> None:
-    """Make `target` a copy of an installed `onnxruntime`, but with `source`.
+def lay_over(installed: Path, source: Source, site: Path) -> None:
+    """Copy ORT from one `site-packages` into another, but with `source`.
 
     What is unchanged is linked, with its bytecode. Raises `BadInput` for a syntax error.
     """
-    for parent, _, names in os.walk(package):
-        within = Path(parent).relative_to(package)
-        (target / within).mkdir(parents=True)
-        for name in names:
-            is_quantizer = within.parts[:1] == (QUANTIZER,) and name.endswith(".py")
-            if not is_quantizer or (within / name).as_posix() in source:
-                _link(f"{parent}/{name}", f"{target / within}/{name}")
+    # The native code of some releases loads libraries from a folder beside the package.
+    for top in [installed / "onnxruntime", *installed.glob("onnxruntime*.libs")]:
+        for parent, _, names in os.walk(top):
+            (copy := site / Path(parent).relative_to(installed)).mkdir(parents=True)
+            for name in names:
+                _link(f"{parent}/{name}", f"{copy}/{name}")
+    target = site / "onnxruntime"
+    for file in list(target.glob(f"{QUANTIZER}/**/*.py")):
+        if file.relative_to(target).as_posix() not in source:
+            file.unlink()
     for name, content in source.items():
         file = target / name
         if not (file.exists() and file.read_bytes() == content):
