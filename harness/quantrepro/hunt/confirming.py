@@ -101,8 +101,7 @@ class Confirmer:
     def _failure(
         self, start: Reproducer, fingerprint: Fingerprint, stage: Stage
     ) -> Confirmed | None:
-        new, old = self._observers()
-        new.diagnose = fingerprint.kind == "wrong numbers"
+        new, old = self._observers(diagnose=fingerprint.kind == "wrong numbers")
         new.other_shape = stage not in (Stage.QUANTIZE, Stage.LOAD)
         first = new.candidate(start)
         target = Target(fingerprint, first, None, None)
@@ -134,7 +133,7 @@ class Confirmer:
 
     def _growth(self, start: Reproducer, lead: Lead) -> Confirmed | None:
         """The finding gets a tolerance that lies between the two errors."""
-        new, old = self._observers()
+        new, old = self._observers(diagnose=False)
         assert old
         assert lead.growth
         least = max(LEAST_GROWTH, min(lead.growth**0.7, _SURE_GROWTH))
@@ -161,11 +160,12 @@ class Confirmer:
         identity = identity_of_growth(operators_in(best), best.recipe)
         return Confirmed(best, lead.fingerprint, identity, seen, not self.hurried, before)
 
-    def _observers(self) -> tuple[Observer, Observer | None]:
+    def _observers(self, *, diagnose: bool) -> tuple[Observer, Observer | None]:
+        """Both are judged alike, or a fault that they share would pass for the candidate's."""
         new = Observer(self.engine, self.stack, None)
         old = Observer(self.engine, self.baseline, None) if self.baseline else None
         for observer in filter(None, (new, old)):
-            observer.diagnose = False
+            observer.diagnose = diagnose
         return new, old
 
     def _reduced(
