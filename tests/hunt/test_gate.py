@@ -177,3 +177,12 @@ def test_a_baseline_that_is_better_by_forgetting_batches_stops_no_fix(
     layout = Layout(("Concat", "Tanh"), 13, data="large")
     graphs = steer_to(monkeypatch, Plan(6, layout, "QOperator", settings))
     assert "The gate passes" in command("hunt", f"--ort={fixed}", f"--baseline={LATEST}", graphs)
+
+
+def test_a_fix_may_keep_a_relu_that_the_baseline_drops(command, engine, monkeypatch, tmp_path):
+    dropping = "quantized_value_map or self.quantizer.is_activation_symmetric:"
+    source = checkout(engine, tmp_path / "ort")
+    fixed = edit(source, "operators/activation.py", dropping, "quantized_value_map or True:")
+    recipe = {"quantizer": "QOperator", "settings": ("uint8",)}
+    graphs = steer_to(monkeypatch, *(plan("Conv", "Relu", seed=n, **recipe) for n in range(2, 12)))
+    assert "The gate passes" in command("hunt", f"--ort={fixed}", f"--baseline={LATEST}", graphs)

@@ -24,6 +24,8 @@ from quantrepro.judge.observation import Observation, Stage
 _FOUR_BIT_OPSET = 21
 _WITH_WEIGHTS = (*MULTIPLYING, "Gather", "LSTM", "Attention")
 _USUAL_VALUES = ("QUInt8", "QInt8", "MinMax", False, None)
+REMOVABLE = {"Relu", "Clip"}
+"""The quantizer drops these where a range does their work."""
 SAVING_MEMORY = ("CalibMaxIntermediateOutputs", "CalibStridedMinMax")
 """These options promise the same model as without them."""
 _ONLY_CHOOSES = (
@@ -109,7 +111,7 @@ SAME_IN_ANY_OPERATOR = (
     ),
     # The quantizer removes a Relu or a Clip, and the harm may show in the node before or after.
     SpecialCase(
-        lambda g: g.flaw.kind == FlawKind.QUANTIZER and {"Relu", "Clip"} & _suspects(g),
+        lambda g: g.flaw.kind == FlawKind.QUANTIZER and REMOVABLE & _suspects(g),
         lambda g: f"removed activation {_how_removed(g)}",
     ),
     SpecialCase(lambda g: g.flaw.cause and not g.flaw.part, lambda g: g.flaw.cause_name),
@@ -130,7 +132,7 @@ VARIANTS = (
     SpecialCase(lambda g: not g.has_flaw, lambda g: None),
     # A removed activation is left to a range, which fails to clamp for several reasons.
     SpecialCase(
-        lambda g: g.flaw.operator in ("Relu", "Clip"),
+        lambda g: g.flaw.operator in REMOVABLE,
         lambda g: "".join(g.options_among(_KEEP_A_RANGE_WIDE)[:1]) or g.flaw.operator,
     ),
     # These write values of their own, whatever the range of their input.
@@ -139,7 +141,7 @@ VARIANTS = (
         lambda g: g.flaw.operator,
     ),
     SpecialCase(
-        lambda g: g.flaw.cause == Cause.RANGE_TOO_NARROW and {"Relu", "Clip"} & {*g.operators},
+        lambda g: g.flaw.cause == Cause.RANGE_TOO_NARROW and REMOVABLE & {*g.operators},
         lambda g: "activation",
     ),
     SpecialCase(

@@ -17,7 +17,7 @@ from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outc
 from quantrepro.hunt.growth import LEAST_GROWTH, growth_of
 from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth, lead_from_silence
 from quantrepro.hunt.plans import Plan, Specimen
-from quantrepro.hunt.special_cases import SAVING_MEMORY
+from quantrepro.hunt.special_cases import REMOVABLE, SAVING_MEMORY
 from quantrepro.judge.fingerprint import trouble_of
 from quantrepro.judge.flaws import Breach, IgnoredOption
 from quantrepro.judge.observation import Failure, Observation, Stage
@@ -143,10 +143,14 @@ def _without_error(result: Attempted, specimen: Specimen, new: Tried, old: Tried
 
 
 def _options_to_check(plan: Plan, specimen: Specimen) -> Attempt:
-    """Ask for the recipe's own options or, by turns, whether one node is still quantized."""
+    """Ask for the recipe's own options or, by turns, whether one node is still quantized.
+
+    A removable node is not asked about: to keep it is always right, and is how its bugs are fixed.
+    """
     recipe = replace(specimen.recipe, tolerance=NO_ERROR_LIMIT)
     own = [option for option in flat_options(recipe.options) if option not in _NEED_NOT_MATTER]
-    names = [node.name for node in specimen.graph.model.graph.node if node.name]
+    nodes = specimen.graph.model.graph.node
+    names = [node.name for node in nodes if node.name and node.op_type not in REMOVABLE]
     if names and not {*NODE_LISTS} & {*own} and (plan.seed % 2 or not own):
         excluding = {**recipe.options, "nodes_to_exclude": [names[plan.seed // 2 % len(names)]]}
         return Attempt(replace(recipe, options=excluding), ["nodes_to_exclude"])
