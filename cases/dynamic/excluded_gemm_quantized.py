@@ -17,7 +17,7 @@ NOT_EXCLUDED = IgnoresOption("nodes_to_exclude", "a Gemm is quantized all the sa
 @case.model()
 def matmul_gemm(path: Path) -> None:
     graph = """(float[4,8] x) => (float[4,4] y) {
-        hidden = MatMul(x, first)
+        [dense_MatMul] hidden = MatMul(x, first)
         y = Gemm(hidden, second, bias)
     }"""
     save_graph(path, graph, first=normal(8, 8), second=normal(8, 4, seed=1), bias=normal(4, seed=2))
@@ -30,7 +30,7 @@ def exclude(trial: Trial, *names: str) -> None:
 
 
 def exclude_matmul(trial: Trial) -> None:
-    exclude(trial, "MatMul_hidden")
+    exclude(trial, "dense_MatMul")
 
 
 @case.scenario(matmul_gemm, symptom=NOT_EXCLUDED, control=exclude_matmul)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +13,13 @@ import onnx_ir as ir
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import slowdown
 from quantrepro.guest.check_options import NO_ERROR_LIMIT
-from quantrepro.guest.options import without_option
 from quantrepro.guest.recipe import Recipe
 from quantrepro.hunt.batches import HANG_SECONDS
 from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, grows_steadily, growth_of
 from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.leads import Lead
-from quantrepro.hunt.special_cases import SAVING_MEMORY, FailedGraph, modes_in
+from quantrepro.hunt.special_cases import FailedGraph, modes_in
 from quantrepro.hunt.trying import holds_for_other_numbers
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, trouble_of
@@ -145,11 +143,6 @@ class Confirmer:
         if not holds(start):
             return None
         best = self._reduced(start, holds, new, keep_sizes=True)
-        # A baseline that forgets batches clips their values, and can be the better for it by luck.
-        options = reduce(without_option, SAVING_MEMORY, best.recipe.options)
-        plain = old.candidate(replace(best, recipe=replace(best.recipe, options=options)))
-        if (growth_of(new.candidate(best), plain) or least) < LEAST_GROWTH:
-            return None
         after, before = (side.candidate(best).measured[RELATIVE_ERROR] for side in (new, old))
         between = float(f"{math.sqrt(after * max(before, after / 100)):.3g}")
         best = replace(best, recipe=replace(best.recipe, tolerance=between))

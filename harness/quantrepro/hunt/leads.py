@@ -12,8 +12,8 @@ from quantrepro.hunt.identity import Identity, identity_of, identity_of_growth
 from quantrepro.hunt.plans import Plan, Specimen
 from quantrepro.hunt.special_cases import FailedGraph, modes_in
 from quantrepro.judge.fingerprint import Fingerprint, trouble_of
-from quantrepro.judge.flaws import AGAINST_FLOAT
-from quantrepro.judge.observation import Observation
+from quantrepro.judge.flaws import AGAINST_FLOAT, Breach, IgnoredOption
+from quantrepro.judge.observation import Failure, Observation, Stage
 
 _SPARES = 4
 """Leads kept for one identity, since one may not hold up."""
@@ -52,6 +52,14 @@ def lead_from_failure(plan: Plan, specimen: Specimen, seen: Observation, *, gate
         identity = identity_of(graph, gate=gate)
     rank = (graph_outcome(seen) != GraphOutcome.FAILED, not plan.is_common, *plan.size)
     return Lead(plan, recipe, fingerprint, identity, seen, rank)
+
+
+def lead_from_idle_option(plan: Plan, specimen: Specimen) -> Lead:
+    """For a recipe whose option changes the model on the baseline, and not on the candidate."""
+    option = specimen.recipe.option_that_must_change_output or ""
+    ignored = IgnoredOption(option, Breach.SAME_WITHOUT)
+    seen = Observation(Failure("OptionIgnored", str(ignored), ignored=ignored), Stage.COMPARE)
+    return lead_from_failure(plan, specimen, seen, gate=True)
 
 
 def lead_from_silence(plan: Plan, specimen: Specimen, seen: Observation) -> Lead:

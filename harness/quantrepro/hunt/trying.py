@@ -1,7 +1,7 @@
 """Trying a batch of plans on a release or, for a gate, on a candidate and its baseline."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import ItemsView, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -15,12 +15,16 @@ from quantrepro.guest.transforms import NODE_LISTS
 from quantrepro.hunt.batches import Batch, batch_of
 from quantrepro.hunt.graph_outcomes import GraphOutcome, fails_aloud, graph_outcome
 from quantrepro.hunt.growth import LEAST_GROWTH, growth_of
-from quantrepro.hunt.leads import Lead, lead_from_failure, lead_from_growth, lead_from_silence
+from quantrepro.hunt.leads import (
+    Lead,
+    lead_from_failure,
+    lead_from_growth,
+    lead_from_idle_option,
+    lead_from_silence,
+)
 from quantrepro.hunt.plans import Plan, Specimen
 from quantrepro.hunt.special_cases import REMOVABLE, SAVING_MEMORY
 from quantrepro.judge.fingerprint import trouble_of
-from quantrepro.judge.flaws import Breach, IgnoredOption
-from quantrepro.judge.observation import Failure, Observation, Stage
 from quantrepro.stacks.stack import Stack
 
 _SECOND_LOOKS = 0.2
@@ -94,29 +98,36 @@ def try_against(
         new = batch.run(stack, attempts, until)
         old = batch.run(baseline, {place: attempts[place] for place in new})
         results = [_compared(plans[p], specimens[p], new[p], old[p]) for p in new]
+
+        def judged_on(side: Stack, places: Iterable[int]) -> ItemsView[int, Tried]:
+            asked = {p: attempt_alone(plans[p], specimens[p].recipe) for p in places}
+            return batch.run(side, asked).items()
+
         # An error that has gone is a repair only if the judge finds the numbers right.
         quiet = [p for p in new if fails_aloud(old[p].seen) and not new[p].seen.trouble]
-        judged = batch.run(stack, {p: attempt_alone(plans[p], specimens[p].recipe) for p in quiet})
-        for place, each in judged.items():
+        for place, each in judged_on(stack, quiet):
             results[place] = _without_error(results[place], specimens[place], each, old[place])
-        other = [
-            p
-            for p, r in enumerate(results)
-            if r.differs and r.fate == GraphOutcome.PASSED and not r.lead
-        ]
+        other = [p for p, result in enumerate(results) if _is_just_different(result)]
         most = math.ceil(_SECOND_LOOKS * len(plans))
         looks = {p: _options_to_check(plans[p], specimens[p]) for p in other[:most]}
         for place, recipe in _newly_idle(batch, stack, baseline, looks).items():
-            ignored = IgnoredOption(
-                recipe.option_that_must_change_output or "", Breach.SAME_WITHOUT
-            )
-            seen = Observation(
-                Failure("OptionIgnored", str(ignored), ignored=ignored), Stage.COMPARE
-            )
-            specimen = specimens[place]._replace(recipe=recipe)
-            lead = lead_from_failure(plans[place], specimen, seen, gate=True)
+            lead = lead_from_idle_option(plans[place], specimens[place]._replace(recipe=recipe))
             results[place] = results[place]._replace(lead=lead)
+        # A baseline that is at fault itself is no yardstick: a fix moves its numbers either way.
+        relying = [p for p, r in enumerate(results) if r.lead and _relies_on_baseline(r.lead)]
+        for place, each in judged_on(baseline, relying):
+            if graph_outcome(each.seen) == GraphOutcome.FAILED:
+                results[place] = results[place]._replace(lead=None)
     return results
+
+
+def _is_just_different(result: Attempted) -> bool:
+    return result.differs and result.fate == GraphOutcome.PASSED and not result.lead
+
+
+def _relies_on_baseline(lead: Lead) -> bool:
+    """A new error counts whatever the baseline did, and so do wrong numbers in place of one."""
+    return not (lead.silenced or fails_aloud(lead.seen))
 
 
 def _compared(plan: Plan, specimen: Specimen, new: Tried, old: Tried) -> Attempted:
