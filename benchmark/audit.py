@@ -103,7 +103,8 @@ def other_paths(runner: Runner, trials: Sequence[Planned]) -> list[Uncovered]:
     """`trials` are all those of a case that show its bug on the latest release."""
     facts = {trial: trial.module.history.facts.get(trial.scenario.name) for trial in trials}
     asked = {t: {*f.steps, *f.options} if f else set() for t, f in facts.items()}
-    covered = {_path(trial, runner.observe(trial), asked[trial]) for trial in trials}
+    paths = {trial: _path(trial, runner.observe(trial), asked[trial]) for trial in trials}
+    covered = {(name, *paths[t]) for t in trials for name, _ in t.module.symptoms_of(t.scenario)}
     found = []
     for trial, own in facts.items():
         for form in other_forms(trial.scenario, own) if own else ():
@@ -111,9 +112,10 @@ def other_paths(runner: Runner, trials: Sequence[Planned]) -> list[Uncovered]:
             changed = {f"{key}={value}" for key, value in form.options.items()} | {form.method}
             kept = {each for each in asked[trial] if each.partition("=")[0] not in form.options}
             path = _path(trial, seen, changed | (kept - {"static", "dynamic"}))
-            if judgement.verdict == Verdict.REPRODUCED and path not in covered:
-                covered.add(path)
-                found.append(Uncovered(trial, str(form), f"another path: {' '.join(path[1:5])}"))
+            shown = (str(judgement.symptom), *path)
+            if judgement.verdict == Verdict.REPRODUCED and shown not in covered:
+                covered.add(shown)
+                found.append(Uncovered(trial, str(form), f"another path: {' '.join(path[:4])}"))
     return found
 
 
@@ -121,16 +123,15 @@ def _path(trial: Planned, seen: Observation, asked: set[str]) -> tuple[str, ...]
     """An exception of the quantizer has its functions. Any other symptom has its quantizer, unless
     it lies in the calibration, which comes before those part.
     """
-    symptom = trial.module.symptoms_of(trial.scenario)[0][0]
     if seen.failure and seen.stage == Stage.QUANTIZE:
         outward = reversed(seen.failure.functions)
         inner = takewhile(lambda name: name not in ("quantize_static", "quantize_dynamic"), outward)
-        return symptom, "static" if "static" in asked else "dynamic", *inner
+        return "static" if "static" in asked else "dynamic", *inner
     facts = trial.module.history.facts.get(trial.scenario.name)
     if facts and any(each.lower().startswith("calib") for each in facts.triggers):
-        return (symptom,)
+        return ()
     quantizer = "QOperator" if "quant_format=QOperator" in asked else "QDQ"
-    return symptom, quantizer if "static" in asked else "dynamic"
+    return (quantizer if "static" in asked else "dynamic",)
 
 
 def _trials(module: CaseModule, scenario: str, columns: Sequence[Column]) -> list[Planned]:

@@ -59,6 +59,12 @@ def minimal(trial: Trial) -> None:
     quantize(trial, nearest=0)
 
 
+@case.scenario(position_bias, symptom=BAD_INDEX | WRONG_BUCKET, control=no_distance_of_zero)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
 @case.workaround(minimal)
 def workaround_only_matmul(trial: Trial) -> None:
     """Pass `op_types_to_quantize=["MatMul"]` to `quantize_static`."""

@@ -72,6 +72,12 @@ def scales(trial: Trial) -> None:
     minimal.body(trial)
 
 
+@case.scenario(two_scales, symptom=TOO_FEW_SCALES | TOO_FEW_SIZES, control=all_axes)
+def scales_qdq(trial: Trial) -> None:
+    """With `scales`, in QDQ format."""
+    qdq.body(trial)
+
+
 @case.workaround(minimal, model=all_axes)
 def workaround_no_axes(trial: Trial) -> None:
     """Write the Resize without `axes`, with a size or a scale for every axis."""

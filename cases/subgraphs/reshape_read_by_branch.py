@@ -59,6 +59,12 @@ def minimal(trial: Trial) -> None:
     quantize(trial, "MatMul")
 
 
+@case.scenario(reshape, symptom=DIES | WRONG_EDGE, control=relu)
+def qoperator(trial: Trial) -> None:
+    """The same in QOperator format."""
+    minimal.body(trial.using(quant_format="QOperator"))
+
+
 @case.workaround(minimal)
 def workaround_quantize_reshape(trial: Trial) -> None:
     """In QDQ format, add the Reshape or Transpose to `op_types_to_quantize`."""

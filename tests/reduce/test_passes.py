@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from quantrepro import normal, save_graph
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.declared import inputs_of
-from quantrepro.reduce import cutting, dropping, surgery
+from quantrepro.reduce import cutting, dropping, rewiring, surgery
 from quantrepro.reduce.anonymizing import anonymize
 from quantrepro.reduce.passes import BOLD, THOROUGH
 from quantrepro.reduce.reproducer import chunks
@@ -204,3 +204,11 @@ def test_nothing_of_an_anonymized_model_is_left_but_what_it_names(start):
 def test_chunks_end_with_each_item_alone(count):
     items = range(count)
     assert list(chunks(items))[-count or None :] == [items[n : n + 1] for n in items]
+
+
+def test_an_input_that_is_left_out_by_an_empty_name_is_dropped(tmp_path):
+    graph = '(float[1,1,2,2] x) => (float[1,1,2,2] y) { y = Conv(x, w, "") }'
+    save_graph(path := tmp_path / "conv.onnx", graph, w=normal(1, 1, 1, 1))
+    start = reproducer_of(onnx.load(path), tmp_path, [{"x": normal(1, 1, 2, 2)}], Recipe("static"))
+    [fewer] = candidates(rewiring.drop_operands, start)
+    assert (len(fewer.model.graph[0].inputs), fewer.size < start.size) == (2, True)

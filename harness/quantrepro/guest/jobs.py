@@ -26,11 +26,13 @@ def build_model(module: str, model: str) -> list[str]:
     return files_read_by(build, path.parents[1])
 
 
-def run_scenario(record: Observation, module: str, scenario: str, control: bool) -> None:
+def run_scenario(
+    record: Observation, module: str, scenario: str, control: bool, **using: object
+) -> None:
     with stage(Stage.SCENARIO):
         chosen = load_module(Path(module)).case.scenarios[scenario]
     body = chosen.control if control and not isinstance(chosen.control, Model) else chosen.body
-    run_observed(record, body, Path(MODEL_FILE).resolve())
+    run_observed(record, lambda trial: body(trial.using(**using)), Path(MODEL_FILE).resolve())
 
 
 def import_quantizer() -> None:

@@ -86,7 +86,7 @@ class Trial:
 
         One scenario can then be another form of the first: `minimal.body(trial.using(...))`.
         """
-        self._forced = options
+        self._forced = {**options, **self._forced}
         return self
 
     def quantize_static(

@@ -87,8 +87,10 @@ def run_varied(
     for name, function in real.items():
         setattr(package, TRANSFORMS[name].function, stand_in(function))
         type(TRANSFORMS[name]).took_effect = other.took_effect  # type: ignore[method-assign, assignment]
+    # What an option promises depends on the format, so the trial must know of another.
+    told = options if {*options} == {"quant_format"} and options["quant_format"] else {}
     try:
-        run_scenario(record, module, scenario, control)
+        run_scenario(record, module, scenario, control, **told)
     finally:
         if not replaced:
             raise Unsupported("the scenario calls neither function")

@@ -43,7 +43,8 @@ class Reproducer:
     def size(self) -> Size:
         graph, nodes = self.model.graph, list(self.model.graph.all_nodes())
         constants, first = surgery.constants(self.model), self.recipe.pre_process
-        extras = len(surgery.annotated(self.model)) + bool(self.external)
+        omitted = sum(value is None for node in nodes for value in node.inputs)
+        extras = len(surgery.annotated(self.model)) + bool(self.external) + omitted
         return Size(
             functions=len(self.model.functions),
             nodes=len(nodes),
