@@ -23,7 +23,7 @@ def with_comments(new: str, old: str) -> str:
     matcher = SequenceMatcher(a=[*map(_key, before)], b=[*map(_key, after)], autojunk=False)
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         for offset, line in enumerate(before[start:end]):
-            target = after[min(new_start + offset, max(new_start, new_end - 1))]
+            target = after[min(new_start + offset, max(new_start, new_end - 1), len(after) - 1)]
             target.above += [comment for comment in line.above if comment.strip() not in present]
             if change == "delete" or target.beside:
                 target.above += filter(None, [line.beside])
