@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from quantrepro.cases.comments import with_comments
 from quantrepro.cases.history import Entry, History, read_history, write_history
 from quantrepro.core.columns import in_order
 from quantrepro.core.errors import BadInput
@@ -108,3 +109,7 @@ def test_a_damaged_history_is_named_with_the_cause(tmp_path, old, new, message):
 def test_releases_sort_by_number_and_before_tools():
     ordered = ["1.9.0", "1.10.0", "lpot-1.5.1", "neural-compressor-1.12", "neural-compressor-3.7.1"]
     assert in_order(reversed(ordered)) == ordered
+
+
+def test_a_comment_outlives_the_last_table():
+    assert with_comments("a = 1\n", "a = 1\n\n[b]  # mine\n") == "a = 1\n# mine\n"

@@ -3,7 +3,6 @@
 import pytest
 
 from quantrepro import normal, save_graph
-from quantrepro.cases.comments import with_comments
 from quantrepro.cases.module import load_case
 from quantrepro.trials.models import Models
 from tests.support.small_cases import HEADER, LATEST, write_case
@@ -119,7 +118,3 @@ def test_a_model_that_does_not_build_is_no_answer(quantrepro, tmp_path):
     [result] = ran.results
     assert (ran.status, result["verdict"]) == (3, "error")
     assert "the model matmul was not built" in result["detail"]
-
-
-def test_a_comment_outlives_the_last_table():
-    assert with_comments("a = 1\n", "a = 1\n\n[b]  # mine\n") == "a = 1\n# mine\n"
