@@ -7,6 +7,13 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Up to the first full stop that is outside backticks, and before a space
 _SENTENCE = re.compile(r"(?:`[^`]*`|[^`])*?[.?!](?= [A-Z`\d]|$)")
+# The folders of /cache/runs/1/work/quantized-1.onnx, /cache/runs/1/ort.quant.a1/augmented.onnx
+# and /stack/site-packages/onnxruntime/x.py
+_FOLDERS = re.compile(
+    r"""(?:\b[A-Za-z]:)?[/\\](?:[^"'\n:]|(?<=\w)'(?=\w))*?[/\\]"""
+    r"(?:site-packages|work(?:[/\\]+\d+)?|(?:ort|pre)\.quant\.\w+|tmp\w+)[/\\]+"
+    r"(?=onnx|numpy|[\w-]+\.onnx)"
+)
 
 
 def plain(text: str) -> str:
@@ -18,6 +25,11 @@ def plain(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def without_folders(text: str) -> str:
+    """Return an error without the folders of a trial and its stack, which differ in each run."""
+    return _FOLDERS.sub("", text)
 
 
 def first_sentence(text: str) -> str:

@@ -6,7 +6,9 @@ one neighbour. The hunt's graphs have the other values, and its judge knows what
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import chain, islice
 from random import Random
 from typing import NamedTuple
 
@@ -14,8 +16,9 @@ from quantrepro.cases.catalog import for_symptoms
 from quantrepro.cases.facts import Facts
 from quantrepro.cases.module import CaseModule
 from quantrepro.cases.reach import METHODS, scenarios_showing
-from quantrepro.core.text import one_line
+from quantrepro.core.text import one_line, without_folders
 from quantrepro.engine.engine import Engine
+from quantrepro.engine.sweep import default_jobs
 from quantrepro.guest.features import node_features, operators_in
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import Dynamic
@@ -27,7 +30,6 @@ from quantrepro.hunt.graphs.pieces import PIECES
 from quantrepro.hunt.leads import operators_of
 from quantrepro.hunt.plans import Plan, Specimen
 from quantrepro.hunt.trying import OTHER_DRAWS, attempt_alone, fails_for_other_numbers
-from quantrepro.hunt.upstream_report import FOLDERS
 from quantrepro.inputs.arguments import parse_options
 from quantrepro.judge.fingerprint import trouble_of
 from quantrepro.judge.observation import Observation
@@ -37,7 +39,7 @@ from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.stack import Stack
 
-_GRAPHS, _RIVALS = 48, 6
+_GRAPHS, _IN_A_BATCH, _RIVALS = 48, 24, 6
 _OPENERS = ("MatMul", "Conv")
 _MOVERS = ("Transpose", "Reshape", "Flatten", "MaxPool", "Unsqueeze", "Gather", "Split", "Pad")
 _OPSETS = {"opset<11": 10, "opset<13": 11, "opset>=21": 21, "opset>=18": 19}
@@ -52,13 +54,17 @@ def graphs_that_fail(engine: Engine, stack: Stack, module: CaseModule, facts: Fa
     recipe, subjects = _recipe(facts), _subjects(facts)
     if not (recipe and subjects):
         return []
-    probes = [_Probe(plan, recipe) for plan in _plans(facts, subjects)]
-    for probe, seen in zip(probes, _observed(engine, stack, probes), strict=True):
+    probes = (_Probe(plan, recipe) for plan in _plans(facts, subjects))
+    # Someone is waiting for this verdict, so one batch runs while the next is being planned.
+    with ThreadPoolExecutor(default_jobs()) as pool:
+        batches = iter(lambda: list(islice(probes, _IN_A_BATCH)), [])
+        tried = pool.map(partial(_observed, engine, stack), batches)
+    for probe, seen in chain.from_iterable(tried):
         if graph_outcome(seen) == GraphOutcome.FAILED and _counts(
             engine, stack, module, probe, seen
         ):
             operators = ", ".join(operators_of(probe.build()))
-            said = one_line(FOLDERS.sub("", str(seen.trouble)).partition(". ")[0], 120)
+            said = one_line(without_folders(str(seen.trouble)).partition(". ")[0], 120)
             return [f"a graph of {operators} ({said})"]
     return []
 
@@ -73,10 +79,12 @@ class _Probe(NamedTuple):
         return Specimen(assemble(self.plan.layout, self.plan.seed, draw), self.recipe)
 
 
-def _observed(engine: Engine, stack: Stack, probes: Sequence[_Probe]) -> list[Observation]:
+def _observed(
+    engine: Engine, stack: Stack, probes: Sequence[_Probe]
+) -> list[tuple[_Probe, Observation]]:
     attempts = {place: attempt_alone(*probe) for place, probe in enumerate(probes)}
     with batch_of(engine, [probe.build().graph for probe in probes]) as batch:
-        return [tried.seen for tried in batch.run(stack, attempts).values()]
+        return [(probes[place], tried.seen) for place, tried in batch.run(stack, attempts).items()]
 
 
 def _counts(
@@ -96,7 +104,7 @@ def _counts(
         return True
     if stack.interpreter:  # no release is downloaded for the sake of an environment
         return is_wrong
-    [before] = _observed(engine, stack_named(release_behind(stack)), [probe])
+    [(_, before)] = _observed(engine, stack_named(release_behind(stack)), [probe])
     return trouble_of(before) != trouble_of(seen)
 
 

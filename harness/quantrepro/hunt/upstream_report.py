@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from quantrepro.core.cpu import native_cpu
-from quantrepro.core.text import one_line
+from quantrepro.core.text import one_line, without_folders
 from quantrepro.generate.small_script import Files, Script
 from quantrepro.hunt.confirming import Confirmed
 from quantrepro.hunt.findings import Finding
@@ -19,13 +19,6 @@ from quantrepro.stacks.wheels import this_platform
 
 MODEL = "small.onnx"
 
-# The folders of /cache/runs/1/work/quantized-1.onnx, /cache/runs/1/ort.quant.a1/augmented.onnx
-# and /stack/site-packages/onnxruntime/x.py
-FOLDERS = re.compile(
-    r"""(?:\b[A-Za-z]:)?[/\\](?:[^"'\n:]|(?<=\w)'(?=\w))*?[/\\]"""
-    r"(?:site-packages|work(?:[/\\]+\d+)?|(?:ort|pre)\.quant\.\w+|tmp\w+)[/\\]+"
-    r"(?=onnx|numpy|[\w-]+\.onnx)"
-)
 _OUR_FRAME = re.compile(r'(?m)^  File "[^"]*quantrepro[/\\](?:guest|judge).*\n(?:    .*\n)*')
 _WHEN = {
     Stage.IMPORT: "Importing the quantizer fails.",
@@ -60,7 +53,7 @@ def upstream_report(
         Paragraph(f"The model below is given to {code(finding.call, 600)}. {failed}{when}{passes}"),
         Verbatim(finding.detail),
         *map(Paragraph, finding.writer_in_words),
-        *([Verbatim(FOLDERS.sub("", _OUR_FRAME.sub("", raised)), "Traceback")] if raised else []),
+        *([Verbatim(without_folders(_OUR_FRAME.sub("", raised)), "Traceback")] if raised else []),
         Verbatim(graph_text(reproducer)),
         Heading("To reproduce"),
         *_how_to_reproduce(script),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from quantrepro.core.authorship import SignedText
-from quantrepro.core.text import one_line
+from quantrepro.core.text import one_line, without_folders
 from quantrepro.generate.calls import call_text
 from quantrepro.generate.small_script import Script
 from quantrepro.guest.options import without_option
@@ -15,7 +15,7 @@ from quantrepro.hunt.findings import KINDS, Finding
 from quantrepro.hunt.identity import GREW, SILENCED
 from quantrepro.hunt.recipes import OPTIMIZE
 from quantrepro.hunt.special_cases import TRIGGERS, FailedGraph, key_in, last_words
-from quantrepro.hunt.upstream_report import FOLDERS, MODEL, upstream_report
+from quantrepro.hunt.upstream_report import MODEL, upstream_report
 from quantrepro.judge.figures import RELATIVE_ERROR
 from quantrepro.known.symptoms import Known, recognize
 from quantrepro.reduce.outputs import draft_reproducer
@@ -76,7 +76,7 @@ def _detail(found: ConfirmedFinding, baseline: Stack | None) -> str:
     confirmed = found.confirmed
     seen, recipe = confirmed.seen, confirmed.reproducer.recipe
     trouble = ". ".join(filter(None, [seen.trouble, last_words(seen)]))
-    said = one_line(FOLDERS.sub("", trouble), 700)
+    said = one_line(without_folders(trouble), 700)
     if baseline and confirmed.baseline_error is not None:
         errors = f"{seen.measured[RELATIVE_ERROR]:.3g}, and {confirmed.baseline_error:.3g}"
         said = f"the error grew: the relative error is {errors} on {baseline.column}."
