@@ -2,7 +2,7 @@
 
 from tests.support.small_cases import LATEST, write_case
 
-TRANSPOSED = '''
+EXCLUDED = '''
 IGNORED = IgnoresOption("nodes_to_exclude", "a Gemm is quantized all the same")
 
 
@@ -29,6 +29,25 @@ def quantized(trial):
 @case.scenario(transposed, symptom=IGNORED)
 def left_in_float(trial):
     exclude(trial, "Gemm_y", "Gemm_y_MatMul")
+
+
+@case.model()
+def shared(path):
+    graph = "(float[N,8] x) => (float[N,8] y) { hidden = Gemm(x, w) y = Gemm(hidden, w) }"
+    save_graph(path, graph, w=normal(8, 8))
+
+
+@case.scenario(shared, symptom=IGNORED)
+def both_readers(trial):
+    exclude(trial, "Gemm_hidden", "Gemm_y")
+
+
+@case.scenario(shared, symptom=IGNORED)
+def one_reader(trial):
+    types = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
+    quantized = trial.quantize_static([X], nodes_to_exclude=["Gemm_y"], **types)
+    trial.assert_honours(quantized, "nodes_to_exclude")
+    trial.assert_close(quantized, X)
 '''
 
 DEAD_CHANNEL = """
@@ -53,7 +72,9 @@ def test_a_channel_of_zeros_needs_no_symmetric_range(quantrepro, tmp_path):
     assert ran.verdicts["symmetric", LATEST] == "clean"
 
 
-def test_a_gemm_whose_float_weights_are_transposed_is_not_called_quantized(quantrepro, tmp_path):
-    ran = quantrepro("run", write_case(tmp_path, TRANSPOSED), "--ort", LATEST)
+def test_a_gemm_is_called_quantized_only_if_no_rewriting_explains_it(quantrepro, tmp_path):
+    ran = quantrepro("run", write_case(tmp_path, EXCLUDED), "--ort", LATEST)
     assert ran.verdicts["quantized", LATEST] == "reproduced"
     assert ran.verdicts["left_in_float", LATEST] == "clean"
+    assert ran.verdicts["both_readers", LATEST] == "reproduced"
+    assert ran.verdicts["one_reader", LATEST] == "clean"

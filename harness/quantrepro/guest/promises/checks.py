@@ -112,7 +112,8 @@ def _minimum_range(made: QuantizedGraph, width: float) -> Broken:
 def _left_in_float(made: QuantizedGraph, left_out: Callable[[Any], bool]) -> Broken:
     for node in filter(left_out, made.original.proto.graph.node):
         name = node.input[1] if node.op_type in MULTIPLYING else ""
-        if made.is_own_matrix(name):
+        # Weights that are shared with a chosen node may be quantized for that one's sake.
+        if (sharing := made.readers_of_matrix(name)) and all(map(left_out, sharing)):
             # A Gemm that is left in float may still become a MatMul with transposed weights.
             consumers = made.quantized.consumers
             readers = [*consumers.get(name, []), *consumers.get(f"{name}_Transposed", [])]

@@ -79,15 +79,15 @@ class QuantizedGraph:
         """
         for node in self.original.proto.graph.node:
             name = node.input[1] if node.op_type in (*MULTIPLYING, *also) else ""
-            own = self.is_own_matrix(name) and name not in self.overridden
+            own = len(self.readers_of_matrix(name)) == 1 and name not in self.overridden
             if own and (found := self.parameters(name)):
                 yield node, found
 
-    def is_own_matrix(self, name: str) -> bool:
-        """Whether it is an initializer of two axes or more, which one node reads."""
+    def readers_of_matrix(self, name: str) -> list[Node]:
+        """Return the nodes that read a tensor, if it is an initializer of two axes or more."""
         network = self.original
         stored = any(t.name == name and t.dims[1:] for t in network.proto.graph.initializer)
-        return stored and len(network.consumers[name]) == 1
+        return network.consumers[name] if stored else []
 
     def activations(self) -> Iterator[Parameters]:
         """Yield those that were calibrated for themselves: the inputs, and what products give."""
