@@ -69,3 +69,9 @@ def qoperator(trial: Trial) -> None:
 def workaround_only_matmul(trial: Trial) -> None:
     """Pass `op_types_to_quantize=["MatMul"]` to `quantize_static`."""
     quantize(trial, nearest=0, op_types_to_quantize=["MatMul"])
+
+
+@case.workaround(qoperator)
+def workaround_qoperator_only_matmul(trial: Trial) -> None:
+    """Pass `op_types_to_quantize=["MatMul"]` to `quantize_static`."""
+    workaround_only_matmul.body(trial.using(quant_format="QOperator"))
