@@ -73,7 +73,10 @@ ROOT_CAUSES: dict[str, Callable[[Failed], object]] = {
     "a per-channel bias is taken for a vector": lambda f: (
         f.option("per_channel")
         and (f.has_input("Gemm", 2) or f.has_input("LayerNormalization", 2))
-        and f.says("truth value|reshape|broadcast|out of bounds|too many indices|For per axis")
+        and (
+            f.says("truth value|reshape|broadcast|out of bounds|too many indices|For per axis")
+            or f.blames("in LayerNormalization")  # where its last axis happens to fit
+        )
     ),
     "per-channel needs opset 13": lambda f: f.says("Unrecognized attribute: axis"),
     "a per-channel MatMul's weight is no matrix": lambda f: (

@@ -393,6 +393,13 @@ def test_rare_classes_and_idle_channels_are_no_collapse(ask, tmp_path, last):
     assert ask("m.onnx", *STATIC, "--shape=N=16")["verdict"] == "clean"
 
 
+@pytest.mark.parametrize("last", ["y = ArgMax<axis=1>(t)", "u = Transpose(t) y = ArgMax(u)"])
+def test_an_argmax_may_read_levels_that_are_never_dequantized(ask, tmp_path, last):
+    graph = f"(float[64,16] x) => (int64[A,B] y) {{ t = MatMul(x, w) {last} }}"
+    save_graph(tmp_path / "m.onnx", graph, w=normal(16, 10))
+    assert ask("m.onnx", *STATIC, "--option=quant_format=QOperator")["verdict"] == "clean"
+
+
 @pytest.mark.parametrize(
     "recipe",
     [

@@ -163,3 +163,13 @@ def test_bugs_that_share_a_name_are_followed_apart_except_in_a_gate():
     assert of_refused_type("float16", "QGemm") == of_refused_type("float16", "QLinearAdd")
     in_a_gate = of_refused_type("int64", "Max", gate=True)
     assert (in_a_gate.name, in_a_gate.variant) == (conv.name, "")
+
+
+def test_a_where_and_a_subgraph_that_lack_their_input_are_followed_apart():
+    message = "Invalid model with unknown initializers/tensors.{'t3'}"
+    seen = Observation(Failure("RuntimeError", message, ("quantize_model",)), Stage.QUANTIZE)
+    where, loop = (
+        identity_of(FailedGraph(failure_of(seen), seen, ["MatMul", last], Recipe("static"), 13))
+        for last in ("Where", "Loop")
+    )
+    assert (where.name == loop.name, where.covers(loop)) == (True, False)

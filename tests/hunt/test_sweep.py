@@ -82,4 +82,16 @@ def test_plans_that_always_fail_are_passed_over(offer):
             count += len(pads)
         return count
 
-    assert 0 < count_of_pads(fails=True) < count_of_pads(fails=False) / 3
+    assert 0 < count_of_pads(fails=True) < count_of_pads(fails=False) / 2
+
+
+def test_a_trait_that_failed_only_at_first_is_swept_again(offer):
+    steering = Steering(0, offer._replace(operators=frozenset({"Pad"})))
+    old = [plan for plan, _ in nodes_swept(offer, {"Pad"}) if plan.layout.opset == 11]
+    [culprit, *_] = (plan for plan in old if plan.quantizer == "QDQ")
+    steering.learn([(culprit, True)] * 10)
+    tried = set()
+    for _ in range(400):
+        tried.add(plan := steering.next_plan())
+        steering.learn([(plan, False)])
+    assert sum(plan in tried for plan in old if plan.quantizer == "QDQ") > 5

@@ -123,6 +123,11 @@ SAME_IN_ANY_OPERATOR = (
 """Flaws that any operator can suffer. Any other is a bug of its own operator."""
 
 VARIANTS = (
+    # A Where and a subgraph each fail to get their input dequantized, in code of their own.
+    SpecialCase(
+        lambda g: g.fingerprint.text == "Invalid model with unknown" and "Where" in g.operators,
+        lambda g: "Where",
+    ),
     # A fingerprint leaves out names and shapes, and numpy's messages have little else.
     SpecialCase(
         lambda g: g.fingerprint.kind == "exception",
@@ -135,6 +140,7 @@ VARIANTS = (
         lambda g: g.flaw.operator in REMOVABLE,
         lambda g: "".join(g.options_among(_KEEP_A_RANGE_WIDE)[:1]) or g.flaw.operator,
     ),
+    SpecialCase(lambda g: g.flaw.operator == "EmbedLayerNormalization", lambda g: "embedding"),
     # These write values of their own, whatever the range of their input.
     SpecialCase(
         lambda g: g.flaw.cause == Cause.RANGE_TOO_NARROW and g.flaw.operator in ("Pad", "Resize"),

@@ -18,6 +18,8 @@ _SWEPT = 0.75
 """The share of the other plans that are the sweep's, while it lasts."""
 _HOPELESS = 0.75
 """The risk at which the sweep passes a plan over: that of a trait with nine failures in nine."""
+_TRIED_ANYWAY = 0.1
+"""Of those. A trait may have failed for another's fault, and only a trial clears it."""
 
 
 class Steering:
@@ -26,7 +28,7 @@ class Steering:
     def __init__(self, seed: int, offer: Offer) -> None:
         self._random, self._offer = Random(seed), offer
         self._planned, self._ended, self._wasted = (Counter[Trait]() for _ in range(3))
-        self._sweep = (plan for plan in sweep(seed, offer) if self._risk(plan.traits) < _HOPELESS)
+        self._sweep = filter(self._is_worth_trying, sweep(seed, offer))
 
     def next_plan(self) -> Plan:
         random, offer = self._random, self._offer
@@ -35,6 +37,9 @@ class Steering:
         plan = swept or self._drawn(focus)
         self._planned.update(plan.traits)
         return plan
+
+    def _is_worth_trying(self, plan: Plan) -> bool:
+        return self._risk(plan.traits) < _HOPELESS or self._random.random() < _TRIED_ANYWAY
 
     def _drawn(self, focus: Focus | None) -> Plan:
         random, offer = self._random, self._offer

@@ -181,12 +181,20 @@ def _read_as_levels(network: Network, name: str) -> Operand | None:
     """If a tensor is levels, return it with the scale and zero point that its readers use."""
     waiting, found = [name], None
     while waiting and not (found and found.scale):
-        for node in network.consumers.get(name := waiting.pop(), []):
-            read = [each for each in operands(node) if each.quantized and each.values == name]
+        for node in network.consumers.get(tensor := waiting.pop(), []):
+            read = [each for each in operands(node) if each.quantized and each.values == tensor]
             found = found if found and found.scale else next(iter(read), found)
-            moves = KEEPS_LEVELS.match(node.op_type) and node.input[0] == name
+            moves = KEEPS_LEVELS.match(node.op_type) and node.input[0] == tensor
             waiting += node.output if moves else []
-    return found
+    return found or _made_as_levels(network, name)
+
+
+def _made_as_levels(network: Network, name: str) -> Operand | None:
+    """A reader such as ArgMax takes levels with no scale, so only their maker has one."""
+    while (node := network.producers.get(name)) and KEEPS_LEVELS.match(node.op_type):
+        name = node.input[0]
+    result = rounded_result(node) if node else None
+    return result if result and result.values == name else None
 
 
 def _rounds(node: Node) -> bool:

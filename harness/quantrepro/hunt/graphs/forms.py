@@ -14,6 +14,8 @@ class _Weights(NamedTuple):
     """Up to 3."""
     leading_ones: bool
     trailing_one: bool
+    adds_axes: bool
+    """Whether they have more axes than the model's inputs, as broadcasting allows."""
 
 
 def form_of(node: onnx.NodeProto, graph: onnx.GraphProto) -> Form:
@@ -22,11 +24,12 @@ def form_of(node: onnx.NodeProto, graph: onnx.GraphProto) -> Form:
     for attribute in node.attribute:
         form[attribute.name] = _coarse(helper.get_attribute_value(attribute))
     stored = {tensor.name: tensor for tensor in graph.initializer}
+    input_rank = max((len(each.type.tensor_type.shape.dim) for each in graph.input), default=0)
     for place, name in enumerate(node.input):
         if name:
             form[f"input {place}"] = "stored" if name in stored else "computed"
         if name in stored:
-            form[f"constant {place}"] = _of_constant(stored[name])
+            form[f"constant {place}"] = _of_constant(stored[name], input_rank)
     return form
 
 
@@ -34,12 +37,13 @@ def has_weights(form: Form) -> bool:
     return any(isinstance(value, _Weights) for value in form.values())
 
 
-def _of_constant(tensor: onnx.TensorProto) -> Hashable:
+def _of_constant(tensor: onnx.TensorProto, input_rank: int) -> Hashable:
     """Of weights it is the shape that counts, and of other constants the value."""
     if not tensor.name.startswith("w"):
         return _coarse(numpy_helper.to_array(tensor).tolist())
     sizes = list(tensor.dims)
-    return _Weights(min(len(sizes), 3), {*(sizes[:-2] or sizes[:1])} == {1}, sizes[-1:] == [1])
+    leading_ones = {*(sizes[:-2] or sizes[:1])} == {1}
+    return _Weights(min(len(sizes), 3), leading_ones, sizes[-1:] == [1], len(sizes) > input_rank)
 
 
 def _coarse(value: object) -> Hashable:
