@@ -36,6 +36,13 @@ INVALID_ZERO_POINT = Raises(
     "the integer kernels refuse those.",
     when="you pass `per_channel=True`, and that MatMul's weights do not have two axes",
 )
+UNFIT_SCALES = Raises(
+    "Fail",
+    "_quant_output_scale_mul) Op (Mul) [ShapeInferenceError] Incompatible dimensions",
+    given=("dynamic", "per_channel=True"),
+    means="The quantizer gave a scale to each number of a MatMul's vector of weights.",
+    when="that MatMul's weights have one axis",
+)
 
 ROWS = normal(2, 4, 8, seed=1)
 # Seven-bit weights give the same sums with and without VNNI.
@@ -57,6 +64,11 @@ def one_matrix(path: Path) -> None:
     save_matmul(path, 8, 3)
 
 
+@case.model()
+def one_vector(path: Path) -> None:
+    save_graph(path, "(float[2,4,8] x) => (float[2,4] y) { y = MatMul(x, w) }", w=normal(8))
+
+
 @case.scenario(two_matrices, symptom=INVALID_ZERO_POINT, control=one_matrix)
 def minimal(trial: Trial) -> None:
     """Dynamic quantization of weights of shape [2, 8, 3]. The control's have shape [8, 3]."""
@@ -68,6 +80,12 @@ def static(trial: Trial) -> None:
     """The same weights in a QLinearMatMul, from static quantization in QOperator format."""
     options = {**QDQ_UINT8, "quant_format": "QOperator", "per_channel": True}
     trial.assert_close(trial.quantize_static([ROWS], **options))
+
+
+@case.scenario(one_vector, symptom=UNFIT_SCALES, control=one_matrix)
+def vector(trial: Trial) -> None:
+    """Dynamic quantization of weights of shape [8], whose model does not even load."""
+    minimal.body(trial)
 
 
 @case.workaround(minimal)

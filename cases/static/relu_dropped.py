@@ -26,6 +26,11 @@ NO_RELU = WrongNumbers(
     judged="the quantizer is at fault in Relu: the node is lost",
     given="ActivationSymmetric",
 )
+NO_RELU_BY_RANGE = WrongNumbers(
+    "negative values pass where the Relu was, as its range is mirrored",
+    judged="the quantizer is at fault in Relu: the node is lost",
+    given="CalibTensorRangeSymmetric",
+)
 
 IMAGE = normal(1, 3, 4, 4, seed=2)
 QOPERATOR = {**QDQ_UINT8, "quant_format": "QOperator"}
@@ -61,12 +66,12 @@ def minimal(trial: Trial) -> None:
     quantize(trial, "Conv", "Relu", symmetric=True)
 
 
-@case.scenario(conv_relu_conv, symptom=NO_RELU, control=asymmetric)
+@case.scenario(conv_relu_conv, symptom=NO_RELU_BY_RANGE, control=asymmetric)
 def symmetric_ranges(trial: Trial) -> None:
     """`CalibTensorRangeSymmetric` in QDQ format, which the fix does not cover."""
     options = {"CalibTensorRangeSymmetric": True}
     quantized = trial.quantize_static([IMAGE], extra_options=options, **QDQ_UINT8)
-    trial.assert_close(quantized, symptom=NO_RELU)
+    trial.assert_close(quantized, symptom=NO_RELU_BY_RANGE)
 
 
 @case.workaround(minimal)
