@@ -90,6 +90,7 @@ ROOT_CAUSES: dict[str, Callable[[Failed], object]] = {
     ),
     "a Gemm's beta is lost": lambda f: f.blames("in Gemm") and f.attribute("Gemm", "beta") - {1},
     "a Where gets no DequantizeLinear": lambda f: f.says("unknown init") and f.nodes("Where"),
+    "a pool's SAME padding is negative": lambda f: f.says("padding values must be non-negative"),
     "an AveragePool has dilations": lambda f: f.says("Unrecognized attribute: dilations"),
     "an AveragePool counts what overhangs its padding": lambda f: (
         f.blames("in AveragePool") and 1 in f.attribute("AveragePool", "ceil_mode")

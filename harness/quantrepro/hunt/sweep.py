@@ -25,6 +25,7 @@ _IN_FLOAT = "Tanh"
 """It stands for the neighbours that no quantizer knows."""
 _OPSETS = (11, 13, 19, 21)
 """Exporters write these, and between them they have each way to spell the registered operators."""
+_ALWAYS = (EVEN_ODDS, "blocks of channels")
 _CONDITIONS = ((), (), ("computed weights",), ("outputs used again",))
 _STYLES = (*[("normal", "normal")] * 4, ("positive", "positive"), ("negative", "positive"))
 """Of data and weights. The last two give the opener a result of one sign."""
@@ -75,7 +76,7 @@ def _forms(random: Random, offer: Offer, name: str, per_channel: bool) -> Iterat
     met, parts, firsts, idle = set[Pair](), set[str](), list[Draft](), 0
 
     def draw(like: Draft | None) -> Draft:
-        conditions = like.layout.conditions if like else (EVEN_ODDS, *random.choice(_CONDITIONS))
+        conditions = like.layout.conditions if like else (*_ALWAYS, *random.choice(_CONDITIONS))
         draft = _draft(random, offer, (name,), conditions)._replace(per_channel=per_channel)
         return draft._replace(seed=like.seed) if like else draft
 

@@ -37,6 +37,7 @@ CONDITIONS = {
     "declared weights": 0.06,
     "weights as inputs": 0.03,
     "long rows": 0.1,
+    "blocks of channels": 0.15,
 }
 """What may be so of a graph as a whole, and how often."""
 
@@ -110,6 +111,8 @@ def _input_shape(b: Builder, ranks: Sequence[int], dynamic: bool) -> Shape:
         5: [(1, 2), (2, 4), (3, 4), (3, 4), (3, 4)],
     }
     shape = [b.between(*span) for span in spans.get(rank, ())]
+    if rank == 4 and "blocks of channels" in b.conditions and b.chance():
+        shape[1] = 16  # as in real networks, for which the optimizer picks other kernels
     if rank and "long rows" in b.conditions:
         shape[-1] = b.one_of(32, 33, 48, 64, 100, *([130, 256, 520] if rank < 3 else []))
     if rank and dynamic:

@@ -22,7 +22,7 @@ def _window(b: Builder, sizes: Shape, *, dilates: bool) -> tuple[Shape, dict[str
         b.between(1, 2) if dilated and 2 * k - 1 <= least(size) else 1
         for k, size in zip(kernel, sizes, strict=True)
     ]
-    strides = [b.between(1, min(2, k) if same else 2) if strided else 1 for k in kernel]
+    strides = [b.between(1, 2) if strided else 1 for _ in kernel]
     pads = [b.between(0, k - 1) if padded and not dilated else 0 for k in kernel * 2]
 
     def result(axis: int) -> int:
