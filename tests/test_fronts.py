@@ -101,7 +101,7 @@ def test_the_lowest_versions_that_are_declared_work(tmp_path):
     python = tmp_path / "venv/bin/python"
     listed = subprocess.check_output([uv, "pip", "freeze", "-q", "-p", python], text=True)
     installed = dict(line.split("==") for line in listed.splitlines() if "==" in line)
-    for name, bound in (line.split(">=") for line in declared["dependencies"]):
+    for name, bound in (line.partition(",")[0].split(">=") for line in declared["dependencies"]):
         lowest = (*Version(bound).release, 0)[:2]
         assert Version(installed[name]).release[:2] == lowest, f"{name} {bound} cannot be had"
 

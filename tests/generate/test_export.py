@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from quantrepro import Crashes
 from quantrepro.cases.catalog import select
 from quantrepro.cases.module import load_case
 from quantrepro.commands import run_command
@@ -90,6 +91,10 @@ def exported(engine, tmp_path):
 def test_a_quick_scenario_exports(engine, tmp_path, module, scenario, release, verdict):
     write_export(tmp_path / "export", module, scenario, stack_named(release), engine)
     done = run_script(engine, tmp_path / "export", release)
+    if verdict == "reproduced" and done.returncode < 0:
+        crashes = [part for part in scenario.symptom.parts() if isinstance(part, Crashes)]
+        assert any(signal.Signals(-done.returncode).name in part.signals for part in crashes)
+        return
     assert done.returncode == STATUS[verdict], done.stderr
     assert ("The bug shows" if verdict == "reproduced" else "The bug does not show") in done.stdout
 
