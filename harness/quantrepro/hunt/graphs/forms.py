@@ -23,6 +23,9 @@ def form_of(node: onnx.NodeProto, graph: onnx.GraphProto) -> Form:
     form: Form = {"inputs": len(node.input), "outputs": len(node.output)}
     for attribute in node.attribute:
         form[attribute.name] = _coarse(helper.get_attribute_value(attribute))
+    if "strides" in form and "kernel_shape" in form:
+        lists = {attribute.name: attribute.ints for attribute in node.attribute}
+        form["skips values"] = min(lists["strides"]) > max(lists["kernel_shape"])
     stored = {tensor.name: tensor for tensor in graph.initializer}
     input_rank = max((len(each.type.tensor_type.shape.dim) for each in graph.input), default=0)
     for place, name in enumerate(node.input):

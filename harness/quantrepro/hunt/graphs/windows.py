@@ -22,7 +22,7 @@ def _window(b: Builder, sizes: Shape, *, dilates: bool) -> tuple[Shape, dict[str
         b.between(1, 2) if dilated and 2 * k - 1 <= least(size) else 1
         for k, size in zip(kernel, sizes, strict=True)
     ]
-    strides = [b.between(1, 2) if strided else 1 for _ in kernel]
+    strides = [b.between(1, min(2, k) if same else 2) if strided else 1 for k in kernel]
     pads = [b.between(0, k - 1) if padded and not dilated else 0 for k in kernel * 2]
 
     def result(axis: int) -> int:
@@ -99,6 +99,10 @@ def pool(b: Builder, x: Tensor, operator: str) -> Tensor:
         pads = window["pads"] and [*window["pads"][: len(sizes)], *[0] * len(sizes)]
         window |= {"ceil_mode": 1, "strides": strides, "pads": pads}
         sizes = (UNKNOWN,) * len(sizes)
+    # As in a ResNet's shortcut. With SAME padding, only the kernels for blocks of channels run it.
+    elif x.shape[1] == 16 and x.rank == 4 and b.chance(0.2):
+        window = {"kernel_shape": [1, 1], "strides": [2, 2], "auto_pad": window["auto_pad"]}
+        sizes = (UNKNOWN, UNKNOWN)
     outputs = [Tensor("", (*x.shape[:2], *sizes))]
     if not takes_maximum:
         window["count_include_pad"] = b.maybe(0, 1)
