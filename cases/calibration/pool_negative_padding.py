@@ -3,7 +3,8 @@
 Where a pool's stride is larger than its window, as in the 1 × 1 pools that thin out a ResNet's
 shortcut, `SAME` can work out to less than no padding. The plain float kernel refuses that. The
 float model still runs, since the optimizer gives it a kernel for blocks of channels. Calibration
-runs it without the optimizer. No report found.
+runs it without the optimizer. The refusal probably came with a check of the pads
+(https://github.com/microsoft/onnxruntime/pull/32076). No report found.
 """
 
 from pathlib import Path

@@ -3,7 +3,8 @@
 DINOv2 resizes its position embeddings between two Transposes. The graph optimizer cancels those,
 and so gives the Resize its channels last, which the cubic kernel cannot shrink. The float32 model
 escapes by chance: its table is folded into one constant first, which a float16 Pow in front of it
-prevents. A float32 model whose table is an input fails alike.
+prevents. A float32 model whose table is an input fails alike. A report of a tf2onnx model
+(https://github.com/microsoft/onnxruntime/issues/12302) has this message and the same first release.
 """
 
 from pathlib import Path

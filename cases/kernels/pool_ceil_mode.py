@@ -3,7 +3,8 @@
 With `ceil_mode`, the last window may reach past the input and its padding. The float kernel divides
 by the places that lie within them. QLinearAveragePool divides by the whole window, so an image of
 ones gets 2/3 along its last row. PyTorch's AvgPool2d counts the padding by default. In older
-releases the two kernels agree.
+releases the two kernels agree, as the float one had the same fault
+(https://github.com/microsoft/onnxruntime/issues/16203).
 """
 
 from pathlib import Path

@@ -2,7 +2,8 @@
 
 `QResize.quantize` makes any Resize behind a quantized operator run on integers, whatever its mode.
 The CPU kernel has nearest and linear interpolation for 8 bits, but its cubic one writes floats.
-In QDQ format, some releases' graph optimization makes the same of it.
+In QDQ format, some releases' graph optimization makes the same of it. That fits a report
+(https://github.com/microsoft/onnxruntime/issues/25948), which does not give its Resize's mode.
 """
 
 from pathlib import Path

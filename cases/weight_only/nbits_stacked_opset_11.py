@@ -2,7 +2,7 @@
 
 The quantizer drops the leading axis, and adds nodes that compute the shape which the result should
 have. One is a Max of int64 numbers. Max takes integers only since opset 12, and the model's opset
-is left as it is.
+is left as it is. These nodes came with https://github.com/microsoft/onnxruntime/pull/28178.
 """
 
 from pathlib import Path
