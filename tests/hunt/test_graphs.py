@@ -75,6 +75,13 @@ def test_every_piece_is_valid_at_every_opset(seeds):
             onnx.checker.check_model(graph.model, full_check=True)
 
 
+def test_a_piece_gets_new_inputs_until_one_fits():
+    """With long rows and blocks of channels, even a new input is now and then too large."""
+    layout = Layout(("Transpose", "Conv"), 13, ("long rows", "blocks of channels", "dynamic axis"))
+    for seed in range(1200):
+        assert assemble(layout, seed).model.graph.node[-1].op_type == "Conv"
+
+
 def test_axes_and_indices_count_from_the_end_only_since_opset_11():
     def operators(opset):
         return {name for graph in graphs_at(opset, 16) for name in negative_values(graph)}

@@ -1,6 +1,7 @@
 """From a layout and a seed to a whole model, with its data."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from random import Random
 from typing import NamedTuple
@@ -71,11 +72,7 @@ def assemble(layout: Layout, seed: int, draw: int = 0) -> Graph:
     stages = [x]
     for place, each in enumerate(pieces):
         x = b.one_of(*stages) if "branches" in layout.conditions else stages[-1]
-        try:
-            stages.append(_add(b, each, x, nested=place == nested))
-        except Unfit:
-            fresh = b.input(_input_shape(b, each.ranks, dynamic=False))
-            stages.append(_add(b, each, fresh, nested=False))
+        stages.append(_add(b, each, x, nested=place == nested))
     if "twin layers" in layout.conditions:
         _add_twin(b)
     model = _model(b)
@@ -83,10 +80,12 @@ def assemble(layout: Layout, seed: int, draw: int = 0) -> Graph:
 
 
 def _add(b: Builder, piece: Piece, x: Tensor, *, nested: bool) -> Tensor:
-    if np.prod(np.abs(x.shape)) > _MOST_NUMBERS:
-        raise Unfit
-    x = with_rank(b, x, min(piece.ranks, key=lambda rank: abs(rank - x.rank)))
-    return in_subgraph(b, x, piece.build) if nested else piece.build(b, x)
+    """If the piece cannot take `x`, new inputs are drawn until it takes one."""
+    if np.prod(np.abs(x.shape)) <= _MOST_NUMBERS:
+        with suppress(Unfit):
+            x = with_rank(b, x, min(piece.ranks, key=lambda rank: abs(rank - x.rank)))
+            return in_subgraph(b, x, piece.build) if nested else piece.build(b, x)
+    return _add(b, piece, b.input(_input_shape(b, piece.ranks, dynamic=False)), nested=False)
 
 
 def _add_twin(b: Builder) -> None:
