@@ -34,6 +34,17 @@ def test_each_mode_of_a_pad_is_tried_with_and_without_a_value_in_both_formats(of
     assert tried >= set(product(["QDQ", "QOperator"], modes, [False, True]))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_relu_that_can_be_removed_gets_only_negative_values_in_each_type(offer, seed):
+    tried = set()
+    for plan, nodes in nodes_swept(offer, {"Relu"}, seed):
+        graph = plan.build().graph.model.graph
+        is_chain = [node.op_type for node in nodes] == ["MatMul", "Relu"]
+        if is_chain and len(graph.input) == len(graph.output) == 1:
+            tried.add((plan.layout.data, plan.settings[0]))
+    assert tried >= set(product(["negative"], ["uint8", "uint8 and int8", "int8"]))
+
+
 def test_each_operator_reads_each_other_one(offer):
     operators, edges = {"Relu", "MaxPool", "Concat", "Softmax"}, set()
     for plan, nodes in nodes_swept(offer, operators):

@@ -26,7 +26,8 @@ _IN_FLOAT = "Tanh"
 _OPSETS = (11, 13, 19, 21)
 """Exporters write these, and between them they have each way to spell the registered operators."""
 _ALWAYS = (EVEN_ODDS, "blocks of channels")
-_CONDITIONS = ((), (), ("computed weights",), ("outputs used again",))
+_SECOND_READER = (*_ALWAYS, "outputs used again")
+_CONDITIONS = (_ALWAYS, _ALWAYS, (*_ALWAYS, "computed weights"), _SECOND_READER)
 _STYLES = (*[("normal", "normal")] * 4, ("positive", "positive"), ("negative", "positive"))
 """Of data and weights. The last two give the opener a result of one sign."""
 _NEW_RIVALS, _OLD_RIVALS = 3, 2
@@ -76,7 +77,7 @@ def _forms(random: Random, offer: Offer, name: str, per_channel: bool) -> Iterat
     met, parts, firsts, idle = set[Pair](), set[str](), list[Draft](), 0
 
     def draw(like: Draft | None) -> Draft:
-        conditions = like.layout.conditions if like else (*_ALWAYS, *random.choice(_CONDITIONS))
+        conditions = like.layout.conditions if like else random.choice(_CONDITIONS)
         draft = _draft(random, offer, (name,), conditions)._replace(per_channel=per_channel)
         return draft._replace(seed=like.seed) if like else draft
 
@@ -106,8 +107,14 @@ def _form_of_last(draft: Draft) -> Form:
 
 
 def _pairs(form: Form, parts: set[str]) -> set[Pair]:
-    """Each value is also paired with itself. To lack a part is a value too."""
-    return set(combinations_with_replacement([(part, form.get(part)) for part in sorted(parts)], 2))
+    """Each value is also paired with itself. To lack a part is a value too.
+
+    A second reader of a result keeps nodes from being fused or removed, which hides bugs. So where
+    there is one, a value meets only that condition.
+    """
+    values = [(part, form.get(part)) for part in sorted(parts)]
+    pairs, hiding = set(combinations_with_replacement(values, 2)), ("conditions", _SECOND_READER)
+    return {pair for pair in pairs if hiding in pair} if hiding in values else pairs
 
 
 def _neighbours(random: Random, offer: Offer, pieces: list[str]) -> Iterator[Draft]:

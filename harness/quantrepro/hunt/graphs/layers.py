@@ -8,7 +8,7 @@ from quantrepro.hunt.graphs.pieces import piece
 
 @piece("MatMul", ranks=(1, 2, 3, 4))
 def matmul(b: Builder, x: Tensor, *, plain: bool = False) -> Tensor:
-    """A `plain` one has a matrix of weights on the right."""
+    """A `plain` one has a stored matrix of weights on the right."""
     (depth,) = fixed(x.shape[-1])
     width = depth if depth <= 64 and b.chance(0.3) else b.one_of(1, 3, 4, 8, 9, 16, 17)
     others = ("vector", "stack", "stack of one", "left", "computed")
@@ -23,7 +23,7 @@ def matmul(b: Builder, x: Tensor, *, plain: bool = False) -> Tensor:
         return b.node("MatMul", [x, b.weight((1, depth, width), depth)], (*rows, width))
     stack = b.broadcast(x.shape[:-2]) if form in ("stack", "computed") else ()
     shape = (*stack, depth, width)
-    right = b.input(shape) if form == "computed" else b.weight(shape, depth)
+    right = b.input(shape) if form == "computed" else b.weight(shape, depth, always_constant=plain)
     return b.node("MatMul", [x, right], (*x.shape[:-1], width))
 
 
