@@ -393,6 +393,15 @@ def test_rare_classes_and_idle_channels_are_no_collapse(ask, tmp_path, last):
     assert ask("m.onnx", *STATIC, "--shape=N=16")["verdict"] == "clean"
 
 
+@pytest.mark.parametrize("classes", [1, 2])
+def test_a_sure_softmax_may_end_one_step_below_one(ask, tmp_path, classes):
+    graph = f"(float[64,{classes}] x) => (float[64,{classes}] y) {{ y = Softmax(x) }}"
+    save_graph(tmp_path / "m.onnx", graph, opset=13)
+    np.save(tmp_path / "sure.npy", np.tile(np.float32([10, -10][:classes]), (64, 1)))
+    answer = ask("m.onnx", *STATIC, "--option=quant_format=QOperator", "--data=sure.npy")
+    assert answer["verdict"] == "clean"
+
+
 @pytest.mark.parametrize("last", ["y = ArgMax<axis=1>(t)", "u = Transpose(t) y = ArgMax(u)"])
 def test_an_argmax_may_read_levels_that_are_never_dequantized(ask, tmp_path, last):
     graph = f"(float[64,16] x) => (int64[A,B] y) {{ t = MatMul(x, w) {last} }}"

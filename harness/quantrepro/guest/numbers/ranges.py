@@ -21,6 +21,8 @@ from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
 _FIXED = {"Softmax": (0.0, 1.0), "Sigmoid": (0.0, 1.0), "Tanh": (-1.0, 1.0)}
 _MOST_PORTIONS = 32
+_HARMLESS_STEPS = 1.01
+"""How far a range may fall short. A Softmax with a scale of 1/256 ends one step below 1."""
 
 
 class Calibration(NamedTuple):
@@ -149,9 +151,11 @@ def _clipping(pairing: Pairing, name: str, extent: Extent, grid: Grid) -> tuple[
 
     limits = clamp_after(pairing.original, name)
     sample, ends = (np.clip(x, *limits) for x in (extent.sample, [extent.low, extent.high]))
-    beyond = np.abs(ends - grid.clipped(ends)).max() / math.sqrt(extent.numbers)
-    share = float((np.abs(grid.clipped(sample) - sample) > abs(grid.scale)).mean())
-    return max(mean_distance(grid.clipped(sample), sample), beyond), share
+    beyond = np.abs(ends - grid.clipped(ends)).max()
+    if beyond < _HARMLESS_STEPS * abs(grid.scale):
+        return 0, 0
+    cost = max(mean_distance(grid.clipped(sample), sample), beyond / math.sqrt(extent.numbers))
+    return cost, float((np.abs(grid.clipped(sample) - sample) > abs(grid.scale)).mean())
 
 
 def _range_flaw(
