@@ -154,8 +154,10 @@ def _clipping(pairing: Pairing, name: str, extent: Extent, grid: Grid) -> tuple[
     beyond = np.abs(ends - grid.clipped(ends)).max()
     if beyond < _HARMLESS_STEPS * abs(grid.scale):
         return 0, 0
-    cost = max(mean_distance(grid.clipped(sample), sample), beyond / math.sqrt(extent.numbers))
-    return cost, float((np.abs(grid.clipped(sample) - sample) > abs(grid.scale)).mean())
+    clipped = grid.clipped(sample)
+    cost = max(mean_distance(clipped, sample), beyond / math.sqrt(extent.numbers))
+    share = float((np.abs(clipped - sample) > abs(grid.scale)).mean())
+    return cost, share
 
 
 def _range_flaw(
