@@ -44,6 +44,8 @@ class CheckedModel:
     measured: dict[str, float]
     problem: str | None
     """What the judge of numbers has against it."""
+    labels: Sequence[Array] = ()
+    """Those of the data, if it has any."""
 
     def assert_sound(self) -> None:
         """Fail if the judge found a fault or a collapse, or could compare nothing."""
@@ -72,6 +74,7 @@ class Release:
         *,
         data: Data | None = None,
         eval_data: Data | None = None,
+        processor: File | None = None,
         pre_process: bool = False,
         **options: Any,
     ) -> CheckedModel:
@@ -86,14 +89,21 @@ class Release:
             recipe = Recipe(transform, parse_options(typed), {} if pre_process else None)
         except BadInput as error:
             _fail(str(error))
-        return self._check(model, recipe, words, data, eval_data, None)
+        return self._check(model, recipe, words, data, eval_data, None, processor)
 
     def load(
-        self, model: File, *, data: Data | None = None, reference: File | None = None
+        self,
+        model: File,
+        *,
+        data: Data | None = None,
+        reference: File | None = None,
+        processor: File | None = None,
     ) -> CheckedModel:
         """Run a model that is quantized already. A release that cannot load it fails the test."""
         __tracebackhide__ = True
-        return self._check(model, Recipe(AlreadyQuantized.name), [], data, None, reference)
+        return self._check(
+            model, Recipe(AlreadyQuantized.name), [], data, None, reference, processor
+        )
 
     def __repr__(self) -> str:
         return f"<ORT {self.version}>"
@@ -106,6 +116,7 @@ class Release:
         data: Data | None,
         eval_data: Data | None,
         reference: File | None,
+        processor: File | None,
     ) -> CheckedModel:
         __tracebackhide__ = True
         number = len(self.commands)
@@ -116,13 +127,14 @@ class Release:
                 "--eval-data": data_file(eval_data, self._folder / f"eval-data-{number}.npz"),
                 "--reference": None if reference is None else Path(reference),
             }
-            given = read_input(
-                Path(model), recipe, files["--data"], files["--eval-data"], files["--reference"]
-            )
+            named = None if processor is None else os.fspath(processor)
+            sources = files["--data"], files["--eval-data"], files["--reference"]
+            given = read_input(Path(model), recipe, *sources, processor=named)
             given.check_names()
         except BadInput as error:
             _fail(str(error))
         words += [word for flag, path in files.items() if path for word in (flag, str(path))]
+        words += ["--processor", named] if named else []
         words += ["--ort", self._stack.as_typed]
         self.commands.append(command_line(["quantrepro", "triage", os.fspath(model), *words]))
         return self._run(given)
@@ -142,7 +154,7 @@ class Release:
         clean = outcome.verdict == Verdict.CLEAN
         problem = None if clean else plain(f"On ORT {self.version}, {outcome.detail}")
         batches = given.evaluation or given.batches
-        return CheckedModel(actual, expected, batches, outcome.figures, problem)
+        return CheckedModel(actual, expected, batches, outcome.figures, problem, given.labels)
 
     def _stop_unless_it_ran(self, outcome: Outcome, has_outputs: bool) -> None:
         """A release that cannot be installed is no skip, since it was asked for."""

@@ -20,6 +20,7 @@ COMMANDS = {
     "export": "Write a reproducer that runs without quantrepro.",
     "why": "Find the change in ORT that brought a bug or fixed it, and write it as a patch.",
     "triage": "Answer a new report from its script, notebook, attachment, model, text or log.",
+    "tune": "Find the smallest quantized file that meets your targets, and save it.",
     "hunt": "Search random graphs for bugs, or for what is new in a candidate build.",
     "reduce": "Shrink a failing model to its smallest reproducer.",
     "new": "Turn a reduced model into a case.",

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from quantrepro.commands.display import progress_bars
 from quantrepro.core.errors import BadInput
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import AlreadyQuantized
@@ -26,7 +27,9 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
     pre_process: bool = False
     """Call quant_pre_process first."""
     data: Path | None = None
-    """An .npz or .npy file, or a test_data_set folder."""
+    """Texts in a .txt, .csv or .jsonl file, a folder of images, or arrays in .npz or .npy files."""
+    processor: str | None = None
+    """The folder or hub name of the tokenizer or image processor, if it is not beside the model."""
     shape: tuple[str, ...] = ()
     """INPUT=1x3x224x224 or AXIS=128, for generated data. Repeat it for more."""
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0
@@ -41,7 +44,11 @@ class ModelOptions(_TransformFlags):  # type: ignore[misc]
         if saved := None if reference else self.saved_recipe(path):
             return read_input(path, saved, path.with_suffix(".npz"), evaluation)
         recipe = self.recipe()
-        given = read_input(path, recipe, self.data, evaluation, reference, self.seed, self.shape)
+        with progress_bars() as progress:
+            sources = self.data, evaluation, reference
+            given = read_input(
+                path, recipe, *sources, self.seed, self.shape, self.processor, progress
+            )
         given.check_names()
         return given
 

@@ -17,7 +17,7 @@ from quantrepro.commands.triage_outputs import Outputs
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.core.shell import command_line
-from quantrepro.core.text import one_line
+from quantrepro.core.text import one_line, plain
 from quantrepro.inputs.issue import Issue
 from quantrepro.inputs.log import parse_log
 from quantrepro.inputs.script import Script
@@ -34,6 +34,8 @@ from quantrepro.triage.shipping import ShippingOptions
 from quantrepro.trials.model_input import ModelInput
 
 if TYPE_CHECKING:
+    from quantrepro.search.searching import Search
+    from quantrepro.triage.result import Triage
     from quantrepro.triage.trial import TriageTrial
 
 _Options = Annotated[
@@ -123,12 +125,16 @@ def _experiment(request: Request, again: Again, outputs: Outputs) -> int:
     from quantrepro.engine.engine import Engine
     from quantrepro.stacks.wheels import download_notice, no_wheel_notice
     from quantrepro.triage.conclusions import exit_status
+    from quantrepro.triage.listener import Listener
     from quantrepro.triage.triaging import triage
     from quantrepro.triage.trial_answer import trial_answer
 
+    def tell_verdict(found: "Triage") -> None:
+        outputs.tell_verdict(trial_answer(found))
+
     saved = None
     if target := request.shipping.options.save:
-        from quantrepro.triage.saving import SavedModel  # it imports onnx
+        from quantrepro.trials.saved_model import SavedModel  # it imports onnx
 
         saved = SavedModel(outputs.writer, target)
     if notice := no_wheel_notice([*request.stacks, *filter(None, [request.shipping.quantize_on])]):
@@ -137,7 +143,7 @@ def _experiment(request: Request, again: Again, outputs: Outputs) -> int:
         with progress_bars() as progress, Engine(progress=progress) as engine:
             if notice := download_notice(request.stacks, engine.stacks.is_made):
                 say(notice, error=True)
-            found = triage(engine, request, _first_news)
+            found = triage(engine, request, Listener(_first_news, tell_verdict, _search_news))
             if saved and found.model_to_save:
                 saved.write(found.model_to_save.folder)
     except BadInput:
@@ -161,6 +167,12 @@ def _answer_what_was_saved(script: Script, request: Request, verbose: bool) -> N
 def _first_news(trial: "TriageTrial") -> None:
     # Through `sys.stderr`, which a progress bar redirects to above itself.
     print(f"{trial.column}: {one_line(trial.gist or 'passes', 120)}", file=sys.stderr)
+
+
+def _search_news(search: "Search") -> None:
+    from quantrepro.search.words import news
+
+    print(plain(news(search)), file=sys.stderr)
 
 
 def _check_options(

@@ -71,6 +71,9 @@ class Watchdog:
         self._watches.add(watch)
         try:
             yield watch
+        except KeyboardInterrupt:  # the engine may go on to other jobs
+            kill(family(watch.pid) if watch.pid else [])
+            raise
         finally:
             self._watches.discard(watch)
 

@@ -1,11 +1,15 @@
 """A recipe as plain calls to ORT: for `small.py`, an upstream report and a remedy alike."""
 
-from collections.abc import Collection
+import inspect
+from collections.abc import Callable, Collection, Sequence
 
-from quantrepro.guest.call_source import call_source, keywords, value_source
+from quantrepro.generate.source import tidied, with_imports_first
+from quantrepro.guest.call_source import QUANTIZED_FILE, call_source, keywords, value_source
 from quantrepro.guest.drift import QUANTIZATION
 from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.rewrites import REWRITES, graphs_in, store_weights_once
+from quantrepro.guest.transforms import TRANSFORMS
 
 
 def recipe_source(recipe: Recipe, optional: Collection[str] | None = None) -> str:
@@ -13,21 +17,59 @@ def recipe_source(recipe: Recipe, optional: Collection[str] | None = None) -> st
 
     With `optional`, the code is for any release: it passes those arguments only where they exist.
     """
-    source, steps = MODEL_FILE, []
+    source, steps = MODEL_FILE, _definitions(recipe)
+    if recipe.rewrites:
+        steps.append(_rewriting(recipe.rewrites, source, source := "rewritten.onnx", recipe))
     if recipe.opset:
-        arguments = [f"onnx.load({value_source(source)})", str(recipe.opset)]
-        convert = call_source("model = onnx.version_converter.convert_version", arguments, {})
+        loading = call_source("onnx.load", [value_source(source)], _leaving_weights(recipe))
+        convert = call_source(
+            "model = onnx.version_converter.convert_version", [loading, str(recipe.opset)], {}
+        )
         source = "converted.onnx"
         steps += ["import onnx.version_converter", f'{convert}\nonnx.save(model, "{source}")']
     if recipe.pre_process is not None:
         arguments, source = [value_source(source), '"prepared.onnx"'], "prepared.onnx"
         steps.append(f"from {QUANTIZATION}.shape_inference import quant_pre_process")
         steps.append(call_source("quant_pre_process", arguments, recipe.pre_process))
-    if optional is None:
-        steps.append(recipe.transform.python(recipe.options, source))
-    else:
+    for number, (mode, options) in enumerate(recipe.earlier, 1):
+        step, source = TRANSFORMS[mode].python(options, source), f"pass-{number}.onnx"
+        steps.append(step.strip().replace(value_source(QUANTIZED_FILE), value_source(source)))
+    if optional is not None:
         steps.append(recipe.transform.python_for_any_release(recipe.options, source, optional))
-    return "\n\n".join(steps)
+    elif recipe.stores_weights_once:
+        step, source = recipe.transform.python(recipe.options, source), "with-copies.onnx"
+        steps.append(step.strip().replace(value_source(QUANTIZED_FILE), value_source(source)))
+        steps.append(
+            _rewriting([store_weights_once.__name__], source, QUANTIZED_FILE, recipe) + "\n"
+        )
+    else:
+        steps.append(recipe.transform.python(recipe.options, source))
+    text = "\n\n".join(steps)
+    return (
+        tidied("\n".join(with_imports_first(text))) if recipe.earlier or recipe.rewrites else text
+    )
+
+
+def saving_source(model: str, file: str, recipe: Recipe) -> str:
+    apart = {"save_as_external_data": True, "location": f"{file}.data"}
+    return call_source(
+        "onnx.save", [model, value_source(file)], apart if recipe.keeps_weights_apart else {}
+    )
+
+
+def _leaving_weights(recipe: Recipe) -> dict[str, bool]:
+    return {"load_external_data": False} if recipe.keeps_weights_apart else {}
+
+
+def _definitions(recipe: Recipe) -> list[str]:
+    names = [*recipe.rewrites, *[store_weights_once.__name__] * recipe.stores_weights_once]
+    functions: list[Callable[..., object]] = [graphs_in, *(REWRITES[name] for name in names)]
+    return ["import onnx", *map(inspect.getsource, functions)] if names else []
+
+
+def _rewriting(names: Sequence[str], source: str, target: str, recipe: Recipe) -> str:
+    lines = [f"model = onnx.load({value_source(source)})", *(f"{name}(model)" for name in names)]
+    return "\n".join([*lines, saving_source("model", target, recipe)])
 
 
 def call_text(recipe: Recipe) -> str:

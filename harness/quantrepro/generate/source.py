@@ -82,6 +82,12 @@ def without(
     return "\n".join(line for number, line in enumerate(lines) if number not in gone)
 
 
+def with_imports_first(text: str) -> tuple[str, str]:
+    """Return a module's own imports, wherever they stand, and the rest of it."""
+    imports = [s for s in ast.parse(text).body if isinstance(s, ast.Import | ast.ImportFrom)]
+    return "\n".join(dict.fromkeys(map(ast.unparse, imports))), without(text, imports)
+
+
 def is_preamble(statement: ast.stmt) -> bool:
     """Whether it is a docstring, or an import from `__future__`."""
     docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

@@ -63,6 +63,9 @@ class CheckOptions:
     """Whether a model that is too new for the release counts as a failure."""
     check: CheckName | None = None
     baseline: Baseline | None = None
+    time_from: float | None = None
+    """Time the model if the float one takes this many seconds for a batch. With 0, even if its
+    numbers are wrong."""
     hand_back_model: bool = False
     hand_back_outputs: bool = False
 

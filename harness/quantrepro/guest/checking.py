@@ -19,7 +19,7 @@ from quantrepro.guest.files import (
     storable,
 )
 from quantrepro.guest.numbers.network import Network
-from quantrepro.guest.numbers.sizes import WhyNoSmaller, external_files, file_size, why_no_smaller
+from quantrepro.guest.numbers.sizes import bulk_of, external_files, file_size
 from quantrepro.guest.observing import stage, time_limit
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import run_recipe
@@ -39,9 +39,9 @@ def check_model(record: Observation, recipe: dict[str, Any], options: dict[str, 
         def when_made(quantized: Path) -> None:
             if quantized != model:
                 with stage(Stage.COMPARE):
-                    _note_size(trial, network := Network(quantized))
+                    note_size(trial, network := Network(quantized))
                     if checks.hand_back_model:
-                        _hand_back(network)
+                        hand_back(network)
 
         run_recipe(trial, chosen, given, checks, when_made)
 
@@ -64,16 +64,13 @@ def trace(names: list[str]) -> None:
         save_batches(outbox() / f"{number}.npz", [arrays])
 
 
-def _note_size(trial: Trial, quantized: Network) -> None:
-    ratio = trial.measured[SIZE_RATIO] = file_size(quantized) / file_size(Network(trial.model))
-    if ratio >= NOT_SMALLER:
-        why, operators = why_no_smaller(quantized)
-        trial.record.weights_in_constants = why == WhyNoSmaller.ROUNDED_CONSTANTS
-        what = "grew" if ratio > 1 else "did not shrink"
-        trial.record.remarks.append(f"The file {what}: {why.value.format(operators=operators)}.")
+def note_size(trial: Trial, quantized: Network) -> None:
+    original = Network(trial.model)
+    ratio = trial.measured[SIZE_RATIO] = file_size(quantized) / file_size(original)
+    trial.record.bulk = bulk_of(quantized, original) if ratio >= NOT_SMALLER else None
 
 
-def _hand_back(quantized: Network) -> None:
+def hand_back(quantized: Network) -> None:
     copies = {file: file.relative_to(quantized.path.parent) for file in external_files(quantized)}
     for file, name in {quantized.path: Path(MODEL_FILE), **copies}.items():
         (outbox() / QUANTIZED_FOLDER / name).parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Sequence
 
 from quantrepro.guest.check_options import (
     NO_ERROR_LIMIT,
@@ -17,10 +17,13 @@ from quantrepro.guest.check_options import (
     CheckOptions,
     Scrutiny,
 )
+from quantrepro.guest.decoder_steps import DecoderSteps
 from quantrepro.guest.files import OUTPUTS_FILE, read_batches
+from quantrepro.guest.graphs import Array
 from quantrepro.guest.numbers.closeness import Closeness, closeness
 from quantrepro.guest.numbers.comparison import Comparison, Reference
 from quantrepro.guest.numbers.measures import relative_error
+from quantrepro.guest.numbers.quality import Tally
 from quantrepro.guest.numbers.walking import LEAST_FAULT
 from quantrepro.guest.observing import Mismatch, stage
 from quantrepro.guest.options import flat_options
@@ -29,7 +32,7 @@ from quantrepro.guest.promises.checks import PROMISES
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
-from quantrepro.judge.figures import DIFFERENCE, RELATIVE_ERROR
+from quantrepro.judge.figures import DIFFERENCE, FROM_THE_CHECK, RELATIVE_ERROR
 from quantrepro.judge.flaws import AGAINST_FLOAT, AGAINST_UNOPTIMIZED, Cause
 from quantrepro.judge.observation import Stage
 
@@ -46,6 +49,7 @@ def decide(
     recipe: Recipe,
     options: CheckOptions,
     check: UserCheck | None,
+    labels: Sequence[Array],
 ) -> None:
     """Note the figures, and raise `Mismatch` if the numbers are wrong."""
     reference, apart = comparison.reference, None
@@ -71,6 +75,9 @@ def decide(
         trial.measured.update(comparison.closeness.figures)
     else:
         trial.measured[RELATIVE_ERROR] = comparison.error(actual, expected)
+    steps = DecoderSteps(trial, comparison)
+    if not alone:
+        _note_quality(trial, comparison, steps, labels)
 
     if recipe.tolerance is not None:
         _by_tolerance(
@@ -83,14 +90,35 @@ def decide(
         inconclusive = inconclusive or apart.doubt
     else:
         inconclusive = _by_the_judge(comparison, recipe, options, symptom) or inconclusive
+        if later := steps.worth_judging():
+            first = trial.record.diagnosis
+            inconclusive = _by_the_judge(later, recipe, options, symptom) or inconclusive
+            trial.record.diagnosis = steps.joined(first, trial.record.diagnosis)
     if check:
-        for name, value in check.run(actual, expected, batches).items():
-            trial.measured[f"check: {name}" if name in trial.measured else name] = value
+        for name, value in check.run(actual, expected, batches, labels).items():
+            trial.measured[FROM_THE_CHECK + name if name in trial.measured else name] = value
         trial.record.remarks += [f"The check passed, but {inconclusive}."] if inconclusive else []
     else:
         trial.record.inconclusive = inconclusive
     if comparison.compares_nothing:
         del trial.measured[RELATIVE_ERROR]
+
+
+def _note_quality(
+    trial: Trial, comparison: Comparison, steps: DecoderSteps, labels: Sequence[Array]
+) -> None:
+    reference = comparison.reference
+    with stage(Stage.COMPARE):
+        if len(comparison.actual[0]) != len(reference.outputs[0]):
+            return
+        tally = Tally(comparison.kinds)
+        for number in range(reference.given):
+            outputs = comparison.actual[number], reference.outputs[number]
+            tally.add(*outputs, reference.batches[number], labels[number] if labels else None)
+        for scores in steps.scores:
+            tally.add_steps(*scores)
+        trial.record.quality = quality = tally.quality()
+    trial.measured.update({**quality.figures, **trial.measured})
 
 
 def screen(trial: Trial, recipe: Recipe, quantized: Path, reference: Reference) -> None:

@@ -12,6 +12,8 @@ from quantrepro.guest.outputs import Outputs, as_array
 MODEL_FILE, DATA_FILE, OUTBOX = "model.onnx", "quantrepro-data.npz", "outbox"
 EVALUATION_FILE, OUTPUTS_FILE = "quantrepro-evaluation.npz", "quantrepro-outputs.npz"
 EXPECTED_FILE = "quantrepro-expected.npz"
+LABELS_FILE, LABEL = "quantrepro-labels.npz", "label"
+"""It holds an array under that name for each batch that is compared."""
 QUANTIZED_FOLDER = "quantrepro-quantized"
 """Holds a `MODEL_FILE` that was quantized elsewhere, with its own external data."""
 _NUMBERS_IN_A_TOKEN = 384
@@ -45,6 +47,8 @@ class GivenData(NamedTuple):
     """The batches to compare on, which may be the same object."""
     quantized: Path | None = None
     """The quantized model, if it was made elsewhere."""
+    labels: Sequence[Array] = ()
+    """For each batch to compare on, if the data has them."""
 
 
 def read_given_data() -> GivenData:
@@ -52,7 +56,17 @@ def read_given_data() -> GivenData:
     calibration, apart = read_batches(Path(DATA_FILE)), Path(EVALUATION_FILE)
     evaluation = read_batches(apart) if apart.exists() else calibration
     quantized = Path(QUANTIZED_FOLDER, MODEL_FILE).resolve()
-    return GivenData(calibration, evaluation, quantized if quantized.exists() else None)
+    labels = read_labels(Path(LABELS_FILE))
+    return GivenData(calibration, evaluation, quantized if quantized.exists() else None, labels)
+
+
+def save_labels(path: Path, labels: Sequence[Array]) -> None:
+    if labels:
+        save_batches(path, [{LABEL: each} for each in labels])
+
+
+def read_labels(path: Path) -> list[Array]:
+    return [batch[LABEL] for batch in read_batches(path)] if path.exists() else []
 
 
 def hand_back_outputs(name: str, outputs: Outputs) -> None:
@@ -113,3 +127,7 @@ def cost_of(batch: Mapping[str, Any]) -> int:
     """Return about how many numbers a batch puts through a model."""
     tokens = [v.size for v in batch.values() if v.dtype.kind in "iu" and v.itemsize > 1]
     return int(sum(v.size for v in batch.values()) + _NUMBERS_IN_A_TOKEN * max(tokens, default=0))
+
+
+def samples_in(batch: Mapping[str, Any]) -> int:
+    return next((len(value) for value in batch.values() if value.ndim > 1), 1)

@@ -16,6 +16,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Iterator
 
+from quantrepro.guest import system
 from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.flaws import IgnoredOption
 from quantrepro.judge.observation import Failure, Observation, Origin, Stage
@@ -119,6 +120,15 @@ def running_reference() -> Iterator[None]:
     finally:
         _progress.in_reference = False
         _save_progress()
+
+
+@contextmanager
+def noting_memory(record: Observation) -> Iterator[None]:
+    """Note the most memory that the process holds within the block, as the quantizer's."""
+    record.peak_bytes = max(record.peak_bytes, system.peak_bytes())
+    measurable = system.forget_peak()
+    yield
+    record.quantizer_bytes = system.peak_bytes() if measurable else 0
 
 
 def reference_passed(record: Observation, shapes: int, all_zero: bool) -> None:

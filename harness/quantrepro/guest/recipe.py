@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
-from quantrepro.guest.transforms import TRANSFORMS, Transform
+from quantrepro.guest.transforms import EXTERNAL_DATA, TRANSFORMS, Transform
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,21 @@ class Recipe:
     """The time after which it counts as a hang."""
     opset: int | None = None
     """The opset to which onnx converts the model first. Only remedies have one."""
+    rewrites: Sequence[str] = ()
+    """The functions of `rewrites.py` that prepare the model. Only the search sets this, or the
+    next two."""
+    earlier: Sequence[tuple[str, Mapping[str, Any]]] = ()
+    """Other transforms with their options, each of which takes some of the nodes first."""
+    stores_weights_once: bool = False
+    """Whether the copies that a quantizer makes of a shared weight are removed."""
 
     @property
     def transform(self) -> Transform:
         return TRANSFORMS[self.mode]
+
+    @property
+    def keeps_weights_apart(self) -> bool:
+        return bool(self.options.get(EXTERNAL_DATA))
 
     @property
     def quantizes(self) -> bool:

@@ -13,9 +13,12 @@ from quantrepro.guest.drift import DROPPED
 from quantrepro.guest.files import EXPECTED_FILE, OUTPUTS_FILE, GivenData, hand_back_outputs
 from quantrepro.guest.numbers.comparison import Comparison, Provenance, Reference, calibration_by
 from quantrepro.guest.numbers.ranges import Calibration
-from quantrepro.guest.observing import Mismatch, running_reference, stage
+from quantrepro.guest.observing import Mismatch, noting_memory, running_reference, stage
 from quantrepro.guest.outputs import flattened
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.rewrites import store_weights_once
+from quantrepro.guest.rewriting import converted, rewritten
+from quantrepro.guest.timing import note_time
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
 from quantrepro.judge.flaws import Cause
@@ -57,28 +60,47 @@ def run_recipe(
         trial.measured.update(comparison.closeness.figures)
         return
     try:
-        decide(trial, comparison, recipe, options, check)
+        decide(trial, comparison, recipe, options, check, given.labels)
     except Mismatch:
         with suppress(Exception):  # the numbers are wrong whether or not we can say more
             _weigh(comparison, recipe, given, options)
+            if options.time_from == 0:
+                note_time(trial, quantized, reference.batches[: reference.given], 0)
         raise
+    if options.time_from is not None and trial.compared:
+        note_time(trial, quantized, reference.batches[: reference.given], options.time_from)
 
 
 def apply_recipe(trial: Trial, recipe: Recipe, given: GivenData) -> Path:
     """Return the quantized model, which is made here unless it was given."""
     if given.quantized or not recipe.quantizes:
         return given.quantized or trial.model
-    source = converted(trial.model, recipe.opset) if recipe.opset else trial.model
     DROPPED.clear()
-    if recipe.pre_process is not None:
-        source = trial.pre_process(source, **recipe.pre_process)
-    quantized = trial.transform(recipe.mode, given.calibration, source, **recipe.options)
+    with noting_memory(trial.record):
+        quantized = _quantize(trial, recipe, given)
     trial.record.remarks += [_LEFT_OUT.format(name) for name in recipe.options if name in DROPPED]
     if recipe.option_to_verify:
         trial.assert_honours(quantized, recipe.option_to_verify)
     if recipe.option_that_must_change_output:
         trial.assert_matters(quantized, recipe.option_that_must_change_output)
     return quantized
+
+
+def _quantize(trial: Trial, recipe: Recipe, given: GivenData) -> Path:
+    source = trial.model
+    with stage(Stage.QUANTIZE):
+        if recipe.rewrites:
+            source = rewritten(source, recipe.rewrites, trial.new_path("rewritten"))
+        if recipe.opset:
+            source = converted(source, recipe.opset, trial.new_path("converted"))
+    if recipe.pre_process is not None:
+        source = trial.pre_process(source, **recipe.pre_process)
+    for mode, options in [*recipe.earlier, (recipe.mode, recipe.options)]:
+        source = trial.transform(mode, given.calibration, source, **options)
+    if recipe.stores_weights_once:
+        with stage(Stage.QUANTIZE):
+            rewritten(source, [store_weights_once.__name__], source)
+    return source
 
 
 def _run_reference(
@@ -113,11 +135,3 @@ def _weigh(comparison: Comparison, recipe: Recipe, given: GivenData, options: Ch
     no_fault = all(flaw.cause == Cause.ADDS_UP for flaw in found.flaws)
     if options.scrutiny == Scrutiny.WEIGHED and recipe.quantizes and no_fault:
         found.rounding = rounding_error(comparison, given.evaluation)
-
-
-def converted(model: Path, opset: int) -> Path:
-    import onnx.version_converter
-
-    target = model.with_name("converted.onnx")
-    onnx.save(onnx.version_converter.convert_version(onnx.load(str(model)), opset), str(target))
-    return target

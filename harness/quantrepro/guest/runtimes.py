@@ -22,6 +22,8 @@ class SessionSettings(NamedTuple):
     """Where to write the graph that the optimizer makes."""
     throwaway: bool = False
     """Whether it runs one of many small pieces, and so needs no log and no pool of memory."""
+    profile_in: Path | None = None
+    """A folder for the profile, which `end_profiling` writes."""
 
 
 class Runtime:
@@ -45,6 +47,9 @@ class Cpu(Runtime):
         if settings.throwaway:
             options.log_severity_level = 4
             options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        if settings.profile_in:
+            options.enable_profiling = True
+            options.profile_file_prefix = str(settings.profile_in / "profile")
         if settings.save_optimized:
             # The highest level lays tensors out for this CPU, and cannot be read back.
             options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED

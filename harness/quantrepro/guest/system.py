@@ -52,6 +52,14 @@ def peak_bytes() -> int:
     return 0
 
 
+def forget_peak() -> bool:
+    """Let `peak_bytes` start again from what the process holds now, where the system allows it."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_bytes(b"5")
+        return True
+    return False
+
+
 def process_ids() -> set[int]:
     if sys.platform != "linux":
         return set()

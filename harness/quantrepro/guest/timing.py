@@ -1,58 +1,102 @@
-"""The job for `--speed`: the quantized model and the float one, taking turns in one process."""
+"""Timing the quantized model and the float one, in turns and in one process.
+
+The clock is the process's CPU time, which other work on the machine hardly moves.
+"""
 
 from __future__ import annotations
 
+import json
+import sys
+import tempfile
 import time
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping, Sequence
 
-from quantrepro.guest.files import MODEL_FILE, read_given_data
-from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.recipe_steps import apply_recipe
-from quantrepro.guest.runtimes import Runtime, SessionSettings
-from quantrepro.guest.trial import observed_trial
-from quantrepro.judge.figures import HIGH_TIME_RATIO, LOW_TIME_RATIO, TIME_RATIO
-from quantrepro.judge.observation import Observation
+from quantrepro.guest.decoders import Decoder, Pass, float_steps
+from quantrepro.guest.numbers.network import Network
+from quantrepro.guest.runtimes import CPU, Runtime, Session, SessionSettings
+from quantrepro.guest.trial import Trial
+from quantrepro.judge.figures import Timing
 
-_LEAST_TURNS, _MOST_TURNS, _SECONDS = 9, 200, 2.0
-_SHORTEST_TURN = 0.002
-"""Seconds. A shorter run is repeated within its turn, or the clock's own noise would show."""
+Batches = Sequence[Mapping[str, Any]]
+
+_LEAST_TURNS, _MOST_TURNS, _SECONDS = 5, 60, 1.5
+_SHORTEST_TURN = 0.15 if sys.platform == "win32" else 0.002
+"""Seconds. A shorter run is repeated within its turn, or the clock's own steps would show."""
 
 
-def time_model(record: Observation, recipe: dict[str, Any]) -> dict[str, float]:
-    """Return the median and the quartiles of the quantized model's time over the float model's."""
+def note_time(
+    trial: Trial,
+    quantized: Path,
+    batches: Batches,
+    least_seconds: float,
+    sessions: tuple[Session, Session] | None = None,
+) -> None:
+    """Time the models, unless the float one takes under `least_seconds` for a batch.
+
+    `sessions` are those of the quantized and the float model, if they are open already.
+    """
+    right = sessions[1] if sessions else CPU.open(trial.model, SessionSettings())
+    decoder = Decoder.of(Network(trial.model).proto.graph)
+    float_turn = _turn(right, decoder, batches)
+    if least_seconds and any(float_turn(0, 1) < least_seconds for _ in range(2)):
+        return
+    own = sessions[0] if sessions else trial.runtime.open(quantized, SessionSettings())
+    feeds = list(map(trial.summary(quantized).fitted, batches))
+    timing = _in_turns(_turn(own, decoder, feeds), float_turn)
+    if timing.is_slower:
+        timing.operators = _time_by_operator(trial.runtime, quantized, decoder, feeds)
+    trial.record.timing = timing
+    trial.measured.update(timing.figures)
+
+
+def _in_turns(own: Callable[[int, int], float], right: Callable[[int, int], float]) -> Timing:
     import numpy as np
 
-    given = read_given_data()
-    with observed_trial(record, Path(MODEL_FILE).resolve()) as trial:
-        quantized = apply_recipe(trial, Recipe(**recipe), given)
-        models = [
-            _timer(trial.runtime, model, list(map(trial.summary(model).fitted, given.evaluation)))
-            for model in (trial.model, quantized)
-        ]
-        repeats = int(_SHORTEST_TURN / max(min(timed(0, 1) for timed in models), 1e-6)) + 1
-        ratios: list[float] = []
-        end = time.perf_counter() + _SECONDS
-        while len(ratios) < (_MOST_TURNS if time.perf_counter() < end else _LEAST_TURNS):
-            # Each goes first in every other turn, as the second finds the caches otherwise filled.
-            turn, order = len(ratios), (0, 1)[:: -1 if len(ratios) % 2 else 1]
-            seconds = {side: models[side](turn, repeats) for side in order}
-            ratios.append(seconds[1] / seconds[0])
-    low, median, high = map(float, np.percentile(ratios, [25, 50, 75]))
-    return {TIME_RATIO: median, LOW_TIME_RATIO: low, HIGH_TIME_RATIO: high}
+    sides, first = (own, right), min(own(0, 1), right(0, 1))  # which also plans their memory
+    if first < _SHORTEST_TURN * 10:
+        first = min(own(0, 1), right(0, 1))
+    repeats = int(_SHORTEST_TURN / max(first, 1e-5)) + 1
+    turns: list[list[float]] = []
+    end = time.process_time() + _SECONDS
+    while len(turns) < (_MOST_TURNS if time.process_time() < end else _LEAST_TURNS):
+        # Each goes first in every other turn, as the second finds the caches otherwise filled.
+        turn, order = len(turns), (0, 1)[:: -1 if len(turns) % 2 else 1]
+        seconds = {side: max(sides[side](turn, repeats), 1e-9) for side in order}
+        turns.append([seconds[0], seconds[1]])
+    quantized, unquantized = np.transpose(turns)
+    low, median, high = map(float, np.percentile(quantized / unquantized, [25, 50, 75]))
+    return Timing(median, low, high, float(np.median(unquantized)) / repeats)
 
 
-def _timer(
-    runtime: Runtime, model: Path, feeds: list[dict[str, Any]]
+def _time_by_operator(
+    runtime: Runtime, model: Path, decoder: Decoder | None, batches: Batches
+) -> dict[str, float]:
+    """Return each operator's share of the time, after graph optimization, if ORT tells it."""
+    spent: Counter[str] = Counter()
+    with suppress(Exception), tempfile.TemporaryDirectory() as folder:
+        session: Any = runtime.open(model, SessionSettings(profile_in=Path(folder)))
+        _turn(session, decoder, batches)(0, 3)
+        for event in json.loads(Path(session.end_profiling()).read_bytes()):
+            operator = event.get("args", {}).get("op_name")
+            # The time of a node with a body is that of the nodes within.
+            if event["name"].endswith("_kernel_time") and operator not in ("If", "Loop", "Scan"):
+                spent[operator] += event["dur"]
+    total = sum(spent.values())
+    return {operator: duration / total for operator, duration in spent.most_common(5) if total}
+
+
+def _turn(
+    session: Session, decoder: Decoder | None, batches: Batches
 ) -> Callable[[int, int], float]:
     """Return a function that runs the batch of a turn so many times, and gives the seconds."""
-    session = runtime.open(model, SessionSettings())
 
     def timed(turn: int, repeats: int) -> float:
-        started = time.perf_counter()
+        batch, started = dict(batches[turn % len(batches)]), time.process_time()
         for _ in range(repeats):
-            session.run(None, feeds[turn % len(feeds)])
-        return time.perf_counter() - started
+            float_steps(decoder, session, Pass(batch, session.run(None, batch)))
+        return time.process_time() - started
 
-    timed(0, 2)  # the first runs plan the session's memory
     return timed

@@ -43,7 +43,7 @@ Options = Mapping[str, Any]
 NODE_LISTS = ("nodes_to_quantize", "nodes_to_exclude", "nodes_to_include", "node_block_list")
 """The options, of any transform, that hold the names of nodes."""
 
-_EXTERNAL = "use_external_data_format"
+EXTERNAL_DATA = "use_external_data_format"
 _UINT8 = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
 _INT8 = {"activation_type": "QInt8", "weight_type": "QInt8"}
 _USUAL_DYNAMIC: list[Options] = [
@@ -64,6 +64,8 @@ class Transform:
     exclusion = "nodes_to_exclude"
     """The option that names the nodes to keep in float."""
     calibrates = False
+    saves_by_itself = True
+    """Whether ORT's function writes the file. If not, we keep the weights where the model has."""
     tolerance = 0.5
     """What `reduce`'s description gives for its `tolerance` where the judge decided."""
     pinned: tuple[str, ...] = ()
@@ -161,7 +163,9 @@ class Static(Transform):
 
     def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
         yield from _keeping_four_bits(options)
-        kept = _options_among(options, "per_channel", "reduce_range", _EXTERNAL, "optimize_model")
+        kept = _options_among(
+            options, "per_channel", "reduce_range", EXTERNAL_DATA, "optimize_model"
+        )
         yield from ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
 
 
@@ -190,7 +194,7 @@ class NBits(Transform):
     """Only the weights are quantized, in blocks. The options are the constructor's."""
 
     name, function, method = "nbits", NBITS_QUANTIZERS[0][1], "quantize_nbits"
-    title = "Weight-only quantization"
+    title, saves_by_itself = "Weight-only quantization", False
     supplied: ClassVar[Options] = {"block_size": 128, "is_symmetric": False}
     """The first releases require these, and later ones have these defaults."""
     pinned = tuple(supplied)
@@ -214,7 +218,7 @@ class NBits(Transform):
         with quantizing():
             quantizer = constructor(onnx.load(str(model)), **passed)
             quantizer.process()
-            external = options.get(_EXTERNAL, summarize(model).external_data)
+            external = options.get(EXTERNAL_DATA, summarize(model).external_data)
             quantizer.model.save_model_to_file(str(output), external)
 
     def defaults(self) -> Options:
@@ -235,7 +239,7 @@ class NBits(Transform):
         yield {"bits": 8}
 
     def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
-        kept = _options_among(options, self.exclusion, _EXTERNAL)
+        kept = _options_among(options, self.exclusion, EXTERNAL_DATA)
         return ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
 
     def python(self, options: Options, source: str = "model.onnx") -> str:
@@ -244,7 +248,7 @@ class NBits(Transform):
         wanted = {**self.supplied, **_without_saving(options)}
         passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
         model, output = f"onnx.load({value_source(source)})", value_source(QUANTIZED_FILE)
-        saving = _options_among(options, _EXTERNAL)
+        saving = _options_among(options, EXTERNAL_DATA)
         lines = ["import onnx", *quantization_import(passed)]
         if "bits" in passed:  # every release that has it takes it this way
             nodes = _options_among(passed, *NODE_LISTS)
@@ -275,7 +279,7 @@ class NBits(Transform):
 
 class Float16(Transform):
     name, function, method = "float16", FLOAT16_CONVERTER[1], "convert_float16"
-    title = "Conversion to float16"
+    title, saves_by_itself = "Conversion to float16", False
     exclusion = "node_block_list"
     supplied: ClassVar[Options] = {"keep_io_types": True}
     """Unlike ORT's default, this lets the model take and give what the float32 one does."""
@@ -303,7 +307,7 @@ class Float16(Transform):
             # Only from a path can it infer the shapes of a model of over 2 GB.
             by_path = external and "isinstance(model, str)" in inspect.getsource(convert)
             converted = convert(str(model) if by_path else onnx.load(str(model)), **passed)
-            saving = self._saving(output.name, options.get(_EXTERNAL, external))
+            saving = self._saving(output.name, options.get(EXTERNAL_DATA, external))
             onnx.save(converted, str(output), **saving)
 
     def defaults(self) -> Options:
@@ -326,13 +330,13 @@ class Float16(Transform):
                 yield {"op_block_list": [*kept, *chosen]}
 
     def alternatives(self, options: Options) -> Iterator[tuple[str, Options, Options]]:
-        kept = _options_among(options, _EXTERNAL)
+        kept = _options_among(options, EXTERNAL_DATA)
         return ((Dynamic.name, kept, added) for added in _USUAL_DYNAMIC)
 
     def python(self, options: Options, source: str = "model.onnx") -> str:
         wanted = {**self.supplied, **_without_saving(options)}
         passed = {k: v for k, v in wanted.items() if (k, v) not in self.when_absent.items()}
-        saving = self._saving(QUANTIZED_FILE, bool(options.get(_EXTERNAL)))
+        saving = self._saving(QUANTIZED_FILE, bool(options.get(EXTERNAL_DATA)))
         lines = [
             "import onnx",
             f"from {FLOAT16_CONVERTER[0]} import {self.function}",
@@ -374,7 +378,7 @@ def _keeping_four_bits(options: Options) -> Iterator[tuple[str, Options, Options
     """Yield the weight-only quantizer as an alternative, if 4-bit weights were asked for."""
     if options.get("weight_type") in ("QInt4", "QUInt4"):
         added = {"block_size": 32, "is_symmetric": options["weight_type"] == "QInt4"}
-        yield NBits.name, _options_among(options, NBits.exclusion, _EXTERNAL), added
+        yield NBits.name, _options_among(options, NBits.exclusion, EXTERNAL_DATA), added
 
 
 def _options_among(options: Options, *keys: str) -> Options:
@@ -383,7 +387,7 @@ def _options_among(options: Options, *keys: str) -> Options:
 
 def _without_saving(options: Options) -> Options:
     """Return the options for a function of ORT's that leaves saving the model to its caller."""
-    return {key: value for key, value in options.items() if key != _EXTERNAL}
+    return {key: value for key, value in options.items() if key != EXTERNAL_DATA}
 
 
 _CONVERTING = (Static(), Dynamic(), NBits(), Float16())

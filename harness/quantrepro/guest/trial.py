@@ -68,6 +68,8 @@ class Trial:
 
     def __init__(self, model: Path, record: Observation | None = None) -> None:
         self.model, self.record = model, record or Observation()
+        self.folder = model.parent
+        """Where the models that it makes are written."""
         self.runtime = RUNTIMES[self.record.runtime]
         """What runs the quantized models. Float models are the truth, and run on the CPU."""
         self.measured: dict[str, float] = {}
@@ -118,7 +120,7 @@ class Trial:
     def pre_process(self, model: Path | None = None, **options: Any) -> Path:
         """Run `quant_pre_process`, and return the model that it wrote."""
         function = require(f"{QUANTIZATION}.shape_inference", "quant_pre_process")
-        output = self._new_path("preprocessed")
+        output = self.new_path("preprocessed")
         with stage(Stage.SET_UP):
             call_quantizer(function, str(model or self.model), str(output), **options)
         return output
@@ -309,7 +311,7 @@ class Trial:
     def matters(self, quantized: Path, option: str) -> bool:
         """Whether the model is another without this argument, or this key of `extra_options`."""
         (transform, given), made = self._calls[quantized], self._made[quantized]
-        fewer, other = without_option(given, option), self._new_path("other")
+        fewer, other = without_option(given, option), self.new_path("other")
         if fewer == given:
             raise ValueError(f"{quantized.name} was not quantized with {option}")
         try:
@@ -336,6 +338,10 @@ class Trial:
                 self._summaries[key] = summarize(model)
         return self._summaries[key]
 
+    def new_path(self, stem: str) -> Path:
+        self._written += 1
+        return self.folder.joinpath(f"{stem}-{self._written}.onnx")
+
     def _transform(
         self, transform: Transform, batches: Iterable[Batch], model: Path | None, options: Options
     ) -> Path:
@@ -344,7 +350,7 @@ class Trial:
         options = {**options, **self._forced}
         if transform.calibrates:
             self._calibration = batches if isinstance(batches, Sequence) else ()
-        source, output = model or self.model, self._new_path("quantized")
+        source, output = model or self.model, self.new_path("quantized")
         before, feeds = self.summary(source), (self._feeds(source, batch) for batch in batches)
         with stage(Stage.SET_UP):
             given = flat_options({"opset": before.opset, **options})
@@ -359,8 +365,9 @@ class Trial:
             if not (output.exists() and transform.took_effect(before, self.summary(output))):
                 raise NothingQuantized(_why_nothing(source, transform.function, options))
         kept = [self._feeds(source, batch) for batch in self._calibration if transform.calibrates]
+        unquantized = self._made[source].source if source in self._made else source
         self._made[output] = Provenance(
-            source, calibration_by(kept, options), transform.function, options
+            unquantized, calibration_by(kept, options), transform.function, options
         )
         self._calls[output] = transform, options
         return output
@@ -387,10 +394,6 @@ class Trial:
         if len(inputs) != 1:
             raise TypeError(f"the model's inputs are {inputs}, so a batch must be a dict")
         return {inputs[0]: batch}
-
-    def _new_path(self, stem: str) -> Path:
-        self._written += 1
-        return self.model.with_name(f"{stem}-{self._written}.onnx")
 
     def _check(self, what: str, value: float, limit: float, symptom: WrongNumbers | None) -> None:
         self.compared |= self.ran_quantized

@@ -26,7 +26,7 @@ from quantrepro.guest.jobs import run_scenario
 from quantrepro.guest.models import summarize
 from quantrepro.guest.observing import Unsupported
 from quantrepro.guest.options import without_option
-from quantrepro.guest.recipe_steps import converted
+from quantrepro.guest.rewriting import converted
 from quantrepro.guest.transforms import TRANSFORMS, Dynamic, Static
 from quantrepro.judge.observation import Observation
 

@@ -85,5 +85,5 @@ def _perform(job: dict[str, Any]) -> Observation:
         record.returned = function(**job["arguments"], **more)
     except BaseException as error:
         note_failure(record, error)
-    record.peak_bytes = system.peak_bytes()
+    record.peak_bytes = max(record.peak_bytes, system.peak_bytes())
     return record

@@ -11,20 +11,33 @@ _MOST_NUMBERS = 1_300_000
 
 def in_smaller_batches(batch: Batch, model: onnx.ModelProto) -> list[Batch]:
     """The parts are all of one size, since Entropy and Percentile calibration take no others."""
-    inputs = [each for each in inputs_of(model) if batch[each.name].ndim]
-    rows = {len(batch[each.name]) for each in inputs}
-    if cost_of(batch) <= _MOST_NUMBERS or len(rows) != 1:
+    if cost_of(batch) <= _MOST_NUMBERS or not (count := _rows(batch, model)):
         return [batch]
-    first = {each.axes[0] if each.axes else 0 for each in inputs}
-    later = {axis for each in inputs for axis in (each.axes or ())[1:] if axis != ""}
-    # An axis of any size that stands elsewhere too, as in a graph's adjacency, is no batch axis.
-    if not all(isinstance(axis, str) for axis in first) or first & later:
-        return [batch]
-    count = rows.pop()
     most = max(1, count * _MOST_NUMBERS // cost_of(batch))
     size = next(size for size in range(most, 0, -1) if count % size == 0)
     if size * 64 < most:  # a prime number of small rows
         size = most
+    return _divided(batch, count, size)
+
+
+def in_halves(batch: Batch, model: onnx.ModelProto) -> list[Batch]:
+    """Return the batch alone if it cannot be divided."""
+    count = _rows(batch, model)
+    return _divided(batch, count, -(-count // 2)) if count > 1 else [batch]
+
+
+def _rows(batch: Batch, model: onnx.ModelProto) -> int:
+    """Return how many samples it has, or 0 if the model takes no other number of them."""
+    inputs = [each for each in inputs_of(model) if batch[each.name].ndim]
+    rows = {len(batch[each.name]) for each in inputs}
+    first = {each.axes[0] if each.axes else 0 for each in inputs}
+    later = {axis for each in inputs for axis in (each.axes or ())[1:] if axis != ""}
+    # An axis of any size that stands elsewhere too, as in a graph's adjacency, is no batch axis.
+    is_free = all(isinstance(axis, str) for axis in first) and not first & later
+    return rows.pop() if is_free and len(rows) == 1 else 0
+
+
+def _divided(batch: Batch, count: int, size: int) -> list[Batch]:
     return [
         {
             name: value[start : start + size] if value.ndim else value

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,52 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from quantrepro.core.errors import BadInput
+from quantrepro.guest.files import samples_in
 from quantrepro.inputs.batching import in_smaller_batches
 from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.files import MIB, read_bytes
+from quantrepro.inputs.first_pass import FirstPass
+from quantrepro.inputs.samples import Samples
 
 MOST_DATA = 1024 * MIB
 _DAMAGED = (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_LABELS = ("label", "labels", "y")
+_ARRAYS_IN_A_FOLDER = ("[!.]*.np[yz]", "test_data_set_*", "input_*.pb")
 _NUMBERED = re.compile(r"(\d+)/(.*)", re.DOTALL)
 
 
 def load_batches(path: Path, model: onnx.ModelProto) -> list[Batch]:
-    inputs = inputs_of(model)
+    return list(load_samples(path, model).batches)
+
+
+def load_samples(path: Path, model: onnx.ModelProto) -> Samples:
+    """A decoder's cache, mask and positions may be left out."""
+    inputs, first_pass = inputs_of(model), FirstPass(model)
     groups = _folder(path, inputs) if path.is_dir() else _numpy_file(path, inputs)
-    batches = [batch for group in groups for batch in _split(path, _named(path, group, inputs))]
-    return [part for batch in batches for part in in_smaller_batches(batch, model)]
+    batches: list[Batch] = []
+    for group in groups:
+        given = [
+            each for each in inputs if each.name in group or each.name not in first_pass.inputs
+        ]
+        named = _named(path, group, inputs if f"arr_{len(inputs) - 1}" in group else given)
+        batches += map(first_pass.completed, _split(path, named))
+    batches = [part for batch in batches for part in in_smaller_batches(batch, model)]
+    return Samples.labelled(batches, _labels(groups, inputs, sum(map(samples_in, batches))))
+
+
+def holds_arrays(path: Path) -> bool:
+    return path.is_dir() and any(any(path.glob(pattern)) for pattern in _ARRAYS_IN_A_FOLDER)
+
+
+def _labels(groups: list[Batch], inputs: list[Input], rows: int) -> NDArray[Any] | None:
+    """Return the arrays that are called labels, if they have one for each row."""
+    names = [name for name in _LABELS if name not in {each.name for each in inputs}]
+    found = [next((group[name] for name in names if name in group), None) for group in groups]
+    if sum(each.size for each in found if each is not None) != rows or any(
+        e is None for e in found
+    ):
+        return None
+    return np.concatenate([np.ravel(each) for each in found if each is not None])
 
 
 def _folder(path: Path, inputs: list[Input]) -> list[Batch]:
@@ -50,7 +83,9 @@ def _folder(path: Path, inputs: list[Input]) -> list[Batch]:
 def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
     content, names = read_bytes(path, "data", MOST_DATA), {each.name for each in inputs}
     if not content.startswith((b"PK", b"\x93NUMPY")):
-        raise BadInput(f"{path} is not .npz or .npy data, or a test_data_set folder.")
+        raise BadInput(
+            f"{path} is not .npz or .npy data, an image, or texts in a .txt, .csv or .jsonl file."
+        )
     try:
         loaded = np.load(io.BytesIO(content), allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -63,6 +98,9 @@ def _numpy_file(path: Path, inputs: list[Input]) -> list[Batch]:
         keys = [key for key in loaded.files if {key, key.partition("/")[2]} & names]
         complete = {key if key in names else key.partition("/")[2] for key in keys} == names
         arrays = {key: loaded[key] for key in (keys if complete else loaded.files)}
+        for key in (key for key in loaded.files if key.rpartition("/")[2] in _LABELS):
+            with suppress(ValueError):
+                arrays[key] = loaded[key]
     except _DAMAGED as error:
         if "allow_pickle" in str(error):
             raise BadInput(
@@ -86,7 +124,9 @@ def _test_data_sets(path: Path) -> list[Batch]:
     folders = _by_number(path, "test_data_set_*") or [path]
     groups = [_by_number(folder, "input_*.pb") for folder in folders]
     if not all(groups):
-        raise BadInput(f"{path} has no .npy or .npz file, and no input_0.pb or test_data_set_0.")
+        raise BadInput(
+            f"{path} has no image, no .npy or .npz file, and no input_0.pb or test_data_set_0."
+        )
     return [dict(_tensor(file, n) for n, file in enumerate(files)) for files in groups]
 
 

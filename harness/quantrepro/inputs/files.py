@@ -47,6 +47,11 @@ def link_or_copy(file: Path, place: Path) -> None:
         shutil.copyfile(file, place)
 
 
+def link_folder(folder: Path, place: Path) -> None:
+    for file in (file for file in folder.rglob("*") if file.is_file()):
+        link_or_copy(file, place / file.relative_to(folder))
+
+
 def is_shown(path: Path, root: Path) -> bool:
     """Whether a stranger's script may see it: even through links, in `root` and not hidden."""
     real, real_root = Path(os.path.realpath(path)), Path(os.path.realpath(root))

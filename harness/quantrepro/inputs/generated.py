@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from quantrepro.core.errors import BadInput, unknown
 from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.files import MIB
+from quantrepro.inputs.first_pass import FirstPass
 from quantrepro.inputs.roles import masks_among, switches_of, table_sizes
 
 BATCHES, ROWS = 4, 2
@@ -23,9 +24,17 @@ Shape = tuple[int, ...]
 
 
 def generate_batches(model: onnx.ModelProto, seed: int, shapes: Iterable[str]) -> list[Batch]:
-    """Each of `shapes` is `INPUT=1x3x224x224` or `AXIS=128`. All batches have the same shapes."""
+    """Each of `shapes` is `INPUT=1x3x224x224` or `AXIS=128`. All batches have the same shapes.
+
+    A decoder's cache is empty, unless they give it a length.
+    """
     inputs = inputs_of(model)
-    chosen = _shapes(inputs, dict(map(_parse_shape, shapes)))
+    given, first_pass = dict(map(_parse_shape, shapes)), FirstPass(model)
+    chosen = _shapes(inputs, given)
+    if first_pass.decoder and first_pass.length_axes().isdisjoint(given):
+        inputs = [each for each in inputs if each.name not in first_pass.inputs]
+        for each in (i for i in inputs if i.name == first_pass.decoder.tokens):
+            chosen[each] = (chosen[each][0], 1) if first_pass.takes_one_token else chosen[each]
     size = BATCHES * sum(math.prod(chosen[i]) * max(i.dtype.itemsize, 4) for i in inputs)
     if size > MOST_GENERATED:
         raise BadInput(
@@ -42,7 +51,8 @@ def generate_batches(model: onnx.ModelProto, seed: int, shapes: Iterable[str]) -
             return np.zeros(chosen[declared], declared.dtype)
         return _random_values(declared, chosen[declared], tables.get(declared.name), random)
 
-    return [{each.name: values(each, number) for each in inputs} for number in range(BATCHES)]
+    batches = ({each.name: values(each, number) for each in inputs} for number in range(BATCHES))
+    return list(map(first_pass.completed, batches))
 
 
 def _parse_shape(text: str) -> tuple[str, Shape]:

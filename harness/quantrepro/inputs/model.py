@@ -1,7 +1,8 @@
 """A user's model, checked on the host before any stack sees it."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
@@ -17,6 +18,7 @@ from quantrepro.inputs.files import link_or_copy, read_bytes
 from quantrepro.inputs.formats import refuse_as_model
 
 _LARGEST_PROTOBUF = 2**31
+_FEW_NUMBERS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,14 @@ class UserModel:
     @property
     def size(self) -> int:
         return sum(file.stat().st_size for file in self.files)
+
+    def without_weights(self) -> "UserModel":
+        """Return it with no large tensor's numbers in `proto`, which frees their memory."""
+        for tensor in tensors_in(self.proto):
+            if math.prod(tensor.dims) > _FEW_NUMBERS:
+                tensor.ClearField("raw_data")
+        # protobuf frees a message only as a whole.
+        return replace(self, proto=onnx.ModelProto.FromString(self.proto.SerializeToString()))
 
     def link_into(self, folder: Path) -> None:
         """Put it in a job's folder as `model.onnx`, with its own data and nothing else."""

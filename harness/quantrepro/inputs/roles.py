@@ -38,6 +38,14 @@ def table_sizes(graph: onnx.GraphProto) -> dict[str, int]:
     return sizes
 
 
+def position_table_size(graph: onnx.GraphProto) -> int | None:
+    """Return how many positions a model has learnt, less two that some keep for padding."""
+    shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+    read = (shapes.get(node.input[0], ()) for node in nodes_of(graph) if node.op_type == "Gather")
+    words, *others = sorted({shape for shape in read if len(shape) == 2}, reverse=True) or [(0, 0)]
+    return next((rows - 2 for rows, width in others if width == words[1] and rows > 8), None)
+
+
 def switches_of(graph: onnx.GraphProto) -> set[str]:
     """Return the inputs that choose the branch of an If."""
     names = (value.name for value in graph.input)

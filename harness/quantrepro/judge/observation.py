@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from quantrepro.judge.figures import Quality, Timing
 from quantrepro.judge.flaws import Flaw, IgnoredOption
 
 # Timeout (0:00:20)!
@@ -140,6 +141,26 @@ class LeftFloat:
     """Of the numbers in all of the model's weights."""
 
 
+class BulkCause(str, Enum):
+    FEW_WEIGHTS = "few weights"
+    STORED_TWICE = "stored twice"
+    NOT_QUANTIZED = "not quantized"
+    ROUNDED_ON_EVERY_RUN = "rounded on every run"
+    ROUNDED_CONSTANTS = "rounded constants"
+    SKIPPED_CONSTANTS = "skipped constants"
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """Where the bytes of a file that did not shrink are."""
+
+    cause: BulkCause
+    names: str = ""
+    """The operators whose weights are not quantized, or the weight that is stored twice."""
+    share: float = 0
+    """How much of the file that accounts for."""
+
+
 @dataclass
 class Diagnosis:
     """What further runs showed about the numbers. Any of it may be unknown."""
@@ -205,8 +226,10 @@ class Observation:
     """Of the last transform: its name, `opset=N`, and each option as `KEY` and as `KEY=VALUE`."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     left_float: list[LeftFloat] = field(default_factory=list)
-    weights_in_constants: bool = False
-    """Whether the file did not shrink because most of its weights are in Constant nodes."""
+    quality: Quality | None = None
+    timing: Timing | None = None
+    bulk: Bulk | None = None
+    """Why the file is hardly smaller than the float model's, if it is."""
     in_reference: bool = False
     """Whether it failed in `Trial.run_reference`, and so with no quantizer or optimizer at work."""
     reference_shapes: int = 0
@@ -227,6 +250,8 @@ class Observation:
     """The name of the runtime that runs the quantized models."""
     seconds: float = 0
     peak_bytes: int = 0
+    quantizer_bytes: int = 0
+    """The process's peak memory while it quantized. Only Linux tells."""
 
     @property
     def hung_for(self) -> float | None:

@@ -41,6 +41,10 @@ def for_terminal(answer: Answer, *, verbose: bool) -> Text:
     return document.terminal([*_opening(answer), *_closing(answer)])
 
 
+def verdict_for_terminal(answer: Answer) -> Text:
+    return document.terminal(_opening(Answer(answer.sentences)))
+
+
 def for_thread(answer: Answer) -> str:
     """Markdown, with the evidence folded away."""
     evidence = Folded("The evidence", _evidence(answer, answer.shared_command))
@@ -48,7 +52,8 @@ def for_thread(answer: Answer) -> str:
 
 
 def _opening(answer: Answer) -> Iterator[Part]:
-    yield Paragraph(" ".join(filter(None, answer.sentences)))
+    if answer.sentences:
+        yield Paragraph(" ".join(filter(None, answer.sentences)))
     if step := answer.step:
         yield Paragraph(step.sentence)
     if step and step.code:

@@ -107,7 +107,8 @@ def gaps(found: Triage) -> Iterator[str]:
         return
     if found.interrupted:
         count = sum(not trial.no_wheel for trial in found.trials)
-        yield f"It was interrupted, after {count} of {len(found.request.stacks)} releases."
+        when = f"after {count} of {len(found.request.stacks)} releases"
+        yield f"It was interrupted, {'while remedies were tried' if found.remedies else when}."
     if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
         yield f"Nothing ran on {verdicts.where(unrun)}, for want of wheels for {this_platform()}."
     if errors := verdicts.columns_with(Verdict.ERROR):
@@ -160,8 +161,8 @@ def _method(found: Triage, given: ModelInput) -> Iterator[str]:
     yield f"The quantized model is compared with {control}. Numbers are wrong if {wrong}."
     if not given.has_float_model:
         yield "What quantization cost it is unknown without its float model (`--reference`)."
-    if shipping.options.speed:
-        yield "The two models were timed in turns, on one thread, with no other trial running."
+    if any(trial.seen.timing for trial in found.trials):
+        yield "The two models were timed in turns, on one thread, by CPU time."
     elif given.recipe.mode == Dynamic.name and "Conv" in given.model.operators:
         yield "It was not timed (`--speed`). A dynamically quantized Conv can be slower than float."
 
@@ -182,6 +183,7 @@ def _input_notes(found: Triage) -> Iterator[str]:
         made_up = f"The data is generated: {data}. Real data (`--data`) may do otherwise."
         apart = " The outputs are compared on `--eval-data`." if given.evaluation else ""
         yield (made_up if given.generated else f"The data is the given {data}.") + apart
+        yield from given.notes
 
 
 def script_notes(script: Script, staged: Staged) -> Iterator[str]:

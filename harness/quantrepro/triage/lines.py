@@ -65,6 +65,8 @@ class Line(msgspec.Struct, kw_only=True):
     left_float: list[LeftFloat] = []
     remarks: list[str] = []
     cures: list[CureLine] | None = None
+    intervals: dict[str, tuple[float, float]] = {}
+    quantizer_bytes: int = 0
 
 
 def trial_lines(found: "Triage") -> Iterator[Line]:
@@ -94,6 +96,8 @@ def log_lines(matches: Sequence[Match], reported: Column | None) -> Iterator[Lin
 
 
 def _line(found: "Triage", column: Column) -> Line:
+    from quantrepro.triage.numbers import about_the_size  # as `Triage`, not for a log
+
     verdicts = found.verdicts
     trial, failure = verdicts.trials[column], verdicts.failure_on(column)
     seen, recipe, remedies = trial.seen, found.request.recipe, found.remedies
@@ -123,6 +127,8 @@ def _line(found: "Triage", column: Column) -> Line:
         judged=seen.diagnosis.judged,
         not_judged=seen.diagnosis.not_judged,
         left_float=seen.left_float,
-        remarks=seen.remarks,
+        remarks=[*about_the_size(trial), *seen.remarks],
+        intervals=seen.quality.intervals if seen.quality else {},
+        quantizer_bytes=seen.quantizer_bytes,
         cures=None if cures is None else [CureLine(c.change, c.figures, c.python) for c in cures],
     )

@@ -2,8 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from quantrepro.engine.engine import Engine
 from quantrepro.guest.check_options import CheckOptions, Scrutiny
 from quantrepro.guest.files import OUTPUTS_FILE, QUANTIZED_FOLDER
 from quantrepro.guest.recipe import Recipe
+from quantrepro.inputs.files import link_folder
 from quantrepro.known.symptoms import recognize
 from quantrepro.stacks.stack import Stack
 from quantrepro.triage.dependencies import extra_requirements
@@ -20,7 +20,7 @@ from quantrepro.triage.experiment import Experiment
 from quantrepro.triage.request import Request
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.model_input import ModelInput
-from quantrepro.trials.recipes import StagedModel, time_recipe, try_recipe
+from quantrepro.trials.recipes import StagedModel, try_recipe
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,11 @@ class ModelExperiment(Experiment):
     def of(cls, engine: Engine, request: Request, given: ModelInput) -> "ModelExperiment":
         extra = extra_requirements(request.options.with_, [])
         staged = StagedModel.of(given, Path(tempfile.mkdtemp(dir=engine.cache.scratch)))
-        options = CheckOptions(check=request.shipping.check, must_load=request.shipping.must_load)
+        shipping = request.shipping
+        time_from = 0 if shipping.options.speed else None
+        options = CheckOptions(
+            check=shipping.check, must_load=shipping.must_load, time_from=time_from
+        )
         return cls(engine, request, extra, given, staged, options)
 
     def checking(self, **changes: Any) -> "ModelExperiment":
@@ -47,21 +51,40 @@ class ModelExperiment(Experiment):
         keeping = self.checking(hand_back_model=bool(outbox))
         return keeping._try(column, stack, self.given.recipe, outbox)
 
-    def trial_of(
-        self, recipe: Recipe, column: Column, stack: Stack, quantize_on: Stack | None = None
-    ) -> TriageTrial:
-        """Try another recipe. `quantize_on` stands in for the request's."""
-        with self._prepared_for(recipe, quantize_on) as (prepared, failed):
-            return failed or prepared._try(column, stack, recipe)
+    def of_the_float_model(self) -> "ModelExperiment":
+        """For a model that came quantized, return an experiment that quantizes its reference."""
+        if not self.given.reference:
+            return self
+        given = replace(self.given, model=self.given.reference, reference=None)
+        staged = StagedModel.of(given, Path(tempfile.mkdtemp(dir=self.engine.cache.scratch)))
+        return replace(self, given=given, staged=staged).checking(must_load=False, baseline=None)
 
-    def timed(self, stack: Stack, recipe: Recipe | None = None) -> dict[str, float]:
-        """Return the figures of `--speed`, for the request's recipe or another."""
-        preparing = self._prepared_for(recipe) if recipe else nullcontext((self, None))
-        with self.engine.progress(f"Timing {stack.column}"), preparing as (prepared, failed):
-            if failed:
-                return {}
-            recipe = recipe or self.given.recipe
-            return time_recipe(self.engine, stack, recipe, prepared.staged, self.settings)
+    def trial_of(
+        self,
+        recipe: Recipe,
+        column: Column,
+        stack: Stack,
+        quantize_on: Stack | None = None,
+        made: Path | None = None,
+    ) -> TriageTrial:
+        """Try another recipe. `quantize_on` stands in for the request's.
+
+        `made` is the folder of the recipe's model, if the right release has made it already.
+        """
+        quantizer = quantize_on or self.request.shipping.quantize_on
+        # The judge compares a model with its pre-processed source, which only making it gives.
+        made = made if recipe.pre_process is None or quantizer else None
+        if not (quantizer or made):
+            return self._try(column, stack, recipe)
+        with self.engine.cache.folder() as folder:
+            ignore = shutil.ignore_patterns(QUANTIZED_FOLDER)
+            shutil.copytree(self.staged.folder, folder, True, ignore, dirs_exist_ok=True)
+            own = replace(self, staged=replace(self.staged, folder=folder))
+            if made:
+                link_folder(made, folder / QUANTIZED_FOLDER)
+            elif quantizer and (failed := own.quantize_once(self.stack_like(quantizer), recipe)):
+                return failed
+            return own._try(column, stack, recipe)
 
     def quantize_once(self, stack: Stack, recipe: Recipe) -> TriageTrial | None:
         """Stage the model that later trials run as it is. Return the trial if it made none."""
@@ -73,22 +96,6 @@ class ModelExperiment(Experiment):
         """Stage the outputs that later trials are compared with, unless the trial fails."""
         running = self.checking(scrutiny=Scrutiny.NONE, hand_back_outputs=True)
         return running._try_and_stage(stack, self.given.recipe, OUTPUTS_FILE)
-
-    @contextmanager
-    def _prepared_for(
-        self, recipe: Recipe, quantize_on: Stack | None = None
-    ) -> Iterator[tuple["ModelExperiment", TriageTrial | None]]:
-        """Where one release quantizes for all, give an experiment that holds this recipe's model,
-        and the trial that failed to make it, if one did.
-        """
-        if not (quantizer := quantize_on or self.request.shipping.quantize_on):
-            yield self, None
-            return
-        with self.engine.cache.folder() as folder:
-            ignore = shutil.ignore_patterns(QUANTIZED_FOLDER)
-            shutil.copytree(self.staged.folder, folder, True, ignore, dirs_exist_ok=True)
-            own = replace(self, staged=replace(self.staged, folder=folder))
-            yield own, own.quantize_once(self.stack_like(quantizer), recipe)
 
     def _try_and_stage(self, stack: Stack, recipe: Recipe, handed_back: str) -> TriageTrial:
         with self.engine.cache.folder() as folder:

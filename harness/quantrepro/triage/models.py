@@ -5,20 +5,27 @@ from dataclasses import replace
 from pathlib import Path
 
 from quantrepro.engine.engine import Engine
+from quantrepro.engine.job import emulator
 from quantrepro.guest.check_options import Baseline
 from quantrepro.guest.files import QUANTIZED_FOLDER
-from quantrepro.judge.figures import SLOWER, TIME_RATIO
 from quantrepro.triage.blame import blame_boundaries
+from quantrepro.triage.listener import Listener
 from quantrepro.triage.model_experiment import ModelExperiment
 from quantrepro.triage.pins import try_without_pins
-from quantrepro.triage.release_sweep import FirstNews, ReleaseSweep, refuse_if_unfit, release_sweep
-from quantrepro.triage.remedies import try_improvements, try_remedies
+from quantrepro.triage.release_sweep import ReleaseSweep, refuse_if_unfit, release_sweep
+from quantrepro.triage.remedies import Remedies, try_another_release, try_usual_changes
+from quantrepro.triage.request import Request
 from quantrepro.triage.result import MadeModel, Triage
+from quantrepro.triage.short_search import ShortSearch
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.model_input import ModelInput
 
+_WORTH_TIMING = 0.001
+"""The seconds for a batch from which the leading releases are timed unasked. Below that, the time
+is mostly the overhead of a call."""
 
-def triage_model(engine: Engine, given: ModelInput, found: Triage, first_news: FirstNews) -> None:
+
+def triage_model(engine: Engine, given: ModelInput, found: Triage, listener: Listener) -> None:
     request = found.request
     if not (experiment := _prepare(ModelExperiment.of(engine, request, given), found)):
         return
@@ -27,18 +34,47 @@ def triage_model(engine: Engine, given: ModelInput, found: Triage, first_news: F
         if _seeks_other_than_numbers(found):
             experiment = experiment.checking(allow_saturation=True)
             sweep.run(experiment, [trial.column for trial in found.trials if trial.saturates])
-        sweep.run_the_rest(experiment, first_news)
-    if request.shipping.options.speed:
-        _time(experiment, found)
+        sweep.run_the_rest(experiment, listener.first_news)
     verdicts = found.verdicts
     found.without_pins = try_without_pins(experiment, verdicts)
     if request.options.spans_only:
         return
     found.blames += blame_boundaries(experiment, verdicts)
     if given.recipe.quantizes and (symptom := verdicts.main_symptom):
-        found.remedies = try_remedies(experiment, verdicts.example(symptom), verdicts)
-    elif given.recipe.quantizes and verdicts.passes:
-        found.remedies = try_improvements(experiment, _most_in_need(found))
+        listener.verdict(found)
+        _try_remedies(experiment, verdicts.example(symptom), found, listener)
+    elif given.has_float_model and (costly := found.costly):
+        listener.verdict(found)
+        _try_improvements(experiment, costly, found, listener)
+
+
+def _try_remedies(
+    experiment: ModelExperiment, failing: TriageTrial, found: Triage, listener: Listener
+) -> None:
+    experiment = experiment.checking(allow_saturation=not failing.wrong_numbers)
+    recipe = experiment.given.recipe
+    limit = None if recipe.tolerance is None else min(recipe.tolerance, failing.cured_below)
+    found.remedies = remedies = Remedies(failing.column, recipe, limit)
+    if failing.wrong_numbers:
+        ShortSearch(experiment, failing, remedies, listener.search).for_accuracy()
+    else:
+        try_usual_changes(experiment, failing, remedies)
+    try_another_release(experiment, failing, found.verdicts, remedies)
+
+
+def _try_improvements(
+    experiment: ModelExperiment, passing: TriageTrial, found: Triage, listener: Listener
+) -> None:
+    """Try to make a sound model smaller or, if it is small enough, faster."""
+    aim = "smaller" if passing.could_be_smaller else "faster"
+    if not (passing.could_be_smaller or passing.is_slower):
+        return
+    found.remedies = Remedies(passing.column, experiment.given.recipe, aim=aim)
+    search = ShortSearch(experiment.of_the_float_model(), passing, found.remedies, listener.search)
+    if passing.could_be_smaller:
+        search.for_size()
+    else:
+        search.for_speed()
 
 
 def _prepare(experiment: ModelExperiment, found: Triage) -> ModelExperiment | None:
@@ -80,9 +116,15 @@ def _run_leading(experiment: ModelExperiment, sweep: ReleaseSweep) -> None:
     saving = sweep.leading if found.request.shipping.options.save and not found.made else []
     kept = {column: Path(tempfile.mkdtemp(dir=scratch), "outbox") for column in saving}
     keep_in = {experiment.stacks[column]: folder for column, folder in kept.items()}
+    if experiment.options.time_from is None and _is_worth_timing(found.request):
+        experiment = experiment.checking(time_from=_WORTH_TIMING)
     sweep.run(replace(experiment, keep_in=keep_in), sweep.leading)
     made = (MadeModel(column, folder / QUANTIZED_FOLDER) for column, folder in kept.items())
     found.made = found.made or next((each for each in made if each.folder.exists()), None)
+
+
+def _is_worth_timing(request: Request) -> bool:
+    return not (request.options.spans_only or request.lacks_float_model or emulator())
 
 
 def _seeks_other_than_numbers(found: Triage) -> bool:
@@ -91,20 +133,3 @@ def _seeks_other_than_numbers(found: Triage) -> bool:
         return not any(trial.saturates and trial.matched is not None for trial in found.trials)
     reported = [trial for trial in found.trials if trial.column == found.request.reported]
     return any(trial.failed and not trial.wrong_numbers for trial in reported)
-
-
-def _time(experiment: ModelExperiment, found: Triage) -> None:
-    for trial in found.verdicts.trials.values():
-        if trial.seen.compared:
-            trial.figures.update(figures := experiment.timed(trial.stack))
-            trial.seen.remarks += [] if figures else ["It could not be timed."]
-            experiment.engine.release(trial.stack)
-
-
-def _most_in_need(found: Triage) -> TriageTrial:
-    """Return the slowest of the trials that passed, or else the reported or the newest."""
-
-    def need(trial: TriageTrial) -> tuple[float, bool]:
-        return max(trial.figures.get(TIME_RATIO, 0), SLOWER), trial.column == found.request.reported
-
-    return max((t for t in reversed(found.verdicts.trials.values()) if t.passed), key=need)

@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 
 from quantrepro.inputs.script import Script
+from quantrepro.judge.figures import Meaning
 from quantrepro.judge.flaws import Cause
 from quantrepro.triage.blame import ORT
 from quantrepro.triage.conclusions import gaps, script_notes
 from quantrepro.triage.evidence import blame_in_words, printed_in_words, without_the_optimizer
 from quantrepro.triage.flaw_words import describe
-from quantrepro.triage.numbers import CALIBRATE_ON_MORE, figures_in_brief, headlines, remarks_of
+from quantrepro.triage.numbers import (
+    CALIBRATE_ON_MORE,
+    about_the_size,
+    figures_in_brief,
+    headlines,
+    remarks_of,
+)
 from quantrepro.triage.printed import printed_lines
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
@@ -31,8 +38,13 @@ def notes(found: Triage) -> Iterator[str]:
         shipping.check
         or shipping.options.speed
         or (trial.passed and not found.request.lacks_float_model)
+        or (trial.seen.quality and trial.seen.quality.meanings != [Meaning.NUMBERS])
     ):
         yield from figures_in_brief(trial)
+    if not (found.costly and trial.passed):  # or the answer opens with it
+        yield from about_the_size(trial)
+    if isinstance(given, ModelInput):
+        yield from given.notes
     if isinstance(given, ModelInput) and given.generated and trial.seen.compared:
         yield "The data was generated. Real data (`--data`) may do otherwise."
     for said, columns in remarks_of(verdicts).items():

@@ -12,21 +12,30 @@ from quantrepro.judge.figures import (
     QUANTIZED_SHARE,
     RELATIVE_ERROR,
     SIZE_RATIO,
-    SLOWER,
     TIME_RATIO,
 )
 from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Unjudged
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
+from quantrepro.reports.quality_words import (
+    SHORT_NAMES,
+    bulk_in_words,
+    figure_text,
+    leading_figures,
+    memory_in_words,
+    quality_in_full,
+)
 from quantrepro.triage.conclusions import against_itself
 from quantrepro.triage.failures import Verdicts
 from quantrepro.triage.flaw_words import explain
-from quantrepro.triage.remedies import Remedies
+from quantrepro.triage.remedies import Cure, Remedies
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 
 _IN_THE_SPANS = (RELATIVE_ERROR, SIZE_RATIO)
 _MOST_PASTED = 3
+_LONGEST_PASTED = 1200
+"""In characters. Longer code stands only in the evidence."""
 CALIBRATE_ON_MORE = "Calibrate on more data, and on data like that which the model will meet."
 
 
@@ -55,7 +64,8 @@ def headlines(found: Triage) -> Iterator[str]:
         )
     elif others:
         yield f"On {span} the outputs are those of {found.baseline}."
-    if slow := [trial for trial in trials if trial.seen.measured.get(TIME_RATIO, 0) > SLOWER]:
+    slow = [trial for trial in trials if trial.is_slower]
+    if slow and verdicts.main_symptom:  # else the answer opens with it
         yield (
             f"On {verdicts.where([trial.column for trial in slow])} it is slower than the float "
             f"model: it takes {figure_range(slow, TIME_RATIO)} times as long."
@@ -107,12 +117,28 @@ def remarks_of(verdicts: Verdicts) -> dict[str, list[Column]]:
     return remarks
 
 
+def about_the_size(trial: TriageTrial) -> list[str]:
+    bulk = trial.seen.bulk
+    return [bulk_in_words(bulk, trial.figures[SIZE_RATIO])] if bulk else []
+
+
 def figures_in_brief(trial: TriageTrial) -> Iterator[str]:
-    """Yield a sentence with a trial's figures, but for those that other sentences give."""
-    told = (RELATIVE_ERROR, DIFFERENCE, QUANTIZED_SHARE, LOW_TIME_RATIO, HIGH_TIME_RATIO)
+    """Yield sentences with a trial's figures, but for those that other sentences give."""
+    told = {RELATIVE_ERROR, DIFFERENCE, QUANTIZED_SHARE, LOW_TIME_RATIO, HIGH_TIME_RATIO}
+    seen = trial.seen
+    if seen.quality and leading_figures(seen.quality) != [RELATIVE_ERROR]:
+        yield from filter(None, [quality_in_full(seen.quality, trial.figures)])
+    told |= set(seen.quality.figures if seen.quality else ())
+    if seen.timing and not seen.timing.is_slower and seen.timing.high >= 1:
+        told.add(TIME_RATIO)  # noise decides it
     figures = [f"{code(n, 60)} {value:.3g}" for n, value in trial.figures.items() if n not in told]
     if figures:
-        yield f"Measured on {trial.column}: {', '.join(figures)}."
+        memory = memory_in_words(seen.quantizer_bytes)
+        yield f"Measured on {trial.column}: {', '.join(figures)}. {memory}".strip()
+
+
+def fits_the_screen(cure: Cure) -> bool:
+    return len(cure.python) <= _LONGEST_PASTED
 
 
 def flaws_of(trial: TriageTrial) -> Iterator[Part]:
@@ -164,23 +190,25 @@ def remedies_of(remedies: Remedies) -> Iterator[Part]:
         f"{remedies.aim or 'quantized'} model {within}."
     )
     if remedies.worked:
-        timed = [TIME_RATIO] if TIME_RATIO in remedies.worked[0].figures else []
-        names = [RELATIVE_ERROR, SIZE_RATIO, *timed]
+        leading = leading_figures(remedies.worked[0].quality)[:2] or [RELATIVE_ERROR]
+        costs = {SIZE_RATIO: "size", TIME_RATIO: "time"}
+        names = [*leading, *(name for name in costs if name in remedies.worked[0].figures)]
         rows = [
             [
-                *(f"{cure.figures.get(name, math.nan):.2g}" for name in names),
+                *(figure_text(name, cure.figures.get(name, math.nan)) for name in names),
                 code(cure.in_brief, width=None),
             ]
             for cure in remedies.worked
         ]
-        yield Table(["Error", "Size", *(["Time"] if timed else []), "Change"], rows)
+        yield Table([*({**SHORT_NAMES, **costs}[name] for name in names), "Change"], rows)
         if saturating := [cure for cure in remedies.worked if cure.saturates]:
             yield Paragraph(
                 f"In {len(saturating)} of them, sums of int8 products saturate on this CPU, which "
                 "is another matter and adds to the error. `reduce_range=True` avoids that."
             )
     others = [cure for cure in remedies.worked if cure is not remedies.recommended]
-    for cure in others[: _MOST_PASTED - 1]:
+    unshown = [cure for cure in remedies.worked if not (cure in others or fits_the_screen(cure))]
+    for cure in [*unshown, *others[: _MOST_PASTED - 1]]:
         yield Paragraph(f"For {code(cure.in_brief, width=None)}:")
         yield Verbatim(cure.python.strip(), language="python")
 

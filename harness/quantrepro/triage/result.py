@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from quantrepro.core.columns import Column
 from quantrepro.inputs.neighbours import Staged
+from quantrepro.judge.figures import SIZE_RATIO
 from quantrepro.triage.api_changes import ApiChange
 from quantrepro.triage.blame import Blame
 from quantrepro.triage.failures import Verdicts
@@ -59,6 +60,22 @@ class Triage:
         if self.unprepared:  # whatever was sought, this is what stands in its way
             return Verdicts(self.trials, None, None)
         return Verdicts(self.trials, self.request.reported, self.request.match)
+
+    @property
+    def costly(self) -> TriageTrial | None:
+        """Of the trials that passed, the one whose model is slower or larger than it should be."""
+
+        def need(trial: TriageTrial) -> tuple[bool, bool, bool, bool]:
+            grew = trial.figures.get(SIZE_RATIO, 0) > 1
+            return (
+                trial.could_be_smaller,
+                trial.is_slower,
+                grew,
+                trial.column == self.request.reported,
+            )
+
+        passed = (trial for trial in reversed(self.verdicts.trials.values()) if trial.passed)
+        return max((trial for trial in passed if any(need(trial)[:3])), key=need, default=None)
 
     @property
     def due_to_pins(self) -> bool:

@@ -1,13 +1,10 @@
 """What someone with a model to ship asks of `triage`, beyond a recipe and its data."""
 
-import ast
 from dataclasses import dataclass
 from pathlib import Path
 
-from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
-from quantrepro.guest.check_options import CheckName
-from quantrepro.inputs.files import MIB, read_bytes
+from quantrepro.inputs.checks import check_named
 from quantrepro.stacks.spec import parse_one
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import ModelInput
@@ -26,7 +23,7 @@ class ShippingOptions:
     baseline: str | None = None
     """Compare each release's outputs with this one's."""
     speed: bool = False
-    """Time the quantized model against the float one."""
+    """Time the quantized model against the float one, on every release."""
     save: Path | None = None
     """Keep the quantized model in this file, if it passes."""
 
@@ -36,7 +33,7 @@ class Shipping:
 
     def __init__(self, options: ShippingOptions, given: ModelInput | None) -> None:
         self.options = options
-        self.check = _check_named(options.check) if options.check is not None else None
+        self.check = check_named(options.check) if options.check is not None else None
         self.quantize_on = _one_stack("--quantize-on", options.quantize_on)
         self.baseline = _one_stack("--baseline", options.baseline)
         quantizes = bool(given and given.recipe.quantizes)
@@ -60,18 +57,3 @@ def _one_stack(flag: str, typed: str | None) -> Stack | None:
         return parse_one(typed)
     except BadInput as error:
         raise BadInput(f"{flag} takes one release, or an ORT of your own. {error}") from error
-
-
-def _check_named(typed: str) -> CheckName:
-    file, _, function = typed.rpartition(":")
-    path = Path(file.removesuffix(":")).expanduser()  # pytest's FILE.py::FUNCTION too
-    if not (path.suffix.lower() == ".py" and function.isidentifier()):
-        raise BadInput(f"--check takes FILE.py:FUNCTION, such as check.py:cosine, not {typed!r}.")
-    source = decode(read_bytes(path, "check", 16 * MIB), path, any_code_page=True)
-    try:
-        ast.parse(source, path.name)
-    except (SyntaxError, ValueError) as error:
-        raise BadInput(
-            f"The check {path} does not import: {type(error).__name__}: {error}."
-        ) from None
-    return CheckName(str(path.absolute()), function, str(Path.cwd()), source)

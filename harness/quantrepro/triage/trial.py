@@ -8,7 +8,7 @@ from functools import cached_property
 
 from quantrepro.core.columns import Column
 from quantrepro.judge.flaws import Cause
-from quantrepro.judge.observation import Stage
+from quantrepro.judge.observation import BulkCause, Stage
 from quantrepro.judge.verdict import Judgement, Verdict, judge
 from quantrepro.known.symptoms import Known
 from quantrepro.triage.flaw_words import describe
@@ -98,6 +98,15 @@ class TriageTrial(Outcome):
     def saturates(self) -> bool:
         """Whether it failed for no other reason than that this CPU cuts sums of int8 products."""
         return bool(self.seen.failure) and {f.cause for f in self.flaws} == {Cause.SATURATION}
+
+    @property
+    def is_slower(self) -> bool:
+        return bool(self.seen.timing and self.seen.timing.is_slower)
+
+    @property
+    def could_be_smaller(self) -> bool:
+        """Whether its file hardly shrank, though it has weights enough."""
+        return bool(self.seen.bulk and self.seen.bulk.cause != BulkCause.FEW_WEIGHTS)
 
     @property
     def cured_below(self) -> float:

@@ -1,16 +1,17 @@
 """The answer for a script or a model: what is wrong, how much it matters, and what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from quantrepro.core.columns import Column, in_order
-from quantrepro.core.text import lowered
+from quantrepro.core.text import listed, lowered
 from quantrepro.inputs.script import Script
-from quantrepro.judge.figures import LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE
+from quantrepro.judge.figures import RELATIVE_ERROR, SIZE_RATIO, TIME_RATIO, Quality
 from quantrepro.judge.observation import Stage
 from quantrepro.known.advice import Step, upgrade_for, what_is_wrong, what_to_do
 from quantrepro.reports.document import code
 from quantrepro.reports.local_paths import shareable
+from quantrepro.reports.quality_words import bulk_in_words, quality_in_brief, time_in_words
 from quantrepro.stacks.candidates import what_runs
 from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_answer import api_answer
@@ -19,12 +20,13 @@ from quantrepro.triage.evidence import evidence
 from quantrepro.triage.failures import DistinctFailure, Verdicts
 from quantrepro.triage.flaw_words import describe
 from quantrepro.triage.notes import notes
-from quantrepro.triage.numbers import quantized_share
+from quantrepro.triage.numbers import fits_the_screen, quantized_share
 from quantrepro.triage.pins_answer import pins_answer
 from quantrepro.triage.printed import Swallowed, swallowed_errors
 from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 
+_TUNE = "`quantrepro tune` searches further, and saves the file with its script."
 _STAGES = {
     Stage.QUANTIZE: "Quantizing the model",
     Stage.LOAD: "Loading the quantized model",
@@ -112,11 +114,28 @@ def _how_much(found: Triage, trial: TriageTrial) -> Iterator[str]:
     elif lost := trial.seen.diagnosis.lost:
         yield f"{lost[0]}."
     elif trial.error is not None:
-        agreeing = (
-            name for name in (LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE) if name in trial.figures
+        yield f"It has {_in_brief(trial.seen.quality, trial.figures)}{against_itself(found)}."
+
+
+def _in_brief(quality: Quality | None, figures: Mapping[str, float]) -> str:
+    if quality and (said := quality_in_brief(quality, figures)):
+        return said
+    return f"a relative error of {figures[RELATIVE_ERROR]:.2g}"
+
+
+def _cost(found: Triage) -> Iterator[str]:
+    """Yield that the file grew or runs slower, and why."""
+    if not (trial := found.costly):
+        return
+    seen, verdicts = trial.seen, found.verdicts
+    if seen.bulk:
+        yield f"On {trial.column}, {lowered(bulk_in_words(seen.bulk, trial.figures[SIZE_RATIO]))}."
+    if trial.is_slower and seen.timing:
+        slow = [each.column for each in verdicts.trials.values() if each.is_slower]
+        yield (
+            f"On {_spans(verdicts, slow)} the quantized model is slower than the float one: it takes "
+            f"{seen.timing.ratio:.2g} times as long. {time_in_words(seen.timing)}"
         )
-        shares = "".join(f", and the {name} are {trial.figures[name]:.0%}" for name in agreeing)
-        yield f"The relative error{against_itself(found)} is {trial.error:.2g}{shares}."
 
 
 def _where(found: Triage, symptom: DistinctFailure) -> str:
@@ -159,14 +178,22 @@ def _step(found: Triage, symptom: DistinctFailure) -> Step:
 
 def _measured_remedy(found: Triage) -> Step | None:
     """Only this says "worked": of a change that was run on the user's own model, and passed."""
-    if not (found.remedies and (cure := found.remedies.recommended)):
+    if not (remedies := found.remedies):
         return None
-    aim = f"makes it {found.remedies.aim}" if found.remedies.aim else "worked"
-    figure = f"with a relative error of {cure.error:.2g}"
+    if not (cure := remedies.recommended):
+        none = f"No other recipe that was tried makes it {remedies.aim}. {_TUNE}"
+        return Step(none) if remedies.aim and not found.interrupted else None
+    aim = f"makes it {remedies.aim}" if remedies.aim else "worked"
+    costs = {"size": cure.figures.get(SIZE_RATIO), "time": cure.figures.get(TIME_RATIO)}
+    ratios = listed([f"{ratio:.2g} of the {name}" for name, ratio in costs.items() if ratio])
+    figures = f"with {_in_brief(cure.quality, cure.figures)}, at {ratios}"
     if cure.release:
-        return Step(f"Quantizing on {cure.release} instead {aim}, {figure}:", cure.python)
-    change = code(cure.in_brief, width=None)
-    return Step(f"On {found.remedies.column}, {change} {aim}, {figure}:", cure.python)
+        said = f"Quantizing on {cure.release} instead {aim}, {figures}"
+    else:
+        said = f"On {remedies.column}, {code(cure.in_brief, width=None)} {aim}, {figures}"
+    if fits_the_screen(cure):
+        return Step(f"{said}:", cure.python)
+    return Step(f"{said}. The evidence has its Python. {_TUNE}")
 
 
 def _passes(found: Triage) -> Iterator[str]:
@@ -180,11 +207,15 @@ def _passes(found: Triage) -> Iterator[str]:
             "tell without the float model (`--reference`) what quantizing cost it."
         )
     elif not isinstance(given, Script):
-        errors = [trial.error for trial in passed if trial.error is not None]
-        cost = f", and its relative error is at most {max(errors):.2g}" if errors else ""
+        yield from _cost(found)
+        share = ""
         if passed[-1].seen.left_float:
-            cost += f", with {quantized_share(passed[-1])} of its weights quantized"
-        yield f"No fault was found in the quantized model on {on}{cost}."
+            share = f", with {quantized_share(passed[-1])} of its weights quantized"
+        yield f"No fault was found in the quantized model on {on}{share}."
+        worst = max(passed, key=lambda trial: trial.error or 0)
+        if worst.error is not None:
+            at_worst = "At worst it has" if passed[1:] else "It has"
+            yield f"{at_worst} {_in_brief(worst.seen.quality, worst.figures)}."
     elif any(trial.seen.called for trial in passed):
         yield f"The script runs to its end on {on}, so only its own checks vouch for its numbers."
     else:

@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from quantrepro.core.errors import BadInput
-from quantrepro.guest.files import DATA_FILE, EVALUATION_FILE, QUANTIZED_FOLDER, save_batches
+from quantrepro.core.progress import Progress, silent
+from quantrepro.guest.files import (
+    DATA_FILE,
+    EVALUATION_FILE,
+    LABELS_FILE,
+    QUANTIZED_FOLDER,
+    save_batches,
+    save_labels,
+)
+from quantrepro.guest.graphs import Array
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.transforms import TRANSFORMS
 
@@ -31,6 +40,10 @@ class ModelInput:
     """What to compare on, if not on `batches`."""
     reference: "UserModel | None" = None
     """The float model, if `model` is quantized already."""
+    labels: Sequence[Array] = ()
+    """For each batch that is compared on, if the data has them."""
+    notes: Sequence[str] = ()
+    """What the user should know of how the data was read."""
 
     @property
     def has_float_model(self) -> bool:
@@ -50,6 +63,7 @@ class ModelInput:
         save_batches(folder / DATA_FILE, self.batches)
         if self.evaluation:
             save_batches(folder / EVALUATION_FILE, self.evaluation)
+        save_labels(folder / LABELS_FILE, self.labels)
         data = sum(file.stat().st_size for file in folder.glob("quantrepro-*.npz"))
         return self.model.size + (self.reference.size if self.reference else 0) + data
 
@@ -62,10 +76,12 @@ def read_input(
     reference: Path | None = None,
     seed: int = 0,
     shapes: Sequence[str] = (),
+    processor: str | None = None,
+    progress: Progress = silent,
 ) -> ModelInput:
     """Without `data`, batches are generated. Raises `BadInput` for what does not go together."""
     # These import onnx and numpy, which a log does without.
-    from quantrepro.inputs.data import load_batches
+    from quantrepro.inputs.data_sets import read_data_sets
     from quantrepro.inputs.generated import generate_batches
     from quantrepro.inputs.model import read_model, read_reference
 
@@ -85,12 +101,12 @@ def read_input(
             raise BadInput(f"{path} is not quantized yet. Say how: {', '.join(flags)} or {last}.")
         if configured:
             raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
-    proto = (control or model).proto
-    try:
-        apart = load_batches(evaluation, proto) if evaluation else None
-    except BadInput as error:
-        raise BadInput(f"--eval-data: {error}") from error
-    if data or recipe.transform.calibrates or not apart:
-        batches = load_batches(data, proto) if data else generate_batches(proto, seed, shapes)
-        return ModelInput(model, recipe, batches, not data, apart, control)
-    return ModelInput(model, recipe, apart, reference=control)
+    float_model = control or model
+    given, apart = read_data_sets(data, evaluation, float_model, processor, progress)
+    if not (given or recipe.transform.calibrates):
+        given, apart = apart, None
+    batches = given.batches if given else generate_batches(float_model.proto, seed, shapes)
+    sets = [each for each in (given, apart) if each]
+    labels, notes = sets[-1].labels if sets else (), [n for each in sets for n in each.notes]
+    compared = apart.batches if apart else None
+    return ModelInput(model, recipe, batches, not given, compared, control, labels, notes)

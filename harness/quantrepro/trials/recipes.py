@@ -13,7 +13,6 @@ from quantrepro.guest.case import LITTLE_MEMORY_GIB
 from quantrepro.guest.check_options import CheckOptions
 from quantrepro.guest.checking import check_model
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.timing import time_model
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import ModelInput
 from quantrepro.trials.outcome import JobSettings, Outcome, outcome_of
@@ -53,15 +52,9 @@ def try_recipe(
     return outcome
 
 
-def time_recipe(
-    engine: Engine, stack: Stack, recipe: Recipe, model: StagedModel, settings: JobSettings
-) -> dict[str, float]:
-    """Return the figures of `--speed`, if they can be had. No other trial may be running."""
-    job = sized_job(time_model, {"recipe": asdict(recipe)}, model.folder, model.size)
-    return dict(outcome_of(engine, stack, job, settings).seen.returned or {})
-
-
-def sized_job(call: Callable[..., Any], arguments: dict[str, Any], files: Path, size: int) -> Job:
+def sized_job(
+    call: Callable[..., Any], arguments: dict[str, Any], files: Path | None, size: int
+) -> Job:
     """Return a job whose limits grow with the `size` of its files, in bytes."""
     # A quantizer holds about ten copies of the weights at its peak.
     memory = max(LITTLE_MEMORY_GIB, min(1 + 12 * size / GIB, capacity_gib()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +77,14 @@ class Comparison:
         self.run_all, self.model, self.reference = run_all, model, reference
         self.record, self.quantized, self.provenance = record, quantized, provenance
         self.actual = run_all(quantized, reference.batches)
+
+    def on(self, reference: Reference, actual: Outputs) -> Comparison:
+        """Return the comparison of the same models on other batches, which both have run."""
+        other = copy(self)
+        for name in ("closeness", "_idle_outputs"):
+            vars(other).pop(name, None)
+        other.reference, other.actual = reference, actual
+        return other
 
     @cached_property
     def networks(self) -> tuple[Network, Network]:

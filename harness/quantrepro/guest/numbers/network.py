@@ -53,9 +53,11 @@ class Network:
 
     def array(self, name: str) -> Array:
         """Return a weight, in the nearest type that numpy has."""
+        return self.array_of(self.weights[name])
+
+    def array_of(self, tensor: Any) -> Array:
         from onnx import TensorProto, external_data_helper, numpy_helper
 
-        tensor = self.weights[name]
         if tensor.data_location == TensorProto.EXTERNAL:
             tensor = deepcopy(tensor)  # reading fills the tensor in
             external_data_helper.load_external_data_for_tensor(tensor, str(self.path.parent))

@@ -4,26 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from enum import Enum
 from pathlib import Path
 from typing import Any, Iterator
 
 from quantrepro.guest.graphs import nodes_of, subgraphs_of
 from quantrepro.guest.numbers.network import FLOAT32, Network
 from quantrepro.guest.numbers.pairing import WEIGHTED
-
-
-class WhyNoSmaller(Enum):
-    """Each value ends a remark."""
-
-    FEW_WEIGHTS = "it has so few weights that the added scales and nodes outweigh what they save"
-    NOT_QUANTIZED = "most of its weights are those of {operators}, which were not quantized"
-    ROUNDED_ON_EVERY_RUN = "most of its weights are kept in float, and rounded on every run"
-    ROUNDED_CONSTANTS = (
-        "most of its weights are in Constant nodes, which the quantizer leaves in float and rounds "
-        "on every run"
-    )
-    SKIPPED_CONSTANTS = "most of its weights are in Constant nodes, which the quantizer passed over"
+from quantrepro.judge.observation import Bulk, BulkCause
 
 
 def file_size(network: Network) -> int:
@@ -37,28 +24,34 @@ def external_files(network: Network) -> list[Path]:
     return [file for name in names if (file := network.path.parent / name).exists()]
 
 
-def why_no_smaller(quantized: Network) -> tuple[WhyNoSmaller, str]:
-    """Return what keeps most bytes in float and, for `NOT_QUANTIZED`, whose they are."""
-    places: Counter[tuple[WhyNoSmaller, str]] = Counter()
+def bulk_of(quantized: Network, original: Network) -> Bulk:
+    """Return what keeps most of a file's bytes from shrinking."""
+    places: Counter[tuple[BulkCause, str]] = Counter()
     initializers = {tensor.name for tensor in quantized.proto.graph.initializer}
+    before, after = (_sizes_of_weights(network) for network in (original, quantized))
     for tensor, readers in _matrices(quantized):
         if tensor.data_type == FLOAT32:
             operators = " and ".join(dict.fromkeys(node.op_type for node in readers))
             constant = tensor.name not in initializers or not tensor.name
-            place = WhyNoSmaller.NOT_QUANTIZED, operators
-            if _is_rounded_by(readers):
-                why = (
-                    WhyNoSmaller.ROUNDED_CONSTANTS
-                    if constant
-                    else WhyNoSmaller.ROUNDED_ON_EVERY_RUN
-                )
-                place = why, ""
+            place, numbers = (BulkCause.NOT_QUANTIZED, operators), math.prod(tensor.dims)
+            if after[numbers] > before[numbers] > 0:
+                place = BulkCause.STORED_TWICE, tensor.name
+            elif _is_rounded_by(readers):
+                rounded = BulkCause.ROUNDED_CONSTANTS, BulkCause.ROUNDED_ON_EVERY_RUN
+                place = rounded[not constant], ""
             elif constant and WEIGHTED.search(operators):
-                place = WhyNoSmaller.SKIPPED_CONSTANTS, ""
-            places[place] += 4 * math.prod(tensor.dims)
-    if sum(places.values()) > file_size(quantized) / 2:
-        return places.most_common(1)[0][0]
-    return WhyNoSmaller.FEW_WEIGHTS, ""
+                place = BulkCause.SKIPPED_CONSTANTS, ""
+            places[place] += 4 * numbers
+    size = file_size(quantized)
+    if sum(places.values()) > size / 2:
+        [(place, taken)] = places.most_common(1)
+        return Bulk(*place, taken / size)
+    return Bulk(BulkCause.FEW_WEIGHTS)
+
+
+def _sizes_of_weights(network: Network) -> Counter[int]:
+    """Count the weights by how many numbers they have, which quantizing to 8 bits keeps."""
+    return Counter(math.prod(tensor.dims) for tensor, _ in _matrices(network))
 
 
 def _is_rounded_by(readers: list[Any]) -> bool:

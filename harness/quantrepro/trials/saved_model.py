@@ -1,4 +1,4 @@
-"""Writing the model that `--save` keeps, with a checksum by which it is known again."""
+"""Writing the model that `--save` or `tune` keeps, with a checksum by which it is known again."""
 
 import glob
 from collections.abc import Iterator, Sequence
@@ -19,14 +19,16 @@ _KEY = "quantrepro.checksum"
 class SavedModel:
     """The model at `target`, and its external data, which lies beside it under its name."""
 
-    def __init__(self, writer: Writer, target: Path) -> None:
+    def __init__(self, writer: Writer, target: Path, option: str = "--save") -> None:
         """Raises `BadInput` if saving there would lose anything."""
         self._writer, self._target = writer, target
         numbered = target.parent.glob(f"{glob.escape(target.name)}.[0-9]*.data")
-        writer.claim([target, self._data_file(0), *numbered], self._author, "--save")
+        writer.claim([target, self._data_file(0), *numbered], self._author, option)
 
-    def write(self, folder: Path) -> None:
-        """`folder` holds the model as a trial handed it back."""
+    def write(self, folder: Path) -> list[Path]:
+        """`folder` holds the model as a trial handed it back. Its bytes depend on nothing else
+        but the target's name.
+        """
         model = read_model(folder / MODEL_FILE)
         places = {old: self._data_file(number) for number, old in enumerate(model.external)}
         for entry in (e for tensor in tensors_in(model.proto) for e in tensor.external_data):
@@ -38,7 +40,7 @@ class SavedModel:
         files: dict[Path, Content] = dict.fromkeys(self._earlier_files()[1:])
         files |= {place: folder / old for old, place in places.items()}
         files[self._target] = content + _signature(content, model.files[1:])
-        self._writer.write(files, self._author)
+        return self._writer.write(files, self._author)[::-1]
 
     def _data_file(self, number: int) -> Path:
         return self._target.with_name(f"{self._target.name}{f'.{number}' if number else ''}.data")
@@ -47,7 +49,7 @@ class SavedModel:
         return Author.QUANTREPRO if path in self._earlier_files() else Author.USER
 
     def _earlier_files(self) -> list[Path]:
-        """Return the files of the model that is there, if `--save` wrote it and it is unchanged."""
+        """Return the files of the model that is there, if we wrote it and it is unchanged."""
         try:
             files = read_model(self._target).files if self._target.is_file() else []
         except BadInput:

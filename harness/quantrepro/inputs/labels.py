@@ -1,0 +1,39 @@
+"""A data set's labels, as the numbers of a model's classes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quantrepro.core.text import listed, one_line
+
+NO_LABEL = -1
+_WHOLE = re.compile(r"(-?\d{1,9})([.,]0*)?")
+_TRUTHS = {"false": 0, "true": 1}
+
+
+def class_numbers(labels: Sequence[str], config: Mapping[str, Any]) -> tuple[NDArray[Any], str]:
+    """Return the labels as numbers or, with a note that says why, as they were written.
+
+    Names are looked up in the `id2label` of the model's configuration.
+    """
+    numbers = dict(_TRUTHS)
+    for number, names in (config.get("id2label") or {}).items():
+        # ImageNet's classes have several names, as in "tabby, tabby cat".
+        for name in [*reversed(str(names).split(",")), str(names)] if number.isdecimal() else []:
+            numbers[_plain(name)] = int(number)
+    numbers |= {_plain(x): int(found[1]) for x in labels if (found := _WHOLE.fullmatch(x))}
+    numbers[""] = NO_LABEL
+    if unknown := [label for label in dict.fromkeys(labels) if _plain(label) not in numbers]:
+        shown = listed([f"`{one_line(label, 40).replace('`', chr(39))}`" for label in unknown], 3)
+        return np.array(labels), (
+            f"Accuracy is not measured, since the model's config.json has no class {shown}. "
+            "Give each class's number as its label."
+        )
+    return np.array([numbers[_plain(label)] for label in labels]), ""
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").lower().split())

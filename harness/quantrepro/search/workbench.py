@@ -1,0 +1,134 @@
+"""The search's dealings with one release: the survey, each candidate, and the winner's file."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from quantrepro.core.errors import BadInput
+from quantrepro.engine.engine import Engine
+from quantrepro.guest.check_options import CheckName
+from quantrepro.guest.files import (
+    DATA_FILE,
+    EVALUATION_FILE,
+    QUANTIZED_FOLDER,
+    cost_of,
+    save_batches,
+)
+from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.search.measuring import measure_file, screen_recipe
+from quantrepro.guest.search.surveying import survey_model
+from quantrepro.guest.search.workspace import CALIBRATION, CONFIRMATION, SCREENING, Workspace
+from quantrepro.inputs.declared import Batch
+from quantrepro.inputs.files import MIB, link_folder, link_or_copy
+from quantrepro.inputs.model import UserModel
+from quantrepro.inputs.samples import Samples
+from quantrepro.judge.sites import Survey
+from quantrepro.stacks.stack import Stack
+from quantrepro.trials.outcome import JobSettings, Outcome, outcome_of
+from quantrepro.trials.recipes import StagedModel, sized_job, try_recipe
+
+_SCREENED_NUMBERS, _USUAL_SIZE = 1_300_000, 100 * MIB
+"""How many input numbers a candidate is screened on: fewer, the larger a model is than that."""
+_LARGEST_IN_ONE_FILE = 1800 * MIB
+_JUDGED_BATCHES = 2
+_SECONDS_PER_BATCH = 60
+
+
+class Workbench:
+    def __init__(
+        self,
+        engine: Engine,
+        stack: Stack,
+        model: UserModel,
+        calibration: Sequence[Batch],
+        searched: Samples,
+        confirming: Samples,
+        check: CheckName | None,
+        settings: JobSettings = JobSettings(),  # noqa: B008 (it is frozen)
+    ) -> None:
+        """Candidates are screened on a part of the `searched` data."""
+        self.engine, self.stack, self.model, self._settings = engine, stack, model, settings
+        self.float_size = model.size
+        self.external = self.float_size > _LARGEST_IN_ONE_FILE
+        self._confirming, self._check = confirming, check
+        # A check may need the labels, and only the data that confirms may have them.
+        self.screening_check = check if searched.labels or not confirming.labels else None
+        self._shared = Workspace(self._new_folder())
+        screened = self._affordable(searched)
+        self._shared.save_data(CALIBRATION, calibration)
+        self._shared.save_data(SCREENING, screened.batches, screened.labels)
+        self._shared.save_data(CONFIRMATION, confirming.batches, confirming.labels)
+        files = self._shared.folder.glob("*.npz")
+        self._size = self.float_size + sum(file.stat().st_size for file in files)
+        self._batches = len(calibration) + len(confirming.batches)
+
+    def survey(self) -> tuple[Outcome, Survey | None]:
+        with self.engine.cache.folder() as files:
+            self.model.link_into(files)
+            outcome = self._run(survey_model, {}, files)
+        found = outcome.seen.returned
+        return outcome, msgspec.convert(found, Survey) if found else None
+
+    def screen(self, recipe: Recipe, timed: bool, seconds: float | None) -> tuple[Outcome, Path]:
+        """Return how a recipe did, and the folder of its model, which lasts as long as the engine."""
+        arguments = {"recipe": asdict(recipe), "float_size": self.float_size, "timed": timed}
+        outbox = self._new_folder() / "outbox"
+        settings = replace(self._settings, outbox=outbox, seconds=seconds or self._settings.seconds)
+        outcome = self._run(
+            screen_recipe, {**arguments, "check": self.screening_check}, None, settings
+        )
+        return outcome, outbox / QUANTIZED_FOLDER
+
+    def measure(self, model: Path) -> Outcome:
+        """Time a file, and measure it on all the data that confirms."""
+        return self._run(measure_file, {"model": str(model), "check": self._check})
+
+    def judge(self, recipe: Recipe, folder: Path) -> Outcome:
+        """Ask the judge of numbers about a candidate's model, as `triage` would."""
+        with self.engine.cache.folder() as files:
+            link_folder(self._shared.float_folder, files)
+            link_folder(folder, files / QUANTIZED_FOLDER)
+            link_or_copy(self._shared.data_file(CALIBRATION), files / DATA_FILE)
+            batches = self._affordable(self._confirming).batches
+            large = self.float_size > _USUAL_SIZE / 4
+            save_batches(files / EVALUATION_FILE, batches[: _JUDGED_BATCHES if large else None])
+            staged = StagedModel(files, self._size)
+            return try_recipe(self.engine, self.stack, recipe, staged, settings=self._settings)
+
+    def _affordable(self, samples: Samples) -> Samples:
+        """Return at least two batches. Any first few of them are spread over all the data."""
+        count, allowed = (
+            len(samples.batches),
+            _SCREENED_NUMBERS * min(1, _USUAL_SIZE / self.float_size),
+        )
+        chosen: list[int] = []
+        for number in sorted(range(count), key=lambda n: f"{n:032b}"[::-1]):
+            if (allowed := allowed - cost_of(samples.batches[number])) < 0 and chosen[1:]:
+                break
+            chosen.append(number)
+        return samples.only(chosen)
+
+    def _run(
+        self,
+        call: Callable[..., Any],
+        arguments: Mapping[str, Any],
+        files: Path | None = None,
+        settings: JobSettings | None = None,
+    ) -> Outcome:
+        job = sized_job(
+            call, {"workspace": str(self._shared.folder), **arguments}, files, self._size
+        )
+        job = replace(job, seconds=job.seconds + _SECONDS_PER_BATCH * self._batches)
+        return outcome_of(self.engine, self.stack, job, settings or self._settings)
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.engine.cache.scratch))
+
+
+def check_slip(outcome: Outcome) -> BadInput:
+    """Return the error for a user's check that failed by its own fault."""
+    return BadInput(f"On {outcome.stack.column}, {outcome.detail.rstrip('.')}.")

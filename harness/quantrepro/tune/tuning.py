@@ -1,0 +1,167 @@
+"""Tuning as a library call: search, confirm the best from its file, and search on if that fails."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from quantrepro.core.errors import BadInput, NoAnswer
+from quantrepro.core.text import listed, one_line
+from quantrepro.core.writer import Writer
+from quantrepro.engine.engine import Engine
+from quantrepro.guest.transforms import Static
+from quantrepro.judge.observation import Stage
+from quantrepro.judge.sites import Survey
+from quantrepro.judge.verdict import Verdict
+from quantrepro.search.attempts import Attempt
+from quantrepro.search.changes import changes_for
+from quantrepro.search.searching import OutOfTime, Search
+from quantrepro.search.targets import Target, check_that_they_apply, default_targets
+from quantrepro.search.workbench import Workbench, check_slip
+from quantrepro.trials.outcome import Outcome
+from quantrepro.trials.saved_model import SavedModel
+from quantrepro.tune.request import Request
+
+_TRIES, _FURTHER_TRIES, _MOST_CONFIRMED = 6, 3, 5
+_NEAR_MISS = 0.3
+
+
+@dataclass
+class Tuning:
+    """What was found. Each step adds to it, so that a Ctrl-C loses nothing."""
+
+    request: Request
+    targets: list[Target] = field(default_factory=list)
+    """With the defaults, if they are needed."""
+    search: Search | None = None
+    winner: Attempt | None = None
+    judged: Outcome | None = None
+    """What the judge of numbers saw of the winner."""
+    confirmed: list[Attempt] = field(default_factory=list)
+    """Those whose figures are from the data that confirms."""
+    peaks: dict[Attempt, int] = field(default_factory=dict)
+    """The quantizer's peak memory for each of those, in bytes."""
+    interrupted: bool = False
+    out_of_time: bool = False
+
+
+Report = Callable[[Tuning], None]
+
+
+def tune(engine: Engine, request: Request, report: Report) -> Tuning:
+    """`report` is told once the targets are known, and after each try or confirmation.
+
+    At the deadline or after Ctrl-C, the best so far is still confirmed. A second Ctrl-C is raised.
+    """
+    found, data = Tuning(request, list(request.targets)), request.data
+    deadline = time.monotonic() + (request.seconds or math.inf)
+    sets = data.calibration.batches, data.searched, data.confirming
+    bench = Workbench(engine, request.stack, request.model, *sets, request.check)
+    survey = _survey(bench, request)
+    check_that_they_apply(request.targets, survey.quality, data.notes)
+    if not (request.check or any(target.is_of_quality for target in request.targets)):
+        if not (defaults := default_targets(survey.quality)):
+            raise BadInput("The model's outputs are empty or zero on this data. Give other --data.")
+        found.targets[:0] = defaults
+    found.search = search = Search(
+        bench,
+        survey,
+        found.targets,
+        request.modes,
+        report=lambda _: report(found),
+        deadline=deadline,
+    )
+    if not search.has_plans:
+        raise _nothing_to_quantize(request, survey)
+    report(found)
+    tries = _TRIES
+    while not found.winner and len(found.confirmed) < _MOST_CONFIRMED:
+        if not (found.interrupted or found.out_of_time):
+            _explore(found, search, tries)
+        if not (attempt := search.best or _near_miss(found, search)):
+            break
+        try:
+            _confirm(found, search, attempt)
+        except KeyboardInterrupt:
+            if found.interrupted:
+                raise
+            found.interrupted = True
+        tries = _FURTHER_TRIES
+    return found
+
+
+def _survey(bench: Workbench, request: Request) -> Survey:
+    bench.engine.stacks.get(request.stack)
+    with bench.engine.progress("Ranking the model's weights"):
+        outcome, survey = bench.survey()
+    if survey:
+        return survey
+    seen, on = outcome.seen, f"On {request.stack.column}"
+    if seen.in_reference and not seen.limit:
+        why = seen.failure.message if seen.failure and seen.reference_is_unfit else seen.ending
+        hint = " Give data that suits it with --data." if seen.stage == Stage.RUN else ""
+        raise BadInput(f"{on}, the float model fails: {f'{why}'.rstrip('.')}.{hint}")
+    raise NoAnswer(f"{on}, the float model cannot be tried: {outcome.detail}")
+
+
+def _explore(found: Tuning, search: Search, tries: int) -> None:
+    """If the judge found a flaw in the last winner, first try what answers that."""
+    try:
+        if found.judged and found.judged.flaws:
+            recipe = found.confirmed[-1].change.recipe
+            changes = changes_for(recipe, found.judged.flaws, found.request.model.operators)
+            search.suggest([each for each in changes if each.recipe.mode == recipe.mode][:2])
+        search.explore(tries)
+    except OutOfTime:
+        found.out_of_time = True
+    except KeyboardInterrupt:
+        found.interrupted = True
+
+
+def _near_miss(found: Tuning, search: Search) -> Attempt | None:
+    """Where the user set data apart, that decides, even for a model that just failed elsewhere."""
+    nearest = search.nearest
+    if not (nearest and found.request.data.chosen) or nearest in found.confirmed:
+        return None
+    only_quality = all(target.is_of_quality for target in nearest.missed)
+    return nearest if only_quality and nearest.shortfall < _NEAR_MISS else None
+
+
+def _confirm(found: Tuning, search: Search, attempt: Attempt) -> None:
+    """Measure the very bytes that would be saved, and then ask the judge."""
+    bench, request, found.judged = search.bench, found.request, None
+    with bench.engine.progress("Confirming the best from its file"):
+        with bench.engine.cache.folder() as folder:
+            SavedModel(Writer(), file := folder / request.output.name).write(attempt.folder)
+            size = sum(each.stat().st_size for each in folder.iterdir()) / bench.float_size
+            outcome = bench.measure(file)
+        if outcome.seen.stage == Stage.CHECK and outcome.seen.no_answer:
+            raise check_slip(outcome)
+        if outcome.seen.in_reference and outcome.seen.ending:
+            raise BadInput(f"The float model fails on some of the data: {outcome.seen.ending}")
+        if quality := outcome.seen.quality:
+            check_that_they_apply(request.targets, quality, request.data.notes)
+        found.peaks.setdefault(attempt, attempt.outcome.seen.quantizer_bytes)
+        attempt.outcome, attempt.size, attempt.checked = outcome, size, bool(request.check)
+        judged = bench.judge(attempt.change.recipe, attempt.folder) if attempt.passes else None
+    found.confirmed.append(attempt)
+    found.judged = judged
+    if judged and judged.verdict == Verdict.CLEAN:
+        found.winner = attempt
+    elif judged or outcome.seen.trouble:
+        search.reject(attempt, one_line((judged or outcome).detail, 300))
+    else:
+        search.reject(attempt, f"it misses {listed([f'`{target}`' for target in attempt.missed])}")
+
+
+def _nothing_to_quantize(request: Request, survey: Survey) -> BadInput:
+    if not survey.sites:
+        return BadInput(f"{request.model.path} has no weights that ORT's quantizers take.")
+    operators = listed(sorted({site.operator for site in survey.sites}))
+    nested = " in an If or a Loop" * any(site.nested for site in survey.sites)
+    hint = "Give --data" if request.data.generated and Static.name not in request.modes else ""
+    return BadInput(
+        f"{listed([f'--{mode}' for mode in request.modes])} would quantize almost nothing of "
+        f"{request.model.path}, whose weights are those of {operators}{nested}. "
+        f"{hint or 'Leave the method out'}, so that the others are tried."
+    )
