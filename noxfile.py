@@ -15,7 +15,7 @@ nox.options.default_venv_backend = "none"
 DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
 RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
 BENCHMARKS = (
-    *("matrix", "reduce", "judging", "planted", "trained", "reach"),
+    *("matrix", "reduce", "judging", "planted", "trained", "reach", "tuning"),
     *("hunting", "regressions", "audit", "causes", "logs", "likeness", "page"),
 )
 # Two large stacks, which lie between LPOT's and the newest Neural Compressor's.

@@ -1,4 +1,4 @@
-"""Run this package's modules, each with the packages that it needs. uv installs and caches them."""
+"""Run the benchmarks' modules, each with the packages that it needs. uv installs and caches them."""
 
 import os
 import subprocess
@@ -25,19 +25,30 @@ REQUIREMENTS = {
     "encoders": _VISION,
     "piper": (_HUB, "piper-tts==1.8.0"),
     "truth": _ORT,
+    "tuning.truth": _ORT,
+    "tuning.peers": (*_ORT, "nncf==3.4.0", "onnx-neural-compressor==1.0", "prettytable"),
+    "tuning.preparing": (
+        *("optimum-onnx[onnxruntime]==0.1.0", "torch==2.13.0", "transformers==4.57.6"),
+        *("scikit-image==0.26.0", "scikit-learn==1.9.1", "matplotlib==3.11.2"),
+    ),
 }
 VARIABLES = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1"}
 
 
-def run_module(module: str, *arguments: str | Path, log: Path) -> None:
-    """Run a module with its output in `log`, and exit if it fails."""
-    command = [
-        *(find_uv_bin(), "run", "--no-project", "--isolated"),
+def module_command(module: str, *arguments: str | Path) -> list[str | Path]:
+    """A module without a dot is one of this package."""
+    return [
+        *(find_uv_bin(), "run", "--quiet", "--no-project", "--isolated"),
         *(f"--python={PYTHON}", f"--exclude-newer={AS_OF}"),
         *(f"--with={requirement}" for requirement in REQUIREMENTS[module]),
-        *("python", "-m", f"benchmark.trained.{module}", *map(str, arguments)),
+        *("python", "-m", f"benchmark.{'' if '.' in module else 'trained.'}{module}", *arguments),
     ]
+
+
+def run_module(module: str, *arguments: str | Path, log: Path) -> None:
+    """Run a module with its output in `log`, and exit if it fails."""
     with log.open("w") as output:
+        command = module_command(module, *arguments)
         done = subprocess.run(command, cwd=ROOT, env=VARIABLES, stdout=output, stderr=output)
     if done.returncode:
-        raise SystemExit(f"benchmark.trained.{module} failed. Its output is in {log}.")
+        raise SystemExit(f"The benchmark's module {module} failed. Its output is in {log}.")

@@ -460,7 +460,8 @@ def test_a_file_that_grew_says_why_and_what_shrinks_it(ask):
     form = ["--option=quant_format=QOperator"]
     answer = ask(SAMPLES / "constant_weights.onnx", *STATIC, *form, remedies=True)
     assert (answer["verdict"], answer["measured"]["size ratio"] > 1) == ("clean", True)
-    assert "The file grew: most of its weights are in Constant nodes" in answer.said
+    assert answer.said.startswith(f"On {LATEST}, the file grew to 1.02 times")
+    assert "most of its weights are in Constant nodes" in answer.said
     [cure] = answer["cures"]
     assert "quant_pre_process" in cure["change"]
     assert cure["measured"]["size ratio"] == pytest.approx(0.25, abs=0.06)

@@ -34,6 +34,10 @@ _ALWAYS = {
 }
 
 
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+"""A quantizer copies a model many times, and in small pages half of its time goes to faults."""
+
+
 @dataclass(frozen=True)
 class Job:
     call: Callable[..., Any]
@@ -47,6 +51,8 @@ class Job:
     memory_gib: float = LITTLE_MEMORY_GIB
     fresh: bool = False
     """Whether it needs a process that has imported nothing."""
+    huge_pages: bool = False
+    """Whether its process, which must be fresh, asks for memory in large pages where it can."""
     downloads: bool = False
     """Whether it may see the settings that reach a model hub."""
     watch: str = ""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from quantrepro.engine.job import Job, worker_command, worker_variables
+from quantrepro.engine.job import HUGE_PAGES, Job, worker_command, worker_variables
 from quantrepro.stacks.stack import HOST, Environment
 
 _MARK = "QUANTREPRO_JOB"
@@ -42,6 +42,7 @@ def run_fresh(
             [*wrapper, *worker_command(environment, "work", str(folder))],
             env={
                 **worker_variables(environment, downloads=job.downloads),
+                **(HUGE_PAGES if job.huge_pages else {}),
                 _MARK: str(folder),
             },
             cwd=folder,

@@ -31,23 +31,20 @@ def recipe_source(recipe: Recipe, optional: Collection[str] | None = None) -> st
         arguments, source = [value_source(source), '"prepared.onnx"'], "prepared.onnx"
         steps.append(f"from {QUANTIZATION}.shape_inference import quant_pre_process")
         steps.append(call_source("quant_pre_process", arguments, recipe.pre_process))
-    for number, (mode, options) in enumerate(recipe.earlier, 1):
-        step, source = TRANSFORMS[mode].python(options, source), f"pass-{number}.onnx"
-        steps.append(step.strip().replace(value_source(QUANTIZED_FILE), value_source(source)))
     if optional is not None:
-        steps.append(recipe.transform.python_for_any_release(recipe.options, source, optional))
-    elif recipe.stores_weights_once:
-        step, source = recipe.transform.python(recipe.options, source), "with-copies.onnx"
-        steps.append(step.strip().replace(value_source(QUANTIZED_FILE), value_source(source)))
-        steps.append(
-            _rewriting([store_weights_once.__name__], source, QUANTIZED_FILE, recipe) + "\n"
-        )
-    else:
-        steps.append(recipe.transform.python(recipe.options, source))
+        last = recipe.transform.python_for_any_release(recipe.options, source, optional)
+        return "\n\n".join([*steps, last])
+    for number, (mode, options) in enumerate(recipe.passes, 1):
+        step = TRANSFORMS[mode].python(options, source)
+        if number < len(recipe.passes) or recipe.stores_weights_once:
+            source = f"pass-{number}.onnx"
+            step = step.replace(value_source(QUANTIZED_FILE), value_source(source))
+        steps.append(step)
+    if recipe.stores_weights_once:
+        steps.append(_rewriting([store_weights_once.__name__], source, QUANTIZED_FILE, recipe))
     text = "\n\n".join(steps)
-    return (
-        tidied("\n".join(with_imports_first(text))) if recipe.earlier or recipe.rewrites else text
-    )
+    is_long = recipe.later or recipe.rewrites or recipe.stores_weights_once
+    return tidied("\n".join(with_imports_first(text))) if is_long else text
 
 
 def saving_source(model: str, file: str, recipe: Recipe) -> str:

@@ -18,8 +18,9 @@ from quantrepro.guest.files import (
     save_batches,
     storable,
 )
+from quantrepro.guest.models import external_files, file_size
 from quantrepro.guest.numbers.network import Network
-from quantrepro.guest.numbers.sizes import bulk_of, external_files, file_size
+from quantrepro.guest.numbers.sizes import bulk_of
 from quantrepro.guest.observing import stage, time_limit
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import run_recipe
@@ -39,9 +40,9 @@ def check_model(record: Observation, recipe: dict[str, Any], options: dict[str, 
         def when_made(quantized: Path) -> None:
             if quantized != model:
                 with stage(Stage.COMPARE):
-                    note_size(trial, network := Network(quantized))
+                    _note_size(trial, quantized)
                     if checks.hand_back_model:
-                        hand_back(network)
+                        hand_back(quantized)
 
         run_recipe(trial, chosen, given, checks, when_made)
 
@@ -64,14 +65,14 @@ def trace(names: list[str]) -> None:
         save_batches(outbox() / f"{number}.npz", [arrays])
 
 
-def note_size(trial: Trial, quantized: Network) -> None:
-    original = Network(trial.model)
-    ratio = trial.measured[SIZE_RATIO] = file_size(quantized) / file_size(original)
-    trial.record.bulk = bulk_of(quantized, original) if ratio >= NOT_SMALLER else None
+def _note_size(trial: Trial, quantized: Path) -> None:
+    ratio = trial.measured[SIZE_RATIO] = file_size(quantized) / file_size(trial.model)
+    if ratio >= NOT_SMALLER:
+        trial.record.bulk = bulk_of(Network(quantized), Network(trial.model))
 
 
-def hand_back(quantized: Network) -> None:
-    copies = {file: file.relative_to(quantized.path.parent) for file in external_files(quantized)}
-    for file, name in {quantized.path: Path(MODEL_FILE), **copies}.items():
+def hand_back(quantized: Path) -> None:
+    copies = {file: file.relative_to(quantized.parent) for file in external_files(quantized)}
+    for file, name in {quantized: Path(MODEL_FILE), **copies}.items():
         (outbox() / QUANTIZED_FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, outbox() / QUANTIZED_FOLDER / name)

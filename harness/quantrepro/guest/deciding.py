@@ -34,7 +34,7 @@ from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
 from quantrepro.judge.figures import DIFFERENCE, FROM_THE_CHECK, RELATIVE_ERROR
 from quantrepro.judge.flaws import AGAINST_FLOAT, AGAINST_UNOPTIMIZED, Cause
-from quantrepro.judge.observation import Stage
+from quantrepro.judge.observation import Diagnosis, Stage
 
 _LEAST_ORDINARY = 1e-4
 _NOT_ITS_DATA = (
@@ -89,11 +89,15 @@ def decide(
         _by_baseline(comparison, apart, baseline, symptom)
         inconclusive = inconclusive or apart.doubt
     else:
-        inconclusive = _by_the_judge(comparison, recipe, options, symptom) or inconclusive
-        if later := steps.worth_judging():
-            first = trial.record.diagnosis
-            inconclusive = _by_the_judge(later, recipe, options, symptom) or inconclusive
-            trial.record.diagnosis = steps.joined(first, trial.record.diagnosis)
+        so_far = Diagnosis()
+        for each in steps.comparisons():
+            inconclusive = _by_the_judge(each, recipe, options, symptom) or inconclusive
+            diagnosis = trial.record.diagnosis
+            diagnosis.judged += so_far.judged
+            diagnosis.not_judged[:0] = so_far.not_judged
+            so_far = diagnosis
+        if steps.lost:
+            _wrong(symptom, f"a few steps on, with the model's own cache: {steps.lost[0]}")
     if check:
         for name, value in check.run(actual, expected, batches, labels).items():
             trial.measured[FROM_THE_CHECK + name if name in trial.measured else name] = value

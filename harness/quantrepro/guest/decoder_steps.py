@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from quantrepro.guest.decoders import SWITCH, Decoder, Pass, paired_steps
@@ -11,10 +10,9 @@ from quantrepro.guest.numbers.walking import LEAST_FAULT
 from quantrepro.guest.observing import running_reference, stage
 from quantrepro.guest.runtimes import CPU, SessionSettings
 from quantrepro.guest.trial import Trial
-from quantrepro.judge.observation import Diagnosis, Stage
+from quantrepro.judge.observation import Stage
 
-_MOST_BATCHES = 8
-_JUDGED_BATCHES = 2
+_MOST_BATCHES = 4
 
 
 class DecoderSteps:
@@ -24,32 +22,32 @@ class DecoderSteps:
         self._trial, self._first = trial, first
         self.scores: list[tuple[list[Any], list[Any]]] = []
         """For each batch, what each step gave: in the quantized model, and in the float one."""
-        self._last_steps: list[tuple[Pass, Pass]] = []
+        self._judged: tuple[Pass, Pass, list[Any]] | None = None
+        """One step of each model, and what the quantized one gives on the float one's cache. Only
+        so can their nodes be compared."""
+        self.lost: list[str] = []
+        """What the outputs lose on the model's own cache. `comparisons` finds that out."""
         if decoder := Decoder.of(first.networks[0].proto.graph):
             self._run(decoder)
 
-    def worth_judging(self) -> Comparison | None:
-        """Return the last steps as a comparison of their own, unless the first pass speaks for them.
+    def comparisons(self) -> list[Comparison]:
+        """Return what the judge is to look at: the first pass, and perhaps a later step.
 
-        It does not where they take another branch of a merged model, or go much worse.
+        The first pass speaks for the steps, unless they go much worse or take the other branch of a
+        merged model. Each of its branches is judged as a model of its own.
         """
-        if not self._last_steps:
-            return None
-        first, (own, right) = self._first, zip(*self._last_steps)
-        outputs = [step.outputs for step in right]
-        reference = Reference(
-            [s.feeds for s in right], outputs, len(right), first.reference.optimized
-        )
-        later = first.on(reference, [step.outputs for step in own])
-        worse = later.closeness.error > LEAST_FAULT * first.closeness.error
-        return later if worse or later.closeness.lost or SWITCH in right[0].feeds else None
-
-    @staticmethod
-    def joined(first: Diagnosis, later: Diagnosis) -> Diagnosis:
-        """A node was judged if either of them reached it."""
-        neither = [each for each in first.not_judged if each in later.not_judged]
-        judged = first.judged + len(first.not_judged) - len(neither)
-        return replace(first, judged=judged, not_judged=neither)
+        first = self._first
+        if not self._judged:
+            return [first]
+        own, right, on_float_cache = self._judged
+        reference = Reference([right.feeds], [right.outputs], 1, first.reference.optimized)
+        apart = first.on(reference, [own.outputs]).closeness
+        self.lost = [each.what for each in apart.lost if not each.in_part]
+        later = first.on(reference, [on_float_cache])
+        if SWITCH in right.feeds:
+            return [first.in_its_branches(), later.in_its_branches()]
+        worse = apart.severity > LEAST_FAULT * first.closeness.severity
+        return [first, later] if worse or self.lost else [first]
 
     def _run(self, decoder: Decoder) -> None:
         trial, first, reference = self._trial, self._first, self._first.reference
@@ -63,9 +61,6 @@ class DecoderSteps:
             with stage(Stage.RUN):
                 passes = Pass(fitted(batch), first.actual[number]), Pass(batch, outputs)
                 steps = paired_steps(decoder, (own, right), passes)
-            self.scores.append(scores_of(steps))
-            self._last_steps += steps[-1:] if number < _JUDGED_BATCHES else []
-
-
-def scores_of(steps: list[tuple[Pass, Pass]]) -> tuple[list[Any], list[Any]]:
-    return [own.outputs[0] for own, _ in steps], [right.outputs[0] for _, right in steps]
+                if steps and not self._judged:
+                    self._judged = (*steps[-1], own.run(None, fitted(steps[-1][1].feeds)))
+            self.scores.append(([a.outputs[0] for a, _ in steps], [b.outputs[0] for _, b in steps]))

@@ -109,7 +109,7 @@ class Decoder(NamedTuple):
 def paired_steps(
     decoder: Decoder | None, sessions: Sequence[Session], firsts: Sequence[Pass]
 ) -> list[tuple[Pass, Pass]]:
-    """Return the quantized and the float model's steps, given the session and first pass of each."""
+    """Return the quantized and float models' steps, from each one's session and first pass."""
     if not (decoder and (expected := float_steps(decoder, sessions[1], firsts[1]))):
         return []
     tokens = [step.feeds[decoder.tokens] for step in expected]

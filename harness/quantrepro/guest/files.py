@@ -14,6 +14,7 @@ EVALUATION_FILE, OUTPUTS_FILE = "quantrepro-evaluation.npz", "quantrepro-outputs
 EXPECTED_FILE = "quantrepro-expected.npz"
 LABELS_FILE, LABEL = "quantrepro-labels.npz", "label"
 """It holds an array under that name for each batch that is compared."""
+DATA_FILES = "quantrepro-*.npz"
 QUANTIZED_FOLDER = "quantrepro-quantized"
 """Holds a `MODEL_FILE` that was quantized elsewhere, with its own external data."""
 _NUMBERS_IN_A_TOKEN = 384

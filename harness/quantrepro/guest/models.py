@@ -21,6 +21,8 @@ from quantrepro.judge.obstacles import Obstacle
 
 TYPE_NUMBERS = {"QUInt8": 2, "QInt8": 3, "QUInt16": 4, "QInt16": 5, "QUInt4": 21, "QInt4": 22}
 """ONNX's number for each of ORT's integer types."""
+LARGE = 32 * 2**20
+"""The bytes from which reading a model, or copying it, takes long enough to be avoided."""
 MULTIPLYING = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
@@ -42,7 +44,12 @@ class Summary(NamedTuple):
     float16_tensors: int
     """How many of its inputs, outputs, weights, constants and casts are float16."""
     float16_inputs: frozenset[str]
-    external_data: bool
+    external_files: tuple[str, ...]
+    """Those that hold its weights, from its own folder."""
+
+    @property
+    def external_data(self) -> bool:
+        return bool(self.external_files)
 
     def fitted(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """Return the feeds with float32 rounded to float16 where this model takes that."""
@@ -59,6 +66,28 @@ def is_quantized(node: Any) -> bool:
 
 
 def summarize(path: Path) -> Summary:
+    status = Path(path).stat()
+    if status.st_size < LARGE:  # a small file can be written twice within one tick of the clock
+        return _summarize(path)
+    return _summarize_once(Path(path).absolute(), status.st_mtime_ns, status.st_size)
+
+
+def file_size(path: Path) -> int:
+    """Return a model's bytes, with its external data."""
+    return sum(file.stat().st_size for file in [path, *external_files(path)])
+
+
+def external_files(path: Path) -> list[Path]:
+    files = (path.parent / name for name in summarize(path).external_files)
+    return [file for file in files if file.exists()]
+
+
+@lru_cache(maxsize=16)
+def _summarize_once(path: Path, *version: int) -> Summary:
+    return _summarize(path)
+
+
+def _summarize(path: Path) -> Summary:
     import onnx
 
     model = onnx.load(str(path), load_external_data=False)
@@ -81,6 +110,8 @@ def summarize(path: Path) -> Summary:
             if a.name == "to"
         ),
     ]
+    apart = (tensor for tensor in stored if tensor.data_location == onnx.TensorProto.EXTERNAL)
+    places = (entry for tensor in apart for entry in tensor.external_data)
     return Summary(
         {name: places for name, places in free.items() if name not in constants},
         opsets.get("", opsets.get("ai.onnx", OLDEST_OPSET)),
@@ -91,7 +122,7 @@ def summarize(path: Path) -> Summary:
         tuple(sorted({node.op_type for node in nodes if node.domain == _CONTRIB})),
         types.count(half),
         frozenset(v.name for v in model.graph.input if v.type.tensor_type.elem_type == half),
-        any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in stored),
+        tuple(dict.fromkeys(entry.value for entry in places if entry.key == "location")),
     )
 
 

@@ -30,14 +30,18 @@ class Recipe:
     rewrites: Sequence[str] = ()
     """The functions of `rewrites.py` that prepare the model. Only the search sets this, or the
     next two."""
-    earlier: Sequence[tuple[str, Mapping[str, Any]]] = ()
-    """Other transforms with their options, each of which takes some of the nodes first."""
+    later: Sequence[tuple[str, Mapping[str, Any]]] = ()
+    """Other transforms with their options, each of which takes some of the nodes that are left."""
     stores_weights_once: bool = False
     """Whether the copies that a quantizer makes of a shared weight are removed."""
 
     @property
     def transform(self) -> Transform:
         return TRANSFORMS[self.mode]
+
+    @property
+    def passes(self) -> list[tuple[str, Mapping[str, Any]]]:
+        return [(self.mode, self.options), *self.later]
 
     @property
     def keeps_weights_apart(self) -> bool:

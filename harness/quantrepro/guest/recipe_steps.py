@@ -95,7 +95,7 @@ def _quantize(trial: Trial, recipe: Recipe, given: GivenData) -> Path:
             source = converted(source, recipe.opset, trial.new_path("converted"))
     if recipe.pre_process is not None:
         source = trial.pre_process(source, **recipe.pre_process)
-    for mode, options in [*recipe.earlier, (recipe.mode, recipe.options)]:
+    for mode, options in recipe.passes:
         source = trial.transform(mode, given.calibration, source, **options)
     if recipe.stores_weights_once:
         with stage(Stage.QUANTIZE):

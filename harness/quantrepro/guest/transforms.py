@@ -44,6 +44,7 @@ NODE_LISTS = ("nodes_to_quantize", "nodes_to_exclude", "nodes_to_include", "node
 """The options, of any transform, that hold the names of nodes."""
 
 EXTERNAL_DATA = "use_external_data_format"
+UNROUNDED_RESULTS = "OpTypesToExcludeOutputQuantization"
 _UINT8 = {"activation_type": "QUInt8", "weight_type": "QUInt8"}
 _INT8 = {"activation_type": "QInt8", "weight_type": "QInt8"}
 _USUAL_DYNAMIC: list[Options] = [
@@ -157,7 +158,7 @@ class Static(Transform):
             yield {"calibrate_method": "MinMax"}
         yield from super().remedies(options, operators)
         if "MatMul" in operators:
-            unrounded = {"OpTypesToExcludeOutputQuantization": ["MatMul"]}
+            unrounded = {UNROUNDED_RESULTS: ["MatMul"]}
             extra = {**options.get("extra_options", {}), **unrounded}
             yield {"op_types_to_quantize": ["MatMul"], "extra_options": extra}
 

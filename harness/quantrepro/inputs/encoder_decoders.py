@@ -10,7 +10,7 @@ from quantrepro.core.errors import BadInput
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
 from quantrepro.engine.memory import capacity_gib
-from quantrepro.guest.decoders import present_of
+from quantrepro.guest.decoders import STEPS, present_of
 from quantrepro.guest.files import DATA_FILE, read_batches, save_batches
 from quantrepro.guest.model_parts import run_part
 from quantrepro.inputs.declared import Batch, Input, inputs_of
@@ -40,8 +40,8 @@ class EarlierParts:
             return self._first_passes(encoded, tokens, self._inputs, notes)
         if not has_first_pass:
             raise BadInput(
-                f"The model takes only the steps after a first pass, and {_FIRST_PASS}, which makes "
-                f"that, is not in {self._folder}. Put it there, or leave --data out."
+                f"The model takes only the steps after a first pass, and {_FIRST_PASS}, which "
+                f"makes that, is not in {self._folder}. Put it there, or leave --data out."
             )
         declared = {each.name: each for each in self._inputs_of(_FIRST_PASS)}
         whole = self._first_passes(encoded, tokens, declared, notes)
@@ -60,6 +60,8 @@ class EarlierParts:
             ids = each["input_ids"]
             if _STATES in declared and start is not None and (ids[:, 0] != start).any():
                 ids = np.concatenate([np.full_like(ids[:, :1], start), ids[:, :-1]], 1)
+            if _STATES in declared:  # so that its steps go on with the text, and not beyond the end
+                ids = ids[:, : max(2, ids.shape[1] - STEPS)]
             batches.append({tokens: ids, _MASK: each["attention_mask"]})
         if states := declared.get(_STATES):
             made = self._encoded(encoded, states, notes)

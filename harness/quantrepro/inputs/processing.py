@@ -95,7 +95,7 @@ class Processor:
         for path, texts, batches, cut in zip(paths, files, encoded, told["cut"], strict=True):
             if cut:
                 texts.notes.append(
-                    f"{counted(cut, 'text')} cut to the {told['most']:,} tokens that the model takes."
+                    f"{counted(cut, 'text')} cut to the model's {told['most']:,} tokens."
                 )
             found.append(self._as_samples(path, texts, batches, tokens, tables.get(tokens.name)))
         return found

@@ -45,7 +45,7 @@ class Meaning(str, Enum):
 
 @dataclass
 class Quality:
-    """How good a quantized model's outputs are for their task. Each figure is the worst output's."""
+    """How good a model's outputs are for their task. Each figure is the worst output's."""
 
     meanings: list[Meaning] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)

@@ -12,7 +12,7 @@ BLOCKS = (32, 64, 128)
 
 @dataclass(frozen=True)
 class Harms:
-    """For each way of rounding, the energy of the error over that of the node's result."""
+    """For each way of rounding, the energy of its error in the outputs, over their own."""
 
     per_channel: float
     per_tensor: float
@@ -24,6 +24,17 @@ class Harms:
     input_elsewhere: float
     """What that does to the input's other readers, for which static quantization rounds it too."""
     input_in_blocks: list[float]
+
+    def times(self, factor: float) -> Harms:
+        """The other readers of an input mostly skip the node, and so any damping in it."""
+        return Harms(
+            self.per_channel * factor,
+            self.per_tensor * factor,
+            [harm * factor for harm in self.four_bits],
+            self.input * factor,
+            self.input_elsewhere * max(factor, 1),
+            [harm * factor for harm in self.input_in_blocks],
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,8 @@ class Site:
     nested: bool
     """Whether a node that reads it is in an If or a Loop."""
     harms: Harms
+    followers: list[str]
+    """The next few nodes without weights that work on its results."""
 
     @property
     def numbers(self) -> int:
@@ -65,5 +78,7 @@ class Survey:
     has_hidden_weights: bool = False
     """Whether a rewrite makes copies of weights, whose originals may then be left unread."""
     has_contrib_operators: bool = False
+    spares_results: bool = True
+    """Whether this release's static quantizer can leave a node's result in float."""
     optimizes_first: bool = False
     """Whether this release's quantizer runs the graph optimizer, which renames nodes."""

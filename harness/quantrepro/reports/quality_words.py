@@ -1,6 +1,6 @@
 """A quantized model's figures in words: how good it is, and where its time and its bytes go."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from quantrepro.core.text import counted, listed
 from quantrepro.judge.figures import (
@@ -53,8 +53,12 @@ _BULK = {
         "the weight {names} is stored twice, quantized and in float, and the float copy is {share} "
         "of the file"
     ),
-    BulkCause.NOT_QUANTIZED: "{share} of its bytes are weights of {names}, which were not quantized",
-    BulkCause.ROUNDED_ON_EVERY_RUN: "most of its weights are kept in float, and rounded on every run",
+    BulkCause.NOT_QUANTIZED: (
+        "{share} of its bytes are the weights of {names}, which were not quantized"
+    ),
+    BulkCause.ROUNDED_ON_EVERY_RUN: (
+        "most of its weights are kept in float, and rounded on every run"
+    ),
     BulkCause.ROUNDED_CONSTANTS: (
         "most of its weights are in Constant nodes, which the quantizer leaves in float and rounds "
         "on every run"
@@ -82,9 +86,10 @@ def figure_text(name: str, value: float) -> str:
     return f"{value:.4f}" if name.startswith(COSINE) else f"{value:.{4 if value > 0.9 else 2}g}"
 
 
-def quality_in_brief(quality: Quality, figures: Mapping[str, float], most: int = 2) -> str:
+def quality_in_brief(quality: Quality, first: Sequence[str] = ()) -> str:
     """Return the leading figures, as in "a KL of 0.0081 and an agreement of 95.2%"."""
-    names = [name for name in leading_figures(quality) if name in figures][:most]
+    figures = quality.figures
+    names = [n for n in dict.fromkeys([*first, *leading_figures(quality)]) if n in figures][:2]
     said = [f"{_with_article(SHORT_NAMES[n])} of {figure_text(n, figures[n])}" for n in names]
     return listed(said) if said else ""
 
@@ -93,11 +98,11 @@ def _with_article(name: str) -> str:
     return f"{'an' if name.startswith('a') else 'a'} {name}"
 
 
-def quality_in_full(quality: Quality, figures: Mapping[str, float], data: str = "") -> str:
+def quality_in_full(quality: Quality, data: str = "") -> str:
     """Return a sentence with the leading figures and, on small data, their uncertainty."""
     parts, uncertain = [], False
-    for name in (name for name in leading_figures(quality) if name in figures):
-        part = f"{SHORT_NAMES[name]} {figure_text(name, figures[name])}"
+    for name in leading_figures(quality):
+        part = f"{SHORT_NAMES[name]} {figure_text(name, quality.figures[name])}"
         if quality.samples < _FEW_SAMPLES and (ends := quality.intervals.get(name)):
             part += f" ({' to '.join(figure_text(name, end) for end in ends)})"
             uncertain = True

@@ -1,1 +1,1 @@
-"""The search for a recipe that meets targets. `tune` runs it in full, and triage for a few tries."""
+"""The search for a recipe that meets targets. `tune` runs it in full, and triage briefly."""

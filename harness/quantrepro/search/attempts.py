@@ -11,8 +11,9 @@ from quantrepro.search.plans import Plan
 from quantrepro.search.targets import Target
 from quantrepro.trials.outcome import Outcome
 
-_WITH_A_CHECK = {True: 0.4, False: 2.5}
-"""The strain of a user's check, which says only whether it passes."""
+_WITH_A_CHECK = {True: 0.05, False: 10.0}
+"""The strain of a user's check, which says only whether it passes. With these, the search takes
+long strides, and then halves the gap."""
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.rewrites import gemm_as_matmul
-from quantrepro.guest.transforms import EXTERNAL_DATA, Dynamic, NBits, Options, Static
+from quantrepro.guest.transforms import EXTERNAL_DATA, UNROUNDED_RESULTS, Dynamic, NBits, Options, Static
 from quantrepro.judge.sites import BLOCKS, Site, Survey
 
 _PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -69,12 +69,12 @@ class Family:
         rewrites = [*self.survey.rewrites, *recipe.rewrites]
         sites = [site for level in chosen if level != Level.FLOAT for site in chosen[level]]
         copies = self.mode != Static.name and any(site.nodes[1:] or site.nested for site in sites)
-        passes = [(mode, self._completed(mode, o)) for mode, o in recipe.earlier]
+        passes = [(mode, self._completed(mode, o)) for mode, o in recipe.later]
         options = self._completed(recipe.mode, recipe.options)
         return replace(
             recipe,
             options=options,
-            earlier=passes,
+            later=passes,
             rewrites=rewrites,
             stores_weights_once=copies or self.survey.has_hidden_weights,
         )
@@ -161,9 +161,11 @@ class StaticProducts(_EightBits):
     def _recipe(self, chosen: Chosen) -> Recipe:
         options = self._selecting(_all_quantized(chosen))
         products = [name for name in options["op_types_to_quantize"] if name in _PRODUCTS]
-        extra: dict[str, Any] = {"OpTypesToExcludeOutputQuantization": products}
+        extra: dict[str, Any] = {UNROUNDED_RESULTS: products} if self.survey.spares_results else {}
         if wide := [name for site in chosen.get(Level.WIDE_INPUT, ()) for name in site.inputs]:
             extra["TensorQuantOverrides"] = {name: [{"quant_type": "QUInt16"}] for name in wide}
+        if any(site.operator != "MatMul" for site in chosen.get(Level.WIDE_INPUT, ())):
+            extra["QuantizeBias"] = False  # at so fine a scale it would not fit in int32
         return _static(self.survey, {**self._weights, **options}, extra)
 
 
@@ -184,7 +186,8 @@ class StaticThroughout(_EightBits):
             yield self._weight(site, Level.EIGHT_BITS, 2 * site.harms.input, self._product_time())
 
     def _recipe(self, chosen: Chosen) -> Recipe:
-        left = [name for site in chosen.get(Level.FLOAT, ()) for name in site.nodes]
+        in_float = chosen.get(Level.FLOAT, ())
+        left = list(dict.fromkeys(n for site in in_float for n in [*site.nodes, *site.followers]))
         options = {**self._weights, **({"nodes_to_exclude": left} if left else {})}
         return _static(self.survey, options, {"CalibMovingAverage": True} if self.averaged else {})
 
@@ -203,9 +206,11 @@ class DynamicProducts(_EightBits):
             yield self._weight(
                 site, Level.EIGHT_BITS, 0.6 * harms.input, self._product_time() + 0.05
             )
-        elif site.operator == "Conv" and self.unsigned:  # ConvInteger has one scale, and is slow
+        elif (
+            site.operator == "Conv" and self.unsigned
+        ):  # ConvInteger has one scale, and is often slow
             size = site.numbers + _BYTES_OF_NODES
-            yield Choice(Level.EIGHT_BITS, size, harms.per_tensor + 0.6 * harms.input, 3)
+            yield Choice(Level.EIGHT_BITS, size, harms.per_tensor + 0.6 * harms.input, 1.5)
 
     def _recipe(self, chosen: Chosen) -> Recipe:
         sites = _all_quantized(chosen)
@@ -235,29 +240,31 @@ class WeightBlocks(Family):
             yield from [_table(site)] * (site.width == 4)
         elif site.operator in ("MatMul", "Gemm"):
             inputs = site.harms.input_in_blocks[place] if self.rounds_inputs else 0
-            time = (0.8 if self.rounds_inputs else 1.6) + 4 / self.block
+            time = (0.8 if self.rounds_inputs else 1.1) + 4 / self.block
             yield Choice(Level.FOUR_BIT_BLOCKS, four, harm + inputs, time)
+            time *= 1 if self.rounds_inputs else 7  # ORT then unpacks the whole weight on each run
             eight = padded + blocks * site.width + _BYTES_OF_NODES
             yield Choice(Level.EIGHT_BIT_BLOCKS, eight, harm / 220 + inputs, time)
 
     def _recipe(self, chosen: Chosen) -> Recipe:
         passes: list[tuple[str, Options]] = []
-        if tables := chosen.get(Level.EIGHT_BIT_TABLE):
-            options = {"weight_type": "QUInt8", **self._selecting(tables), **_reaching(tables)}
-            passes.append((Dynamic.name, options))
         small_tables = chosen.get(Level.FOUR_BIT_TABLE, ())
         four = [*chosen.get(Level.FOUR_BIT_BLOCKS, ()), *small_tables]
         widths = [(4, four), (8, chosen.get(Level.EIGHT_BIT_BLOCKS, ()))]
         done: list[Site] = []
-        # The pass with fewer nodes names them, and the other takes the rest.
-        for bits, sites in sorted(widths, key=lambda each: len(each[1])):
+        # The pass with more nodes names those that it leaves, and the other needs few names.
+        for bits, sites in sorted(widths, key=lambda each: -len(each[1])):
             if sites:
                 passes.append((NBits.name, self._options(bits, sites, done)))
                 done += sites
-        *earlier, (mode, last) = passes
+        if tables := chosen.get(Level.EIGHT_BIT_TABLE):
+            extra = {**_reaching(tables).get("extra_options", {}), "DefaultTensorType": _FLOAT}
+            options = {"weight_type": "QUInt8", **self._selecting(tables), "extra_options": extra}
+            passes.append((Dynamic.name, options))
+        first, *later = passes
         # ORT relabels a model for a 4-bit table, which changes what some older operators mean.
         opset = _FOUR_BIT_OPSET if small_tables and self.survey.opset < _RELABELLED_SAFELY else None
-        return Recipe(mode, last, opset=opset, rewrites=self._rewrites(), earlier=earlier)
+        return Recipe(*first, opset=opset, rewrites=self._rewrites(), later=later)
 
     def _options(self, bits: int, sites: Sequence[Site], done: Sequence[Site]) -> Options:
         options: dict[str, Any] = {"block_size": self.block, "is_symmetric": bits == 8}

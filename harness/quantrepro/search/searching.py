@@ -12,7 +12,7 @@ from quantrepro.judge.observation import Stage
 from quantrepro.judge.sites import Survey
 from quantrepro.search.attempts import Attempt
 from quantrepro.search.changes import Change
-from quantrepro.search.families import Family, Level, families_for
+from quantrepro.search.families import Family, Level, WeightBlocks, families_for
 from quantrepro.search.plans import Plan, ladder
 from quantrepro.search.targets import Target
 from quantrepro.search.workbench import Workbench, check_slip
@@ -22,6 +22,8 @@ AS_SMALL = 1.03
 _AIM = 0.8
 """The strain that a plan is chosen for, which leaves room for data that the search does not see."""
 _CAUTION = 0.75
+_SLUGGISH = 2.0
+"""A plan that is expected to take this many times the float model's time is the last resort."""
 _MUCH_FASTER = 0.8
 _BRIEF = 0.3
 """The seconds of screening under which one run says too little of a model's time."""
@@ -69,6 +71,7 @@ class Search:
             for each in self.attempts
             if each.passes and (self._harder == 1 or self._strain(each) <= 1)
         ]
+        passing = [each for each in passing if not _is_sluggish(each)] or passing
         smallest = min((each.size for each in passing), default=0)
         near = (each for each in passing if each.size <= AS_SMALL * smallest)
         return min(near, key=lambda each: each.time, default=None)
@@ -150,17 +153,21 @@ class Search:
 
     def _first_plan(self, plans: Sequence[Plan]) -> Plan | None:
         """Start at 8 bits, which often pass, and so soon leave something to fall back on."""
-        eight = [plan for plan in plans if _FOUR_BITS.isdisjoint(plan.levels)]
-        if not eight:
-            return min(plans, key=lambda plan: plan.harm, default=None)
-        smallest = min(plan.size for plan in eight)
-        near = [plan for plan in eight if plan.size <= 1.1 * smallest]
-        return min(near, key=lambda plan: plan.time) if "time" in self._bounds else near[0]
+        eight = [plan.size for plan in plans if _FOUR_BITS.isdisjoint(plan.levels)]
+        plans = [plan for plan in plans if plan.time <= _SLUGGISH] or plans
+        near = [plan for plan in plans if plan.size <= 1.06 * min(eight, default=math.inf)] or plans
+        if "time" in self._bounds:
+            return min(near, key=lambda plan: (round(plan.time, 2), plan.harm), default=None)
+        if near and isinstance(near[0].family, WeightBlocks):  # whose rungs are all about as fast
+            blocks = (plan for plan in near if isinstance(plan.family, WeightBlocks))
+            return min(blocks, key=lambda plan: plan.harm)
+        return near[0] if near else None
 
     def _smallest_to_pass(self, plans: Sequence[Plan]) -> Plan | None:
-        failures = sum(not each.is_accurate for each in self._measured())
+        failures = 0 if self.best else sum(not each.is_accurate for each in self._measured())
         aim = _AIM * _CAUTION ** max(0, failures - 1)
         sizes = {plan: self._size_of(plan) for plan in plans if self._strain_of(plan) <= aim}
+        sizes = {plan: size for plan, size in sizes.items() if plan.time <= _SLUGGISH} or sizes
         smallest = min(sizes.values(), default=0)
         near = [plan for plan, size in sizes.items() if size <= AS_SMALL * smallest]
         fastest = min((plan.time for plan in near), default=0)
@@ -177,6 +184,8 @@ class Search:
         return plan if plan and self._strain_of(plan) < _AIM * least else None
 
     def _would_beat(self, plan: Plan, best: Attempt) -> bool:
+        if (plan.time > _SLUGGISH) != _is_sluggish(best):
+            return _is_sluggish(best)
         size = self._size_of(plan)
         faster = best.plan and plan.time < _MUCH_FASTER * best.plan.time
         return size * AS_SMALL < best.size or bool(faster and size <= AS_SMALL * best.size)
@@ -184,9 +193,10 @@ class Search:
     def _is_within_bounds(self, plan: Plan) -> bool:
         if self._size_of(plan) > self._bounds.get("size", math.inf):
             return False
-        kin = self._kin(plan.family)
+        tries = ((a.plan, a) for a in self._measured() if a.plan)
+        kin = [pair for pair in tries if type(pair[0].family) is type(plan.family)]
         near = min(kin, key=lambda pair: abs(pair[0].time - plan.time), default=None)
-        # Until a family has been timed, its times are only guesses.
+        # Until a kind of family has been timed, its times are only guesses.
         expected = near[1].time * plan.time / max(near[0].time, 0.01) if near else plan.time / 1.5
         return expected <= self._bounds.get("time", math.inf)
 
@@ -227,3 +237,8 @@ class Search:
 
     def _kin(self, family: Family) -> list[tuple[Plan, Attempt]]:
         return [(a.plan, a) for a in self._measured() if a.plan and a.plan.family is family]
+
+
+def _is_sluggish(attempt: Attempt) -> bool:
+    """It goes by the plan, so that noise in a time does not decide which file is saved."""
+    return bool(attempt.plan and attempt.plan.time > _SLUGGISH)

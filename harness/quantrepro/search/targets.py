@@ -110,8 +110,8 @@ class Target:
 
 _DEFAULTS = {
     Meaning.TOKEN_SCORES: {"kl": 0.05},
-    Meaning.CLASS_SCORES: {"kl": 0.01},
-    Meaning.LINEAR: {"kl": 0.01, "error": 0.1},
+    Meaning.CLASS_SCORES: {"kl": 0.02},
+    Meaning.LINEAR: {"kl": 0.02, "error": 0.1},
     Meaning.EMBEDDING: {"cosine": 0.99},
     Meaning.LABELS: {"agreement": 0.98},
     Meaning.NUMBERS: {"error": 0.05},

@@ -23,7 +23,10 @@ def title(attempt: Attempt) -> str:
 def in_brief(attempt: Attempt) -> str:
     if not attempt.quality:
         return f"{title(attempt)}, which fails with {why_it_failed(attempt)}"
-    said = quality_in_brief(attempt.quality, attempt.figures)
+    bounded = [
+        name for target in attempt.targets if target.is_of_quality for name in target.figures
+    ]
+    said = quality_in_brief(attempt.quality, bounded)
     check = ", which fails the check" * attempt.fails_the_check
     return f"{title(attempt)}, with {said} at {attempt.size:.3f} of the size{check}"
 

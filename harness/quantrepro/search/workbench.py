@@ -66,15 +66,21 @@ class Workbench:
         self._size = self.float_size + sum(file.stat().st_size for file in files)
         self._batches = len(calibration) + len(confirming.batches)
 
-    def survey(self) -> tuple[Outcome, Survey | None]:
+    @property
+    def float_folder(self) -> Path:
+        """After the survey it holds the float model, in the form that is quickest to read."""
+        return self._shared.float_folder
+
+    def survey(self, runs: int) -> tuple[Outcome, Survey | None]:
+        """So many `runs` of the float model are spent on ranking its weights."""
         with self.engine.cache.folder() as files:
             self.model.link_into(files)
-            outcome = self._run(survey_model, {}, files)
+            outcome = self._run(survey_model, {"runs": runs}, files)
         found = outcome.seen.returned
         return outcome, msgspec.convert(found, Survey) if found else None
 
     def screen(self, recipe: Recipe, timed: bool, seconds: float | None) -> tuple[Outcome, Path]:
-        """Return how a recipe did, and the folder of its model, which lasts as long as the engine."""
+        """Return how a recipe did, and its model's folder, which lasts as long as the engine."""
         arguments = {"recipe": asdict(recipe), "float_size": self.float_size, "timed": timed}
         outbox = self._new_folder() / "outbox"
         settings = replace(self._settings, outbox=outbox, seconds=seconds or self._settings.seconds)
@@ -90,7 +96,7 @@ class Workbench:
     def judge(self, recipe: Recipe, folder: Path) -> Outcome:
         """Ask the judge of numbers about a candidate's model, as `triage` would."""
         with self.engine.cache.folder() as files:
-            link_folder(self._shared.float_folder, files)
+            link_folder(self.float_folder, files)
             link_folder(folder, files / QUANTIZED_FOLDER)
             link_or_copy(self._shared.data_file(CALIBRATION), files / DATA_FILE)
             batches = self._affordable(self._confirming).batches

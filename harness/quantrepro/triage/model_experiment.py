@@ -10,9 +10,9 @@ from typing import Any
 from quantrepro.core.columns import Column
 from quantrepro.engine.engine import Engine
 from quantrepro.guest.check_options import CheckOptions, Scrutiny
-from quantrepro.guest.files import OUTPUTS_FILE, QUANTIZED_FOLDER
+from quantrepro.guest.files import DATA_FILES, OUTPUTS_FILE, QUANTIZED_FOLDER
 from quantrepro.guest.recipe import Recipe
-from quantrepro.inputs.files import link_folder
+from quantrepro.inputs.files import link_folder, link_or_copy
 from quantrepro.known.symptoms import recognize
 from quantrepro.stacks.stack import Stack
 from quantrepro.triage.dependencies import extra_requirements
@@ -58,6 +58,14 @@ class ModelExperiment(Experiment):
         given = replace(self.given, model=self.given.reference, reference=None)
         staged = StagedModel.of(given, Path(tempfile.mkdtemp(dir=self.engine.cache.scratch)))
         return replace(self, given=given, staged=staged).checking(must_load=False, baseline=None)
+
+    def with_model_in(self, model_folder: Path) -> "ModelExperiment":
+        """Return the same experiment, with another copy of the float model."""
+        folder = Path(tempfile.mkdtemp(dir=self.engine.cache.scratch))
+        link_folder(model_folder, folder)
+        for data in self.staged.folder.glob(DATA_FILES):
+            link_or_copy(data, folder / data.name)
+        return replace(self, staged=replace(self.staged, folder=folder))
 
     def trial_of(
         self,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from quantrepro.inputs.script import Script
-from quantrepro.judge.figures import Meaning
 from quantrepro.judge.flaws import Cause
 from quantrepro.triage.blame import ORT
 from quantrepro.triage.conclusions import gaps, script_notes
@@ -14,6 +13,7 @@ from quantrepro.triage.numbers import (
     about_the_size,
     figures_in_brief,
     headlines,
+    quality_of,
     remarks_of,
 )
 from quantrepro.triage.printed import printed_lines
@@ -34,14 +34,11 @@ def notes(found: Triage) -> Iterator[str]:
         if trial.flaws and trial.flaws[0].cause == Cause.OUT_OF_RANGE:
             yield CALIBRATE_ON_MORE
     shipping = found.request.shipping
-    if (
-        shipping.check
-        or shipping.options.speed
-        or (trial.passed and not found.request.lacks_float_model)
-        or (trial.seen.quality and trial.seen.quality.meanings != [Meaning.NUMBERS])
-    ):
+    yield from quality_of(trial)
+    has_figures = trial.passed and not found.request.lacks_float_model
+    if shipping.check or shipping.options.speed or has_figures:
         yield from figures_in_brief(trial)
-    if not (found.costly and trial.passed):  # or the answer opens with it
+    if trial.could_be_smaller and not trial.passed:  # or the answer opens with it
         yield from about_the_size(trial)
     if isinstance(given, ModelInput):
         yield from given.notes

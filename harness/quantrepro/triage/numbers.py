@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from quantrepro.core.columns import Column
-from quantrepro.core.text import counted, listed
+from quantrepro.core.text import counted, listed, lowered
 from quantrepro.judge.figures import (
     DIFFERENCE,
     HIGH_TIME_RATIO,
@@ -122,12 +122,18 @@ def about_the_size(trial: TriageTrial) -> list[str]:
     return [bulk_in_words(bulk, trial.figures[SIZE_RATIO])] if bulk else []
 
 
+def quality_of(trial: TriageTrial) -> Iterator[str]:
+    """Yield the figures of its task, unless the relative error is all that there is."""
+    quality = trial.seen.quality
+    if quality and set(leading_figures(quality)) - {RELATIVE_ERROR}:
+        said = quality_in_full(quality)
+        yield said if trial.passed else f"As it is, {lowered(said)}."
+
+
 def figures_in_brief(trial: TriageTrial) -> Iterator[str]:
-    """Yield sentences with a trial's figures, but for those that other sentences give."""
+    """Yield a sentence with a trial's figures, but for those that other sentences give."""
     told = {RELATIVE_ERROR, DIFFERENCE, QUANTIZED_SHARE, LOW_TIME_RATIO, HIGH_TIME_RATIO}
     seen = trial.seen
-    if seen.quality and leading_figures(seen.quality) != [RELATIVE_ERROR]:
-        yield from filter(None, [quality_in_full(seen.quality, trial.figures)])
     told |= set(seen.quality.figures if seen.quality else ())
     if seen.timing and not seen.timing.is_slower and seen.timing.high >= 1:
         told.add(TIME_RATIO)  # noise decides it

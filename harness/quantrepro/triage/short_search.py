@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from quantrepro.guest.check_options import Scrutiny
-from quantrepro.guest.search.workspace import LARGE
+from quantrepro.guest.models import LARGE
 from quantrepro.guest.transforms import Dynamic, NBits, Static
 from quantrepro.inputs.samples import Samples
 from quantrepro.judge.figures import NOT_SMALLER, RELATIVE_ERROR, RUINED, SIZE_RATIO, SLOWER
@@ -27,7 +26,7 @@ from quantrepro.triage.trial import TriageTrial
 Report = Callable[[Search], None]
 
 _ANY_METHOD = (Static.name, Dynamic.name, NBits.name)
-_SUGGESTED, _PLANS = 3, 3
+_SUGGESTED, _PLANS, _RANKING_RUNS = 3, 3, 8
 
 
 @dataclass
@@ -38,7 +37,7 @@ class ShortSearch:
     start: TriageTrial
     found: Remedies
     report: Report
-    _put_to_trial: set[Attempt] = field(default_factory=set)
+    _settled: set[Attempt] = field(default_factory=set)
 
     def for_accuracy(self) -> None:
         given, flaws = self.experiment.given, self.start.flaws
@@ -81,6 +80,7 @@ class ShortSearch:
 
         changes = faster_if_static(self.experiment.given.recipe)
         if search := self._search([Target("time", 1)], _ANY_METHOD, changes):
+            self._settled |= {a for a in search.attempts if a.time * SLOWER >= slow.ratio}
             self._confirm(search, is_faster)
 
     @property
@@ -104,7 +104,7 @@ class ShortSearch:
             experiment.engine, stack, given.model, *data, shipping.check, experiment.settings
         )
         with experiment.engine.progress(f"Trying remedies on {self.start.column}"):
-            if not (survey := bench.survey()[1]):
+            if not (survey := bench.survey(_RANKING_RUNS)[1]):
                 return None
         targets = [*default_targets(survey.quality), *targets]
         search = Search(bench, survey, targets, modes, report=self.report, times=False)
@@ -122,23 +122,23 @@ class ShortSearch:
             if self._is_large and self.found.worked:
                 break
             with self.experiment.engine.progress("Confirming a remedy"):
-                trial = self._trial_of(attempt)
-            self._put_to_trial.add(attempt)
+                trial = self._trial_of(attempt, search.bench)
+            self._settled.add(attempt)
             if not (trial.passed and helps(trial) and self.found.note(attempt.change, trial)):
                 failed.append((attempt.change, trial))
         return failed
 
     def _is_worth_a_trial(self, attempt: Attempt) -> bool:
-        """Even a ruined model shows its next flaw, which is worth knowing where a trial is cheap."""
+        """Even a ruined model shows its next flaw, which is worth a trial if that is cheap."""
         ruined = attempt.figures.get(RELATIVE_ERROR, 0) > RUINED or attempt.fails_the_check
         return bool(attempt.quality) and not (
-            attempt in self._put_to_trial or (ruined and self._is_large)
+            attempt in self._settled or (ruined and self._is_large)
         )
 
-    def _trial_of(self, attempt: Attempt) -> TriageTrial:
+    def _trial_of(self, attempt: Attempt, bench: Workbench) -> TriageTrial:
         experiment, start = self.experiment, self.start
-        if self._is_large:
-            experiment = experiment.checking(scrutiny=Scrutiny.BRIEF)
+        if self._is_large and attempt.change.recipe.pre_process is None:
+            experiment = experiment.with_model_in(bench.float_folder)
         return experiment.trial_of(
             attempt.change.recipe, start.column, start.stack, made=attempt.folder
         )

@@ -118,7 +118,7 @@ def _how_much(found: Triage, trial: TriageTrial) -> Iterator[str]:
 
 
 def _in_brief(quality: Quality | None, figures: Mapping[str, float]) -> str:
-    if quality and (said := quality_in_brief(quality, figures)):
+    if quality and (said := quality_in_brief(quality)):
         return said
     return f"a relative error of {figures[RELATIVE_ERROR]:.2g}"
 
@@ -133,8 +133,8 @@ def _cost(found: Triage) -> Iterator[str]:
     if trial.is_slower and seen.timing:
         slow = [each.column for each in verdicts.trials.values() if each.is_slower]
         yield (
-            f"On {_spans(verdicts, slow)} the quantized model is slower than the float one: it takes "
-            f"{seen.timing.ratio:.2g} times as long. {time_in_words(seen.timing)}"
+            f"On {_spans(verdicts, slow)} the quantized model is slower than the float one: it "
+            f"takes {seen.timing.ratio:.2g} times as long. {time_in_words(seen.timing)}"
         )
 
 

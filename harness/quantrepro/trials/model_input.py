@@ -9,6 +9,7 @@ from quantrepro.core.errors import BadInput
 from quantrepro.core.progress import Progress, silent
 from quantrepro.guest.files import (
     DATA_FILE,
+    DATA_FILES,
     EVALUATION_FILE,
     LABELS_FILE,
     QUANTIZED_FOLDER,
@@ -64,7 +65,7 @@ class ModelInput:
         if self.evaluation:
             save_batches(folder / EVALUATION_FILE, self.evaluation)
         save_labels(folder / LABELS_FILE, self.labels)
-        data = sum(file.stat().st_size for file in folder.glob("quantrepro-*.npz"))
+        data = sum(file.stat().st_size for file in folder.glob(DATA_FILES))
         return self.model.size + (self.reference.size if self.reference else 0) + data
 
 

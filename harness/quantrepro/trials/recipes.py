@@ -12,6 +12,7 @@ from quantrepro.engine.watchdog import GIB
 from quantrepro.guest.case import LITTLE_MEMORY_GIB
 from quantrepro.guest.check_options import CheckOptions
 from quantrepro.guest.checking import check_model
+from quantrepro.guest.models import LARGE
 from quantrepro.guest.recipe import Recipe
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import ModelInput
@@ -59,4 +60,5 @@ def sized_job(
     # A quantizer holds about ten copies of the weights at its peak.
     memory = max(LITTLE_MEMORY_GIB, min(1 + 12 * size / GIB, capacity_gib()))
     seconds = round(300 + 2400 * size / GIB)
-    return Job(call, arguments, files, seconds=seconds, memory_gib=memory)
+    job = Job(call, arguments, files, seconds=seconds, memory_gib=memory)
+    return replace(job, fresh=True, huge_pages=True) if size >= LARGE else job

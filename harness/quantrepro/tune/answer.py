@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from quantrepro.core.text import counted, listed
-from quantrepro.judge.figures import FROM_THE_CHECK
+from quantrepro.judge.figures import FROM_THE_CHECK, KL_WITH_CACHE
 from quantrepro.reports.document import Bullets, Paragraph, Part, Table, code
 from quantrepro.reports.quality_words import (
     SHORT_NAMES,
@@ -33,9 +33,10 @@ def answer(found: Tuning, written: Sequence[Path]) -> Iterator[Part]:
     yield Paragraph(
         " ".join(filter(None, _won(found, written[0]) if found.winner else _lost(found)))
     )
-    if found.search and found.search.attempts:
+    if found.search and found.search.nearest:
         yield _table(found, found.search.attempts)
-    yield Bullets(list(filter(None, _notes(found))))
+    if notes := list(filter(None, _notes(found))):
+        yield Bullets(notes)
     if written:
         yield Paragraph(f"Wrote {listed([code(str(path), None) for path in written])}.")
 
@@ -44,7 +45,7 @@ def _won(found: Tuning, file: Path) -> Iterator[str]:
     winner = found.winner
     assert winner
     assert winner.quality
-    yield f"{code(str(file), None)} meets {_targets(found)}, and the judge of numbers finds no fault."
+    yield f"{code(str(file), None)} meets {_targets(found)}, and no fault was found in it."
     megabytes = winner.size * found.request.model.size / 1e6
     timing, cost = winner.outcome.seen.timing, f"It has {winner.size:.3f} of the float model's size"
     cost += f" ({megabytes:,.{0 if megabytes > 100 else 1}f} MB)" if megabytes > 1 else ""
@@ -55,7 +56,7 @@ def _won(found: Tuning, file: Path) -> Iterator[str]:
         yield f"{cost}, and takes {timing.ratio:.2g} of its time."
     else:
         yield f"{cost}."
-    yield quality_in_full(winner.quality, winner.figures, _data(found))
+    yield quality_in_full(winner.quality, _data(found))
 
 
 def _lost(found: Tuning) -> Iterator[str]:
@@ -82,7 +83,9 @@ def _lost(found: Tuning) -> Iterator[str]:
 
 
 def _targets(found: Tuning) -> str:
-    said = [f"`{t}`{' (the default for its outputs)' * t.is_default}" for t in found.targets]
+    defaults = listed([f"`{t}`" for t in found.targets if t.is_default] or [""])
+    said = [f"{defaults} (the default for such outputs)"] * bool(defaults)
+    said += [f"`{target}`" for target in found.targets if not target.is_default]
     check = found.request.check
     return listed([*said, *([f"your check {code(str(check))}"] if check else [])])
 
@@ -98,7 +101,8 @@ def _table(found: Tuning, attempts: Sequence[Attempt]) -> Table:
     measured = sorted((each for each in attempts if each.quality), key=lambda each: each.size)
     qualities = [each.quality for each in measured if each.quality]
     leading = [name for quality in qualities for name in leading_figures(quality)[:2]]
-    names = list(dict.fromkeys([quality_figure(found), *leading]))[:3] if measured else []
+    names = list(dict.fromkeys([quality_figure(found), *leading]))[:2]
+    names += [KL_WITH_CACHE] * any(KL_WITH_CACHE in quality.figures for quality in qualities)
     best, rows = frontier(measured), []
     for each in measured:
         figures = [figure_text(n, each.figures[n]) if n in each.figures else "" for n in names]
@@ -141,10 +145,11 @@ def _notes(found: Tuning) -> Iterator[str]:
             "the figures may flatter. Give more, or give --eval-data."
         )
     elif found.winner and found.confirmed[1:]:
-        yield f"The data that confirms was used {len(found.confirmed)} times, which flatters a little."
+        yield f"The unseen data was used {len(found.confirmed)} times, which flatters a little."
     yield from data.notes
     if found.winner:
         yield memory_in_words(found.peaks[found.winner])
         checked = {k: v for k, v in found.winner.figures.items() if k.startswith(FROM_THE_CHECK)}
         yield ", ".join(f"{code(name, 60)} {value:.4g}" for name, value in checked.items())
-        yield from found.judged.seen.remarks if found.judged else ()
+        if unjudged := found.judged.not_judged if found.judged else []:
+            yield f"{counted(len(unjudged), 'node')} not judged, since {unjudged[0].reason}."

@@ -13,6 +13,7 @@ from quantrepro.tune.tuning import Tuning
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 440, 80, 680, 60, 360
 _INK, _GREY, _MET, _MISSED = "#1f2328", "#8c959f", "#0969da", "#bc4c00"
+_LEGEND = "Filled: meets the targets. Dashed: a target. Grey: the frontier. Label: try and time."
 
 Scale = Callable[[float], float]
 
@@ -61,8 +62,7 @@ def plot(found: Tuning) -> bytes:
         parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" {style}>{title}</circle>')
         label = f"{attempts.index(each) + 1}: {each.time:.2f}×{', saved' * (each is found.winner)}"
         parts.append(_text(x, y - 13, label, "middle"))
-    legend = "Filled: meets the targets. Dashed: a target. Grey: the frontier. Labels: the try, and its time."
-    parts.append(_text(_LEFT, _HEIGHT - 16, legend))
+    parts.append(_text(_LEFT, _HEIGHT - 16, _LEGEND))
     head = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" fill="{_INK}"'
     ground = f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="white"/>'
     lines = [f'<svg xmlns="http://www.w3.org/2000/svg" {head}>', ground, *parts, "</svg>"]
@@ -83,7 +83,7 @@ def _spreading(name: str) -> Scale:
 def _axis(
     values: Sequence[float], start: int, end: int, spread: Scale
 ) -> tuple[Scale, list[float]]:
-    """Return what places a value, and those of the values that lie far enough apart to be marked."""
+    """Return what places a value, and those values that lie far enough apart to be marked."""
     low, high = min(map(spread, values)), max(map(spread, values))
     margin = (high - low) / 10 or 0.01
 

@@ -67,7 +67,7 @@ class Outputs:
         writer.claim([json], _LINES, "--json")
 
     def write(self, found: Tuning) -> list[Path]:
-        """Return the files, the model first. Without a winner, an earlier run's stay as they are."""
+        """Return the files, the model first. Without a winner, an earlier run's are kept."""
         written = self._write_model(found) if found.winner else []
         tries = found.search.attempts if found.search else []
         if any(each.quality for each in tries) and (found.winner or not self._output.exists()):

@@ -10,6 +10,7 @@ from quantrepro.core.text import listed, one_line
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
 from quantrepro.guest.transforms import Static
+from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Stage
 from quantrepro.judge.sites import Survey
 from quantrepro.judge.verdict import Verdict
@@ -23,6 +24,7 @@ from quantrepro.trials.saved_model import SavedModel
 from quantrepro.tune.request import Request
 
 _TRIES, _FURTHER_TRIES, _MOST_CONFIRMED = 6, 3, 5
+_RANKING_RUNS = 24
 _NEAR_MISS = 0.3
 
 
@@ -93,7 +95,7 @@ def tune(engine: Engine, request: Request, report: Report) -> Tuning:
 def _survey(bench: Workbench, request: Request) -> Survey:
     bench.engine.stacks.get(request.stack)
     with bench.engine.progress("Ranking the model's weights"):
-        outcome, survey = bench.survey()
+        outcome, survey = bench.survey(_RANKING_RUNS)
     if survey:
         return survey
     seen, on = outcome.seen, f"On {request.stack.column}"
@@ -105,9 +107,9 @@ def _survey(bench: Workbench, request: Request) -> Survey:
 
 
 def _explore(found: Tuning, search: Search, tries: int) -> None:
-    """If the judge found a flaw in the last winner, first try what answers that."""
+    """If the judge found a particular flaw in the last winner, first try what answers that."""
     try:
-        if found.judged and found.judged.flaws:
+        if found.judged and any(flaw.cause != Cause.ADDS_UP for flaw in found.judged.flaws):
             recipe = found.confirmed[-1].change.recipe
             changes = changes_for(recipe, found.judged.flaws, found.request.model.operators)
             search.suggest([each for each in changes if each.recipe.mode == recipe.mode][:2])

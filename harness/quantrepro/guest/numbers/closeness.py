@@ -136,7 +136,11 @@ def _measure_numbers(
     import numpy as np
 
     got, wanted, name = flattened(actual), flattened(expected), f"`{kind.name}`"
-    error, share = relative_error(got, wanted), loss(got, wanted)
+    scores = None if kind.chosen else as_scores(actual, expected, kind.channels)
+    # A language model's scores for a position can all move together, and mean the same.
+    of_tokens = scores and kind.linear and scores.classes == kind.vocabulary
+    error = relative_error(got, wanted)
+    share = scores.error if scores and of_tokens else loss(got, wanted)
     found.severity, said = max(found.severity, share), []
     if error > RUINED:
         zero = "" if got.any() else ", and all its values are 0"
@@ -144,13 +148,15 @@ def _measure_numbers(
     elif share >= _ALL_LOST and wanted.size >= 2 * FEWEST_IN_A_PART:
         said += [f"The error of {name} is {share:.2g} times the spread of its values"]
     # Among probabilities, one that rounds to zero has lost nothing.
-    elif wanted.size and not (kind.probabilities and np.abs(wanted).max() <= LARGEST_PROBABILITY):
+    elif wanted.size and not (
+        of_tokens or (kind.probabilities and np.abs(wanted).max() <= LARGEST_PROBABILITY)
+    ):
         part = lost_part(actual, expected)
         found.lost += (
             [Lost(kind.name, f"In {name}, nothing is left of {part}", True)] if part else []
         )
     found.lost += [Lost(kind.name, what) for what in said]
-    if not kind.chosen and (scores := as_scores(actual, expected, kind.channels)):
+    if scores:
         _measure_scores(found, kind, scores, error)
     return error
 

@@ -86,6 +86,16 @@ class Comparison:
         other.reference, other.actual = reference, actual
         return other
 
+    def in_its_branches(self) -> Comparison:
+        """Return it with each If that its batches decide replaced by the branch that they take."""
+        other, (original, quantized) = copy(self), self.networks
+        branch = quantized.with_branches_of(batches := self.reference.batches)
+        other.networks = (
+            branch if original is quantized else original.with_branches_of(batches),
+            branch,
+        )
+        return other
+
     @cached_property
     def networks(self) -> tuple[Network, Network]:
         """The float and the quantized model, which are one object if there is no float model."""

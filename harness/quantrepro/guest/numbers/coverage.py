@@ -198,7 +198,10 @@ def _uses(network: Network, floats: tuple[int, ...]) -> Iterator[Use]:
                 yield node, through
 
     for name, tensor in weights.items():
-        kind, found = tensor.data_type, list(ends(name, [])) if tensor.dims[1:] else []
+        kind, found = (
+            tensor.data_type,
+            list(ends(name, [])) if tensor.dims[1:] and all(tensor.dims) else [],
+        )
         if kind in floats:
             plain = [end for end in found if not _narrows(*end)]
             plain.sort(key=lambda end: not WEIGHTED.search(end[0].op_type))

@@ -73,6 +73,32 @@ class Network:
         direct = [inner for body in [*subgraphs_of(node), *called] for inner in body.node]
         return [each for inner in direct for each in [inner, *self.nodes_inside(inner)]]
 
+    def with_branches_of(self, batches: Feeds) -> Network:
+        """Return it with each If replaced by its branch, where an input makes all take the same."""
+        from onnx import helper
+
+        def taken(node: Node) -> Any:
+            if node.op_type != "If" or node.input[0] not in self.inputs:
+                return None
+            choices = {bool(batch[node.input[0]].all()) for batch in batches}
+            name = "then_branch" if True in choices else "else_branch"
+            return attributes_of(node)[name] if len(choices) == 1 else None
+
+        if not any(taken(node) is not None for node in self.proto.graph.node):
+            return self
+        proto = deepcopy(self.proto)
+        del proto.graph.node[:]
+        for node in self.proto.graph.node:
+            if (branch := taken(node)) is None:
+                proto.graph.node.append(node)
+                continue
+            proto.graph.initializer.extend(branch.initializer)
+            proto.graph.node.extend(branch.node)
+            for inner, outer in zip(branch.output, node.output):
+                if inner.name != outer:
+                    proto.graph.node.append(helper.make_node("Identity", [inner.name], [outer]))
+        return Network(self.path, proto, self.runtime)
+
     def typed(self, batches: Feeds) -> Feeds:
         """Return batches for a model whose inputs may have been converted to float16."""
         halves = {v.name for v in self.proto.graph.input if v.type.tensor_type.elem_type == FLOAT16}

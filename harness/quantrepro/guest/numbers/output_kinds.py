@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
+from quantrepro.guest.decoders import is_cache_output
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.numbers.measures import OutputKind, Padding
 from quantrepro.guest.numbers.network import Network, Node, attributes_of
@@ -51,7 +52,9 @@ def _kind_of(network: Network, name: str) -> OutputKind:
         probabilities=any(re.search("Softmax|Sigmoid", node.op_type) for node in sources),
         scores=normalized or bool(readers),
         timed=not before.isdisjoint(("Ceil", "Round")),
-        linear=bool(heads) and all(_PRODUCTS.search(node.op_type) for node in heads),
+        linear=bool(heads)
+        and not is_cache_output(name)
+        and all(_PRODUCTS.search(node.op_type) for node in heads),
         channels=not _is_rearranged(network, name)
         and (axes == {1} or (not axes and any("Conv" in node.op_type for node in heads))),
     )

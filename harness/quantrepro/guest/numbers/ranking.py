@@ -2,30 +2,34 @@
 
 One run shows every node its real inputs. Rounding to a step of `s` adds noise of `s**2 / 12`, so a
 node's error follows from the energy of its input channels and the ranges of its weights. It is
-held against the node's own output, row by row, so that a few huge tokens hide nothing. A node in a
-residual branch counts for that branch's share of the sum.
+held against the node's own output, row by row, so that a few huge tokens hide nothing. A few more
+runs show how much of that reaches the outputs.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Iterator, Tuple
 
 from quantrepro.guest.graphs import nodes_of
-from quantrepro.guest.models import names_read_by
 from quantrepro.guest.numbers.network import FLOAT16, FLOAT32, Feeds, Network, Node, attributes_of
+from quantrepro.guest.numbers.sensitivity import Probe, sensitivities
 from quantrepro.guest.numbers.sizes import all_weights
 from quantrepro.judge.sites import BLOCKS, Harms, Site
 
 _WEIGHT_AT = {"Gather": (0,), "LSTM": (1, 2)}
 _OPERATORS = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Attention", "Gather", "LSTM")
 _FEWEST_NUMBERS = 64
+_MOST_FOLLOWERS = 3
+"""Such as a sum and its activation. A chain of residual sums leads on to the model's end."""
 _MOST_ROWS = 256
-_NUMBERS_AT_ONCE = 4_000_000
-_USUAL_RANGE, _USUAL_BRANCH, _LEAST_BRANCH = 20.0, 0.1, 0.02
-"""For a node that cannot be watched, as in an If: its input's range over its root mean square, and
-a branch's share of the energy."""
+_NUMBERS_AT_ONCE = 500_000
+_USUAL_RANGE = 20.0
+"""For a node that cannot be watched, as in a Loop: its input's range over its root mean square."""
+
+Key = Tuple[str, str]
+"""A weight's name, and the operator that reads it."""
 
 
 @dataclass
@@ -43,43 +47,47 @@ class _Seen:
     rows: int = 0
     low: float = 0
     high: float = 0
-    branch: list[float] = field(default_factory=list)
+    result_shape: tuple[int, ...] = ()
+    """That of a number for each of its result's channels."""
 
 
-def rank_sites(network: Network, batches: Feeds) -> list[Site]:
-    """Return each weight that a quantizer could take, with the nodes that read it."""
+def rank_sites(whole: Network, batches: Feeds, runs: int) -> list[Site]:
+    """Return each weight that a quantizer could take, with the nodes that read it.
+
+    The model is run on the batches, and then about so many `runs` on the first of them.
+    """
     import numpy as np
 
-    groups: dict[tuple[str, str], list[Node]] = {}
-    weights = all_weights(network)
-    for node, name in _weighted(network, weights):
+    groups: dict[Key, list[Node]] = {}
+    weights, network = all_weights(whole), whole.with_branches_of(batches)
+    for node, name in _weighted(whole, weights):
         groups.setdefault((name, node.op_type), []).append(node)
-    outer = {node.name for node in network.proto.graph.node}
-    watched = {key: nodes[0] for key, nodes in groups.items() if nodes[0].name in outer}
-    sums = _residual_sums(network)
+    outer, running = ({node.name for node in each.proto.graph.node} for each in (whole, network))
+    watched = {key: n for key, nodes in groups.items() for n in nodes[::-1] if n.name in running}
+    weighted = {node.name for nodes in groups.values() for node in nodes}
+    sites, probes = {}, {}
     with np.errstate(all="ignore"):
-        seen = _watch(network, batches, watched, sums)
-        sites = []
-        for (name, operator), nodes in groups.items():
-            tensor, own = weights[name], seen.get((name, operator))
-            branch = _USUAL_BRANCH if nodes[0].name in sums else 1
-            branch = (
-                max(float(np.mean(own.branch)), _LEAST_BRANCH) if own and own.branch else branch
-            )
-            matrix = _as_matrix(nodes[0], network.array_of(tensor))
-            readers = {each.op_type for each in network.consumers.get(nodes[0].input[0], [])}
-            site = Site(
-                operator,
-                [node.name for node in nodes],
-                list(dict.fromkeys(node.input[0] for node in nodes if operator != "Gather")),
+        seen = _watch(network, batches, watched)
+        for key, nodes in groups.items():
+            tensor, node = weights[key[0]], watched.get(key) or nodes[0]
+            matrix = _as_matrix(node, whole.array_of(tensor))
+            readers = {each.op_type for each in network.consumers.get(node.input[0], [])}
+            sites[key] = site = Site(
+                node.op_type,
+                [each.name for each in nodes],
+                list(dict.fromkeys(each.input[0] for each in nodes if each.op_type != "Gather")),
                 depth=matrix.shape[0],
                 results=matrix.shape[1],
                 width=4 if tensor.data_type == FLOAT32 else 2,
-                nested=any(node.name not in outer for node in nodes),
-                harms=_harms(matrix, own, branch, not readers <= {*_OPERATORS, "Shape"}),
+                nested=any(each.name not in outer for each in nodes),
+                harms=_harms(matrix, seen.get(key), not readers <= {*_OPERATORS, "Shape"}),
+                followers=_followers(whole, node, weighted),
             )
-            sites.append(site)
-    return sites
+            probe = _probe(node, matrix, seen.get(key), site.harms, len(sites))
+            probes.update({key: probe} if probe and key in watched else {})
+        reach = dict(zip(probes, sensitivities(network, batches[0], list(probes.values()), runs)))
+    usual = float(np.median([*reach.values()] or [1]))
+    return [replace(s, harms=s.harms.times(reach.get(key, usual))) for key, s in sites.items()]
 
 
 def _weighted(network: Network, weights: dict[str, Any]) -> Iterator[tuple[Node, str]]:
@@ -93,6 +101,17 @@ def _weighted(network: Network, weights: dict[str, Any]) -> Iterator[tuple[Node,
                     yield node, name
 
 
+def _followers(network: Network, node: Node, weighted: set[str]) -> list[str]:
+    found: dict[str, Node] = {}
+    waiting = [node]
+    while waiting and len(found) < _MOST_FOLLOWERS:
+        readers = (each for n in waiting.pop(0).output for each in network.consumers.get(n, []))
+        new = {r.name: r for r in readers if r.name not in weighted and r.name not in found}
+        found.update(new)
+        waiting += new.values()
+    return list(found)
+
+
 def _as_matrix(node: Node, weight: Any) -> Any:
     """Return it with a row for each number that is summed, and a column for each result."""
     if node.op_type == "ConvTranspose":
@@ -103,65 +122,32 @@ def _as_matrix(node: Node, weight: Any) -> Any:
     return weight.reshape(len(weight), -1).T if by_result else weight
 
 
-def _residual_sums(network: Network) -> dict[str, tuple[str, str]]:
-    """For each node in a residual branch, return the branch's result and the sum that it joins."""
-    nodes = list(nodes_of(network.proto.graph))
-    ancestors: dict[str, int] = {}
-    """For each tensor, a bit for its own node and for each that it depends on."""
-    sums: dict[str, tuple[str, str]] = {}
-    unplaced = 0
-    for number, node in enumerate(nodes):
-        inputs = [ancestors.get(name, 0) for name in names_read_by(node)]
-        own = 1 << number
-        for each in inputs:
-            own |= each
-        ancestors.update(dict.fromkeys(node.output, 0 if node.op_type == "Shape" else own))
-        unplaced |= (node.op_type in _OPERATORS) << number
-        if node.op_type == "Add" and len(inputs) == 2:
-            (skip, _), (branch, name) = sorted(zip(inputs, node.input))
-            inside = branch & ~skip & unplaced
-            # The skipped tensor must itself come from weights: a mask does not.
-            if inside and skip & branch == skip and _has_weights(nodes, skip):
-                sums.update((nodes[n].name, (name, node.output[0])) for n in _bits(inside))
-                unplaced &= ~inside
-    return sums
-
-
-def _has_weights(nodes: list[Node], bits: int) -> bool:
-    return any(
-        nodes[n].op_type.startswith(("Conv", "MatMul", "Gemm", "Layer")) for n in _bits(bits)
-    )
-
-
-def _bits(number: int) -> list[int]:
-    return [place for place, bit in enumerate(bin(number)[:1:-1]) if bit == "1"]
-
-
-def _watch(
-    network: Network,
-    batches: Feeds,
-    nodes: dict[tuple[str, str], Node],
-    sums: dict[str, tuple[str, str]],
-) -> dict[tuple[str, str], _Seen]:
-    import numpy as np
-
+def _watch(network: Network, batches: Feeds, nodes: dict[Key, Node]) -> dict[Key, _Seen]:
     nodes = {key: node for key, node in nodes.items() if node.op_type not in _WEIGHT_AT}
-    wanted = [n for d in nodes.values() for n in (d.input[0], d.output[0], *sums.get(d.name, ()))]
-    names = [name for name in dict.fromkeys(wanted) if name in network.producers]
-    seen = {key: _Seen() for key in nodes}
-    run = network.load(network.piece(names), batches) if names else None
-    for batch in batches if run else ():
-        assert run
+    wanted = (name for node in nodes.values() for name in (node.input[0], node.output[0]))
+    if not (names := [name for name in dict.fromkeys(wanted) if name in network.producers]):
+        return {}
+    run, seen = network.load(network.piece(names), batches), {key: _Seen() for key in nodes}
+    for batch in batches:
         values = {**batch, **dict(zip(names, run([batch])[0]))}
         for key, node in nodes.items():
             if (given := values.get(node.input[0])) is not None and given.size:
                 _note_rows(seen[key], node, given, values[node.output[0]])
-            parts = [values[name] for name in sums.get(node.name, ())]
-            if parts and parts[0].shape == parts[1].shape and parts[0].size:
-                branch, total = (_energies(_rows(node, part)) for part in parts)
-                seen[key].branch.append(min(1, float(np.median(branch / total))))
-        del values
+        del values  # before the next batch's are made
     return {key: each for key, each in seen.items() if each.rows}
+
+
+def _probe(node: Node, matrix: Any, seen: _Seen | None, harms: Harms, seed: int) -> Probe | None:
+    import numpy as np
+
+    if seen:
+        shape, size = seen.result_shape, math.sqrt(seen.rows / seen.per_unit / seen.result_shape[0])
+    elif node.op_type == "Gather":
+        shape, size = matrix.shape[:1], float(matrix[:, :: -(-matrix.shape[1] // 1000)].std())
+    else:
+        return None
+    noise = np.random.RandomState(seed).standard_normal(shape) * size
+    return Probe(node, noise.astype(matrix.dtype), harms.per_channel + harms.input * bool(seen))
 
 
 def _note_rows(seen: _Seen, node: Node, given: Any, result: Any) -> None:
@@ -169,7 +155,11 @@ def _note_rows(seen: _Seen, node: Node, given: Any, result: Any) -> None:
 
     seen.low, seen.high = min(seen.low, float(given.min())), max(seen.high, float(given.max()))
     inputs, energies = _rows(node, given), _energies(_rows(node, result))
-    if node.op_type.startswith("Conv") or len(inputs) != len(energies):
+    by_pixel = node.op_type.startswith("Conv")
+    seen.result_shape = (
+        (result.shape[1], *[1] * (result.ndim - 2)) if by_pixel else result.shape[-1:]
+    )
+    if by_pixel or len(inputs) != len(energies):
         seen.channels += float(np.square(inputs).mean() / energies.mean())
         seen.per_unit += float(1 / energies.mean())
         seen.rows += 1
@@ -190,7 +180,7 @@ def _rows(node: Node, value: Any) -> Any:
 
     value = np.moveaxis(value, 1, -1) if node.op_type.startswith("Conv") else np.atleast_2d(value)
     rows = value.reshape(-1, value.shape[-1])
-    most = max(8, min(_MOST_ROWS, _NUMBERS_AT_ONCE // 8 // rows.shape[1]))
+    most = max(8, min(_MOST_ROWS, _NUMBERS_AT_ONCE // rows.shape[1]))
     return rows[:: -(-len(rows) // most)].astype(float)
 
 
@@ -206,7 +196,7 @@ def _floored(energies: Any) -> Any:
     return np.maximum(energies, np.median(energies) / 100)
 
 
-def _harms(matrix: Any, seen: _Seen | None, branch: float, shares_input: bool) -> Harms:
+def _harms(matrix: Any, seen: _Seen | None, shares_input: bool) -> Harms:
     """Static quantization rounds an input for all its readers, as for a sum that skips the node."""
     import numpy as np
 
@@ -223,23 +213,27 @@ def _harms(matrix: Any, seen: _Seen | None, branch: float, shares_input: bool) -
     channels = np.broadcast_to(seen.channels, inner)
 
     def harm(noise: Any) -> float:
-        return float(np.nan_to_num(branch * noise / seen.rows, nan=0, posinf=1e6))
+        return float(np.nan_to_num(noise / seen.rows, nan=0, posinf=1e6))
+
+    def of_the_weight(noises: Any) -> float:
+        """`noises` are those of each row. Rounding costs no weight more than its own size."""
+        return harm(channels @ np.minimum(noises, energy))
 
     def in_blocks(block: int) -> float:
         starts = range(0, len(low), block // smallest)
         ranges = np.maximum.reduceat(high, starts) - np.minimum.reduceat(low, starts)
-        steps = np.einsum("bn,bn->b", ranges, ranges) / 15**2
-        return harm(np.add.reduceat(channels, range(0, inner, block)) @ steps / 12)
+        noises = np.einsum("bn,bn->b", ranges, ranges) / 15**2 / 12
+        return of_the_weight(noises.repeat(block)[:inner])
 
     largest = np.maximum(high.max(0), -low.min(0)).astype(float)
     noise = ((seen.high - seen.low) / 255) ** 2 / 12
     whole = harm(seen.per_unit * energy.sum() * noise)
     return Harms(
-        per_channel=harm(channels.sum() * np.square(largest / 127).sum() / 12),
-        per_tensor=harm(channels.sum() * len(largest) * ((high.max() - low.min()) / 255) ** 2 / 12),
+        per_channel=of_the_weight(np.square(largest / 127).sum() / 12),
+        per_tensor=of_the_weight(len(largest) * ((high.max() - low.min()) / 255) ** 2 / 12),
         four_bits=[in_blocks(block) for block in BLOCKS],
         input=whole,
-        input_elsewhere=harm(seen.as_input * noise / branch) if shares_input else 0,
+        input_elsewhere=harm(seen.as_input * noise) if shares_input else 0,
         input_in_blocks=[
             harm(seen.in_blocks[block] @ energy) if seen.in_blocks else whole / 10
             for block in BLOCKS

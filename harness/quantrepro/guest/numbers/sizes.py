@@ -1,27 +1,16 @@
-"""A model's size, and why its file did not shrink."""
+"""A model's weights, and why its file did not shrink."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from pathlib import Path
 from typing import Any, Iterator
 
 from quantrepro.guest.graphs import nodes_of, subgraphs_of
+from quantrepro.guest.models import file_size
 from quantrepro.guest.numbers.network import FLOAT32, Network
 from quantrepro.guest.numbers.pairing import WEIGHTED
 from quantrepro.judge.observation import Bulk, BulkCause
-
-
-def file_size(network: Network) -> int:
-    """Return a model's bytes, with its external data."""
-    return sum(path.stat().st_size for path in [network.path, *external_files(network)])
-
-
-def external_files(network: Network) -> list[Path]:
-    entries = (entry for tensor in all_weights(network).values() for entry in tensor.external_data)
-    names = dict.fromkeys(entry.value for entry in entries if entry.key == "location")
-    return [file for name in names if (file := network.path.parent / name).exists()]
 
 
 def bulk_of(quantized: Network, original: Network) -> Bulk:
@@ -42,7 +31,7 @@ def bulk_of(quantized: Network, original: Network) -> Bulk:
             elif constant and WEIGHTED.search(operators):
                 place = BulkCause.SKIPPED_CONSTANTS, ""
             places[place] += 4 * numbers
-    size = file_size(quantized)
+    size = file_size(quantized.path)
     if sum(places.values()) > size / 2:
         [(place, taken)] = places.most_common(1)
         return Bulk(*place, taken / size)

@@ -15,10 +15,9 @@ from quantrepro.guest.decoders import Decoder, Pass, float_steps
 from quantrepro.guest.drift import QUANTIZATION, parameters_of, require
 from quantrepro.guest.files import GivenData
 from quantrepro.guest.graphs import Array
+from quantrepro.guest.models import file_size
 from quantrepro.guest.numbers.measures import OutputKind
-from quantrepro.guest.numbers.network import Network
 from quantrepro.guest.numbers.quality import Tally
-from quantrepro.guest.numbers.sizes import file_size
 from quantrepro.guest.observing import Mismatch, running_reference, stage
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import apply_recipe
@@ -73,9 +72,8 @@ def screen_recipe(
     with observed_trial(record, shared.model) as trial:
         quantized = _make(trial, shared, chosen)
         with stage(Stage.COMPARE):
-            hand_back(network := Network(quantized))
-            trial.measured[SIZE_RATIO] = file_size(network) / float_size
-            del network
+            hand_back(quantized)
+            trial.measured[SIZE_RATIO] = file_size(quantized) / float_size
             gc.collect()  # the quantizer's copies of the model
             with shared.survey.open("rb") as file:
                 surveyed: Surveyed = pickle.load(file)  # which the survey wrote, in this stack

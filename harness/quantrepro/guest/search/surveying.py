@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from quantrepro.guest.decoders import Decoder
-from quantrepro.guest.drift import QUANTIZATION, parameters_of, require
-from quantrepro.guest.files import MODEL_FILE
+from quantrepro.guest.drift import QUANTIZATION, parameters_of, quoted_in_the_quantizer, require
+from quantrepro.guest.files import MODEL_FILE, cost_of
 from quantrepro.guest.graphs import nodes_of
-from quantrepro.guest.models import summarize
+from quantrepro.guest.models import LARGE, file_size, summarize
 from quantrepro.guest.numbers.network import FLOAT16, FLOAT32, Network
 from quantrepro.guest.numbers.output_kinds import output_kinds
 from quantrepro.guest.numbers.padding import padding_of
 from quantrepro.guest.numbers.quality import Tally
 from quantrepro.guest.numbers.ranking import rank_sites
-from quantrepro.guest.numbers.sizes import all_weights, file_size
+from quantrepro.guest.numbers.sizes import all_weights
 from quantrepro.guest.observing import UnfitReference, running_reference
 from quantrepro.guest.outputs import as_array
 from quantrepro.guest.recipe import Recipe
@@ -30,12 +30,11 @@ from quantrepro.guest.runtimes import CPU, SessionSettings
 from quantrepro.guest.search.measuring import FloatRun, Surveyed, float_run
 from quantrepro.guest.search.workspace import (
     CONFIRMATION,
-    LARGE,
     SCREENING,
     Workspace,
     reads_weights_apart,
 )
-from quantrepro.guest.transforms import Static
+from quantrepro.guest.transforms import UNROUNDED_RESULTS, Static
 from quantrepro.guest.trial import observed_trial
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.sites import Survey
@@ -44,8 +43,11 @@ _MOST_OUTPUT_BYTES = 96 * 2**20
 _RANKED_BATCHES = 3
 
 
-def survey_model(record: Observation, workspace: str) -> dict[str, Any]:
-    """Move the model from the working folder into the workspace, and return a `Survey`."""
+def survey_model(record: Observation, workspace: str, runs: int) -> dict[str, Any]:
+    """Move the model from the working folder into the workspace, and return a `Survey`.
+
+    So many further `runs` are spent on ranking its weights.
+    """
     shared, given = Workspace(Path(workspace)), Path(MODEL_FILE).resolve()
     with observed_trial(record, given):
         _move_in(given, shared)
@@ -60,13 +62,14 @@ def survey_model(record: Observation, workspace: str) -> dict[str, Any]:
         gc.collect()
         rewrites = _rewrites_for(network)
         prepared = Network(shared.source(Recipe(Static.name, rewrites=rewrites)))
-        sites = rank_sites(prepared, batches[:_RANKED_BATCHES])
+        sites = rank_sites(prepared, sorted(batches[:_RANKED_BATCHES], key=cost_of), runs)
         summary, nodes = summarize(prepared.path), list(nodes_of(prepared.proto.graph))
     survey = Survey(sites, quality, seconds, rewrites, summary.opset)
     survey.others = {n.name: n.op_type for n in nodes if n.op_type in {s.operator for s in sites}}
     for name in (name for site in sites for name in site.nodes):
         survey.others.pop(name, None)
     survey.has_hidden_weights = fold_weights.__name__ in rewrites
+    survey.spares_results = UNROUNDED_RESULTS in quoted_in_the_quantizer()
     survey.has_contrib_operators = bool(summary.contrib_operators)
     survey.optimizes_first = "optimize_model" in parameters_of(
         require(QUANTIZATION, Static.function)
@@ -75,7 +78,7 @@ def survey_model(record: Observation, workspace: str) -> dict[str, Any]:
 
 
 def _move_in(model: Path, shared: Workspace) -> None:
-    large = file_size(Network(model)) >= LARGE
+    large = file_size(model) >= LARGE
     shared.float_folder.mkdir()
     if large and reads_weights_apart() and not summarize(model).external_data:
         rewritten(model, (), shared.model, apart=True)

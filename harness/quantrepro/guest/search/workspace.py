@@ -1,4 +1,4 @@
-"""The folder that the search's jobs share: the float model, the data, and what is done only once."""
+"""The folder that the search's jobs share: the float model, the data, and what is done once."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.rewriting import converted, rewritten
 
 CALIBRATION, SCREENING, CONFIRMATION = "calibration", "screening", "confirmation"
-LARGE = 32 * 2**20
-"""The bytes from which it pays to keep a model's weights apart from its graph."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Workspace:
         return folder / MODEL_FILE
 
     def ranges(self, recipe: Recipe) -> Path:
-        """Return the file for the ranges that calibration gives, for all recipes that share them."""
+        """Return the file for a recipe's calibrated ranges, which other recipes may share."""
         options = flat_options(recipe.options)
         deciding = sorted(
             (key, value)
