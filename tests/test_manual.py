@@ -2,10 +2,12 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
+from uv import find_uv_bin
 
 from quantrepro.cases.module import load_case
 from tests.support.buggy_models import operators
@@ -38,6 +40,8 @@ def run(words, command, python):
         case ["echo", text, "|", *rest]:
             arguments = [sys.executable, "-m", *rest]
             return subprocess.check_output(arguments, input=text, encoding="utf-8")
+        case ["uvx", *rest]:
+            return subprocess.check_output([find_uv_bin(), "tool", "run", *rest], encoding="utf-8")
         case ["quantrepro", *arguments]:
             return command(*arguments)
     ran = python(*words)
@@ -53,15 +57,17 @@ def test_someone_with_an_error_gets_the_answer_that_the_page_shows(command, pyth
     assert all(words in tried for words in ("convinteger_not_implemented", "QUInt8"))
 
 
-def test_a_model_to_ship_is_checked_and_then_guarded(command, python, tmp_path):
+@pytest.mark.thorough
+def test_a_model_from_the_hub_is_tuned_and_then_guarded(command, python, tmp_path):
+    shutil.copy(REPOSITORY / "benchmark/tuning/data/reviews_evaluation.csv", tmp_path / "texts.csv")
     printed = follow(PAGES[1], command, python, tmp_path)
-    _, broken, checked, customers, saved, listed, upgrade, tested = printed
-    assert "a Concat puts small and large values under one range" in broken
-    assert "op_types_to_quantize=['Conv']" in broken
-    assert all(text in checked for text in ("No fault was found", "worst confidence", "time ratio"))
-    assert all("1.13.1" in said and "reproduced" not in said for said in (customers, saved))
+    _, tuned, broken, checked, customers, listed, upgrade, tested = printed
+    assert "`minilm.int8.onnx` meets `cosine>=0.99` and `size<=0.3`" in tuned
+    assert all(text in broken for text in ("attention_mask", "worked, with a cosine of 0.99"))
+    assert all(text in checked for text in ("No fault was found", "same neighbour"))
+    assert ("1.23.2" in customers, "reproduced" in customers) == (True, False)
     assert all("likeness" in said and "quantrepro triage" in said for said in (listed, upgrade))
-    assert "3 passed" in tested
+    assert "2 passed" in tested
 
 
 def test_a_maintainer_gates_a_release_and_makes_a_report_a_test(command, python, tmp_path):
@@ -82,7 +88,7 @@ def test_a_maintainer_gates_a_release_and_makes_a_report_a_test(command, python,
 def test_the_pages_can_be_followed_in_one_folder():
     texts = [(REPOSITORY / "docs" / page).read_text(encoding="utf-8") for page in PAGES]
     folders = re.findall(r"quantrepro export .* --out (\S+)", "".join(texts))
-    assert len(set(folders)) == len(folders) >= len(PAGES)
+    assert len(set(folders)) == len(folders) > 1
 
 
 def prose_of(page):

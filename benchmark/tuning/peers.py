@@ -26,9 +26,11 @@ def scorer(folder: Path, batches: Sequence[Batch]) -> Score:
 
     def score(model: Any, some: Sequence[Batch]) -> float:
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-        value = figures(figure, first_outputs(source, some), [expected[id(b)] for b in some])[
-            figure
-        ]
+        try:
+            actual = first_outputs(source, some)
+        except Exception:  # a model that does not run must not end the peer's search
+            return -1e9
+        value = figures(figure, actual, [expected[id(b)] for b in some])[figure]
         if len(some) == len(batches):
             print(f"measured {value}", flush=True)
         return 1 - value if figure == "kl" else value

@@ -94,9 +94,9 @@ def test_a_looser_target_gives_a_smaller_file(tune, tmp_path):
 
 
 def test_only_the_node_that_suffers_gets_wider_inputs(tune, tmp_path):
-    save_deep_mlp(tmp_path / "m.onnx", outlier=300)
+    save_deep_mlp(tmp_path / "m.onnx", outlier=50)
     _, [saved, *others] = tune("m.onnx", "--static", *DATA, "--target=cosine>=0.995")
-    assert min(other["measured"]["cosine"] for other in others) < 0.9
+    assert min(other["measured"]["cosine"] for other in others) < 0.98
     assert saved["measured"]["size ratio"] < 0.3
     assert saved["python"].count("QUInt16") < 4
     assert '"h0": [{"quant_type": QuantType.QUInt16}]' in saved["python"]

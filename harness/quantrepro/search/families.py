@@ -11,13 +11,21 @@ from typing import Any, NamedTuple
 
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.rewrites import gemm_as_matmul
-from quantrepro.guest.transforms import EXTERNAL_DATA, UNROUNDED_RESULTS, Dynamic, NBits, Options, Static
+from quantrepro.guest.transforms import (
+    EXTERNAL_DATA,
+    UNROUNDED_RESULTS,
+    Dynamic,
+    NBits,
+    Options,
+    Static,
+)
 from quantrepro.judge.sites import BLOCKS, Site, Survey
 
 _PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _FLOAT = 1
 """The value of `onnx.TensorProto.FLOAT`."""
-_PER_CHANNEL_OPSET, _RELABELLED_SAFELY, _FOUR_BIT_OPSET = 13, 18, 21
+_PER_CHANNEL_OPSET, _RELABELLED_SAFELY, _NEWER_TYPES = 13, 18, 21
+"""Opsets. The last brought integers of 4 and 16 bits."""
 _BYTES_OF_NODES = 400
 
 
@@ -156,7 +164,9 @@ class StaticProducts(_EightBits):
             time = 1.3 if "Conv" in site.operator else self._product_time()
             harm = site.harms.input + site.harms.input_elsewhere
             yield self._weight(site, Level.EIGHT_BITS, harm, time)
-            yield from [self._weight(site, Level.WIDE_INPUT, 0, 1.5)] * self.widens
+            # The optimizer may make a MatMulNBits of it, which rounds its input in blocks.
+            fused = site.harms.input_in_blocks[0] if site.operator == "MatMul" else 0
+            yield from [self._weight(site, Level.WIDE_INPUT, fused, 1.5)] * self.widens
 
     def _recipe(self, chosen: Chosen) -> Recipe:
         options = self._selecting(_all_quantized(chosen))
@@ -166,7 +176,13 @@ class StaticProducts(_EightBits):
             extra["TensorQuantOverrides"] = {name: [{"quant_type": "QUInt16"}] for name in wide}
         if any(site.operator != "MatMul" for site in chosen.get(Level.WIDE_INPUT, ())):
             extra["QuantizeBias"] = False  # at so fine a scale it would not fit in int32
-        return _static(self.survey, {**self._weights, **options}, extra)
+        recipe = _static(self.survey, {**self._weights, **options}, extra)
+        # ORT would convert the opset itself, and hold seven copies of the weights as it does.
+        return (
+            replace(recipe, opset=_NEWER_TYPES)
+            if wide and self.survey.opset < _NEWER_TYPES
+            else recipe
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,7 +279,7 @@ class WeightBlocks(Family):
             passes.append((Dynamic.name, options))
         first, *later = passes
         # ORT relabels a model for a 4-bit table, which changes what some older operators mean.
-        opset = _FOUR_BIT_OPSET if small_tables and self.survey.opset < _RELABELLED_SAFELY else None
+        opset = _NEWER_TYPES if small_tables and self.survey.opset < _RELABELLED_SAFELY else None
         return Recipe(*first, opset=opset, rewrites=self._rewrites(), later=later)
 
     def _options(self, bits: int, sites: Sequence[Site], done: Sequence[Site]) -> Options:

@@ -71,7 +71,7 @@ class Workspace:
             for key, value in options.items()
             if key.lower().startswith("calib") or key in ("op_types_to_quantize", "SmoothQuant")
         )
-        before = list(recipe.rewrites), recipe.opset, recipe.pre_process
+        before = list(recipe.rewrites), recipe.pre_process
         return self.folder / f"ranges-{_digest(deciding, before)}.json"
 
 
