@@ -1,4 +1,4 @@
-"""Run the benchmarks' modules, each with the packages that it needs. uv installs and caches them."""
+"""Run the benchmarks' modules, each with the packages that it needs, which uv installs."""
 
 import os
 import subprocess

@@ -1,1 +1,1 @@
-"""`tune` on trained models, beside its peers, with every figure from plain ORT on the saved file."""
+"""`tune` on trained models, beside its peers, with each figure from plain ORT on the saved file."""

@@ -27,7 +27,7 @@ def command_of(tool: str, folder: Path, released: Path | None) -> list[str | Pat
         return module_command("tuning.peers", tool, folder, output)
     if tool.endswith("triage"):  # the released commit reads no texts or images
         python = sys.executable if tool == "triage" else released
-        data = ["--data", folder / "calibration.npz", "--eval-data", folder / "evaluation.npz"]
+        data = [f"--data={folder}/calibration.npz", f"--eval-data={folder}/evaluation.npz"]
         if not (python and (method := TRIAGED.get(folder.name))):
             return None
         return [python, "-m", "quantrepro", "triage", folder / "model.onnx", method, ort, *data]

@@ -1,4 +1,4 @@
-"""The models, their data and their targets. The texts in `data/` are model-written and -labelled."""
+"""The models, with their data and targets. The texts in `data/` are model-written and -labelled."""
 
 from pathlib import Path
 from typing import NamedTuple

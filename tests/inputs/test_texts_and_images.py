@@ -30,8 +30,8 @@ TEXTS = [
     'She said "never again" and left.',
     "Dull.",
 ]
-CLEAN = 'text,label\n"A warm, funny film; the café scene is the best.",1\n"She said ""never again"" and left.",0\nDull.,0\n'
-SEMICOLONS = 'text;label\n"A warm, funny film; the café scene is the best.";1\nShe said "never again" and left.;0\nDull.;0\n'
+CLEAN = f'text,label\n"{TEXTS[0]}",1\n"She said ""never again"" and left.",0\nDull.,0\n'
+SEMICOLONS = f'text;label\n"{TEXTS[0]}";1\n{TEXTS[1]};0\nDull.;0\n'
 RECORDS = [{"text": text, "label": label} for text, label in zip(TEXTS, [1, 0, 0], strict=True)]
 LINES = "\n".join(map(json.dumps, RECORDS))
 
@@ -100,6 +100,7 @@ def test_pairs_and_empty_samples(tmp_path):
         ("a.csv", "a good film,1\nwarm, funny,1\nso very dull,0\n", "line 2"),
         ("a.csv", "a,b,c\n1,some long text,0\n", "which of its 3 columns"),
         ("a.csv", "text,label\n", "holds no text"),
+        ("a.csv", "label\n1\n0\n", "has labels, and no column of texts"),
         ("a.txt", " \n\n", "holds no text"),
         ("a.txt", "", "is empty"),
         ("a.txt", "Очень хороший фильм, советую всем.".encode("cp1251"), "Save it as UTF-8"),
@@ -116,13 +117,13 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, name, content, said):
 def test_labels_go_by_number_or_by_the_models_own_names():
     config = {"id2label": {"0": "NEGATIVE", "1": "tabby, tabby cat"}}
     numbers, note = class_numbers(["1.0", "negative", "", "Tabby_cat", "True"], config)
-    assert (numbers.tolist(), note) == ([1, 0, -1, 1, 1], "")
+    assert (numbers.tolist(), "leaves out 1 sample" in note) == ([1, 0, -1, 1, 1], True)
     names, note = class_numbers(["good", "1"], config)
     assert (names.tolist(), "has no class `good`" in note) == (["good", "1"], True)
 
 
 def samples(data, model, processor=None):
-    return read_data_sets(data, None, read_model(model), processor, silent)[0]
+    return read_data_sets(data, None, [read_model(model)], processor, silent)[0]
 
 
 @pytest.mark.slow

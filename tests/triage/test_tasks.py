@@ -91,6 +91,13 @@ def test_accuracy_is_over_the_whole_set_and_a_check_sees_the_labels(ask, engine,
     )
 
 
+def test_labels_that_count_from_one_give_no_accuracy(ask, tmp_path):
+    ids = np.arange(12).reshape(3, 4)
+    np.savez(tmp_path / "d.npz", input_ids=ids, attention_mask=ids * 0 + 1, labels=[1, 2, 1])
+    answer = ask(save_encoder(tmp_path / "m.onnx", classes=2), "--nbits", "--data=d.npz")
+    assert ("accuracy" in answer["measured"], "which count from 0" in answer.said) == (False, True)
+
+
 @pytest.mark.parametrize("merged", [False, True])
 def test_a_decoder_runs_with_no_data_or_with_text(ask, engine, tmp_path, merged):
     model, texts = save_decoder(tmp_path / "m.onnx", merged), sentences(3)

@@ -36,6 +36,7 @@ def option_words(*groups: object) -> Iterator[Word]:
                 flag = f"--{name.strip('_').replace('_', '-')}"
                 for one in value if isinstance(value, tuple) else [value]:
                     is_path = isinstance(one, Path) or name == "check" or str(one).endswith(".whl")
+                    is_path |= name == "processor" and os.path.isdir(one)
                     yield from [flag] if one is True else [flag, Path(one) if is_path else str(one)]
 
 

@@ -1,10 +1,15 @@
-"""Dividing a whole data set that came as one batch, which would not fit in memory as it runs."""
+"""Dividing or shortening a data set that would not fit in memory as it runs."""
+
+from dataclasses import replace
+from itertools import accumulate
 
 import onnx
 
 from quantrepro.guest.files import cost_of
 from quantrepro.inputs.declared import Batch, inputs_of
+from quantrepro.inputs.samples import Samples
 
+_LEAST_VOCABULARY, _MOST_SCORES = 10_000, 50_000_000
 _MOST_NUMBERS = 1_300_000
 """In one batch: eight images of 224 by 224. A token counts for the vector that it becomes."""
 
@@ -45,3 +50,25 @@ def _divided(batch: Batch, count: int, size: int) -> list[Batch]:
         }
         for start in range(0, count, size)
     ]
+
+
+def vocabulary_of(model: onnx.ModelProto) -> int:
+    """Return how many scores a language model gives for each token, and for other models 0."""
+    shapes = (value.type.tensor_type.shape.dim for value in model.graph.output)
+    widest = max((axes[2].dim_value for axes in shapes if len(axes) == 3), default=0)
+    return widest if widest >= _LEAST_VOCABULARY else 0
+
+
+def with_few_scores(texts: Samples, model: onnx.ModelProto) -> Samples:
+    """Return the first texts, as far as a language model's scores for them fit in memory."""
+    tokens = (max(v.size for v in b.values() if v.dtype.kind in "iu") for b in texts.batches)
+    count = max(
+        1, sum(total * vocabulary_of(model) <= _MOST_SCORES for total in accumulate(tokens))
+    )
+    if count == len(texts.batches):
+        return texts
+    first = texts.only(range(count))
+    note = (
+        f"Only the first {first.count:,} of the {texts.count:,} texts are used. `tune` takes all."
+    )
+    return replace(first, notes=[*texts.notes, note])

@@ -6,6 +6,7 @@ from pathlib import Path
 from quantrepro.core.errors import BadInput
 from quantrepro.core.progress import Progress
 from quantrepro.engine.engine import Engine
+from quantrepro.inputs.batching import with_few_scores
 from quantrepro.inputs.data import holds_arrays, load_samples
 from quantrepro.inputs.model import UserModel
 from quantrepro.inputs.processing import Processor, images_in
@@ -16,11 +17,18 @@ from quantrepro.inputs.texts import TEXT_SUFFIXES
 def read_data_sets(
     data: Path | None,
     evaluation: Path | None,
-    model: UserModel,
+    models: Sequence[UserModel],
     processor: str | None,
     progress: Progress,
+    *,
+    outputs_are_kept: bool = False,
 ) -> tuple[Samples | None, Samples | None]:
-    """`processor` is a folder or a name on the hub, if the model's own is not beside it."""
+    """The data is for the first of the `models`. `processor` is a folder or a name on the hub, if
+    there is none beside any of them.
+
+    Where `outputs_are_kept`, a language model gets only so many texts as leave room for them.
+    """
+    model = models[0]
     paths = list(dict.fromkeys(filter(None, [data, evaluation])))
     texts = [path for path in paths if path.suffix.lower() in TEXT_SUFFIXES and not path.is_dir()]
     images = [p for p in paths if p.exists() and not holds_arrays(p) and images_in(p)]
@@ -34,9 +42,10 @@ def read_data_sets(
             raise BadInput(f"--eval-data: {error}" if path != data else str(error)) from error
     if texts or images:
         with Engine(progress=progress) as engine:
-            own = Processor(engine, model, processor)
+            own = Processor(engine, models, processor)
             found |= _by_path(texts, own.texts(texts) if texts else [])
             found |= _by_path(images, own.images(images) if images else [])
+    found |= {path: with_few_scores(found[path], model.proto) for path in texts if outputs_are_kept}
     return found.get(data), found.get(evaluation)
 
 

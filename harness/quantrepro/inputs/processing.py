@@ -14,9 +14,10 @@ from quantrepro.core.errors import BadInput, NoAnswer
 from quantrepro.core.text import counted, listed, one_line
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import Job
-from quantrepro.guest.decoders import STEPS, is_cache_output
+from quantrepro.guest.decoders import STEPS
 from quantrepro.guest.files import DATA_FILE, read_batches
 from quantrepro.guest.processing import NoProcessor, UnreadableSample, process_images, tokenize
+from quantrepro.inputs.batching import vocabulary_of
 from quantrepro.inputs.declared import Batch, Input, inputs_of
 from quantrepro.inputs.encoder_decoders import EarlierParts
 from quantrepro.inputs.first_pass import FirstPass
@@ -45,7 +46,6 @@ _IMAGE_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 _LENGTHS = ("max_position_embeddings", "n_positions", "max_target_positions")
 _ROWS = 8
 """Of texts in a batch. Some faults show only where there is padding."""
-_LARGE_VOCABULARY = 10_000
 _MOST_IMAGES = 1000
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?")
 
@@ -65,9 +65,11 @@ def images_in(path: Path) -> list[Path]:
 class Processor:
     """That of a model. `named` is a folder or a name on the hub, if it is not beside the model."""
 
-    def __init__(self, engine: Engine, model: UserModel, named: str | None) -> None:
-        self._engine, self._model, self._named = engine, model, named
-        self._inputs = inputs_of(model.proto)
+    def __init__(self, engine: Engine, models: Sequence[UserModel], named: str | None) -> None:
+        """The first of the `models` is the float one. It may lie beside any of them."""
+        self._engine, self._model, self._named = engine, models[0], named
+        self._beside = [model.path.absolute().parent for model in models]
+        self._inputs = inputs_of(self._model.proto)
 
     def texts(self, paths: Sequence[Path]) -> list[Samples]:
         """Read several files at once, since importing transformers takes seconds."""
@@ -76,15 +78,11 @@ class Processor:
         tokens = self._token_input(tables)
         fixed_rows, length = (a if isinstance(a, int) else None for a in tokens.axes or ("", ""))
         length = None if first_pass.takes_one_token else length
-        scores_tokens = any(
-            is_cache_output(value.name) or axis.dim_value >= _LARGE_VOCABULARY
-            for value in graph.output
-            for axis in value.type.tensor_type.shape.dim[-1:]
-        )
         arguments = {
             "processor": self._place("tokenizer", _TOKENIZER_FILES),
             "files": [each.samples for each in files],
-            "rows": fixed_rows or (1 if scores_tokens else _ROWS),
+            "rows": fixed_rows
+            or (1 if first_pass.decoder or vocabulary_of(self._model.proto) else _ROWS),
             "limit": length or next(filter(None, map(self._config.get, _LENGTHS)), None),
             "guess": position_table_size(graph),
             "spare": STEPS if first_pass.decoder and not length else 0,
@@ -191,10 +189,8 @@ class Processor:
     @cached_property
     def _folders(self) -> list[Path]:
         """A hub's repository keeps its ONNX files in a folder below the rest."""
-        if self._named:
-            return [Path(self._named).expanduser(), self._model.path.parent]
-        folder = self._model.path.absolute().parent
-        return [folder, *[folder.parent] * (folder.name == "onnx")]
+        above = [folder.parent for folder in self._beside if folder.name == "onnx"]
+        return [*([Path(self._named).expanduser()] if self._named else []), *self._beside, *above]
 
     @cached_property
     def _config(self) -> dict[str, Any]:

@@ -137,6 +137,8 @@ def _without_known_header(
     usual = [row.cells for row in rows if len(row.cells) == width]
     lengths = [sum(map(len, column)) for column in zip(*usual, strict=True)]
     ranked = sorted(range(len(lengths)), key=lambda place: -lengths[place])
+    if rows and all(cell.strip().lower() in _LABELS for cell in rows[0].cells):
+        raise BadInput(f"{path} has labels, and no column of texts.")
     if width == 1 or not _are_short([cells[ranked[-1]] for cells in usual]):
         return _as_one_column(readings.get(",", rows), ","), _Columns((0,), None)
     if width > 2:

@@ -52,6 +52,8 @@ class Quality:
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     """Where a figure would lie on much more data of the same kind, with 95% confidence."""
     samples: int = 0
+    labels_fit: bool = True
+    """If not, the data has a label beyond the model's classes, and accuracy was not measured."""
     likely_flips: float = 0
     """The share of top classes that errors of this size would change. Unlike a count of those
     that did change, it is not 0 on small data."""

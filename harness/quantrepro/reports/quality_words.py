@@ -44,6 +44,7 @@ SHORT_NAMES = {
     TOP_CLASSES_THAT_AGREE: "agreement",
 }
 _SHARES = (ACCURACY, ACCURACY_DROP, LABELS_THAT_AGREE, TOP_CLASSES_THAT_AGREE)
+UNFIT_LABELS = "Accuracy is not measured, since a label is beyond the classes, which count from 0."
 _FEW_SAMPLES = 1000
 _BULK = {
     BulkCause.FEW_WEIGHTS: (
@@ -107,10 +108,9 @@ def quality_in_full(quality: Quality, data: str = "") -> str:
             part += f" ({' to '.join(figure_text(name, end) for end in ends)})"
             uncertain = True
         parts.append(part)
-    intervals = ", with 95% intervals" * uncertain
-    return f"On {counted(quality.samples, 'sample')}{data}{intervals}: {', '.join(parts)}." * bool(
-        parts
-    )
+    on = f"{counted(quality.samples, 'sample')}{data}{', with 95% intervals' * uncertain}"
+    said = f"On {on}: {', '.join(parts)}." if parts else ""
+    return said if quality.labels_fit else f"{said} {UNFIT_LABELS}"
 
 
 def bulk_in_words(bulk: Bulk, ratio: float) -> str:

@@ -22,6 +22,7 @@ from quantrepro.judge.figures import (
     Meaning,
     Quality,
 )
+from quantrepro.reports.quality_words import UNFIT_LABELS
 
 
 class _Kind(NamedTuple):
@@ -166,4 +167,5 @@ def check_that_they_apply(
             f"The target {target.name} does not apply here: it needs {_KINDS[target.name].needs}."
         )
         others = f"These do: {listed(list(filter(applies, _KINDS)), 9)}."
-        raise BadInput(" ".join([said, *(notes if target.name == "accuracy-drop" else ()), others]))
+        why = [*notes, *[UNFIT_LABELS] * (not quality.labels_fit)]
+        raise BadInput(" ".join([said, *(why if target.name == "accuracy-drop" else ()), others]))

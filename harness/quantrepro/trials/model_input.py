@@ -103,11 +103,16 @@ def read_input(
         if configured:
             raise BadInput(f"{path} is quantized already, so the quantizer is not called.")
     float_model = control or model
-    given, apart = read_data_sets(data, evaluation, float_model, processor, progress)
+    given, apart = read_data_sets(
+        data, evaluation, [float_model, model], processor, progress, outputs_are_kept=True
+    )
     if not (given or recipe.transform.calibrates):
         given, apart = apart, None
     batches = given.batches if given else generate_batches(float_model.proto, seed, shapes)
     sets = [each for each in (given, apart) if each]
-    labels, notes = sets[-1].labels if sets else (), [n for each in sets for n in each.notes]
+    labels, notes = (
+        sets[-1].labels if sets else (),
+        list(dict.fromkeys(n for each in sets for n in each.notes)),
+    )
     compared = apart.batches if apart else None
     return ModelInput(model, recipe, batches, not given, compared, control, labels, notes)

@@ -11,7 +11,7 @@ from quantrepro.reports.quality_words import SHORT_NAMES, figure_text, leading_f
 from quantrepro.search.attempts import Attempt
 from quantrepro.tune.tuning import Tuning
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 440, 80, 680, 60, 360
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 440, 80, 630, 60, 360
 _INK, _GREY, _MET, _MISSED = "#1f2328", "#8c959f", "#0969da", "#bc4c00"
 _LEGEND = "Filled: meets the targets. Dashed: a target. Grey: the frontier. Label: try and time."
 
@@ -54,6 +54,7 @@ def plot(found: Tuning) -> bytes:
     best = sorted(frontier(list(points)), key=lambda each: each.size)
     path = " ".join(f"{across(points[e][0]):.1f},{up(points[e][1]):.1f}" for e in best)
     parts.append(f'<polyline points="{path}" fill="none" stroke="{_GREY}"/>')
+    labelled: list[tuple[float, float]] = []
     for each, (size, value) in points.items():
         x, y, colour = across(size), up(value), _MET if each.passes else _MISSED
         radius, fill = 8 if each is found.winner else 5, colour if each.passes else "white"
@@ -61,7 +62,10 @@ def plot(found: Tuning) -> bytes:
         style = f'r="{radius}" fill="{fill}" stroke="{colour}" stroke-width="2"'
         parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" {style}>{title}</circle>')
         label = f"{attempts.index(each) + 1}: {each.time:.2f}×{', saved' * (each is found.winner)}"
-        parts.append(_text(x, y - 13, label, "middle"))
+        while any(abs(x - left) < 90 and abs(y - top) < 13 for left, top in labelled):
+            y += 13
+        labelled.append((x, y))
+        parts.append(_text(x + 12, y + 4, label))
     parts.append(_text(_LEFT, _HEIGHT - 16, _LEGEND))
     head = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" fill="{_INK}"'
     ground = f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="white"/>'

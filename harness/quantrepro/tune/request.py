@@ -66,7 +66,7 @@ def read_data(
     processor: str | None,
     progress: Progress,
 ) -> DataRoles:
-    given, apart = read_data_sets(data, evaluation, model, processor, progress)
+    given, apart = read_data_sets(data, evaluation, [model], processor, progress)
     notes = list(dict.fromkeys(note for each in (given, apart) if each for note in each.notes))
     if given and apart and given is not apart:
         return DataRoles(given, apart, unseen=True, chosen=True, notes=notes)

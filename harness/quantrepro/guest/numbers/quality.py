@@ -77,6 +77,7 @@ class Tally:
         meanings = list(dict.fromkeys(output.meaning for output in outputs if output.meaning))
         flips = max((output.likely_flips for output in outputs), default=0)
         found = Quality(meanings, samples=self._samples, likely_flips=flips)
+        found.labels_fit = all(output.labels_fit for output in outputs)
         for output in outputs:
             for name, (value, interval) in output.figures().items():
                 sign = -1 if name in (*_SHARES, *_COSINES) else 1
@@ -97,7 +98,7 @@ class _OutputTally:
         """The float model's top score less its second, and how far quantizing moves that."""
         self._next_token = self._same_token = 0.0
         """How well the float model's scores fit the next token, and the one that they stand at."""
-        self._labels_fit = True
+        self.labels_fit = True
 
     @property
     def likely_flips(self) -> float:
@@ -131,7 +132,7 @@ class _OutputTally:
             tokens = _tokens_of(batch, expected) if meaning == Meaning.TOKEN_SCORES else None
             self._add_scores(*rows, real, tokens, KL, TOP_CLASSES_THAT_AGREE)
             if labelled and rows[1].shape[1] == 1:
-                self._labels_fit &= bool(labels.max() < rows[1].shape[2])
+                self.labels_fit &= bool(labels.max() < rows[1].shape[2])
                 self._add_accuracy(rows[0].argmax(2), rows[1].argmax(2), labels)
         elif meaning == Meaning.LABELS and labelled and expected.dtype.kind in "iu":
             self._add_accuracy(actual, expected, labels)
@@ -144,7 +145,7 @@ class _OutputTally:
         found = {name: _summed_up(name, mean) for name, mean in self._means.items() if mean.count}
         if not self._next_token > self._same_token:  # a masked model predicts no next token
             found.pop(PERPLEXITY_RATIO, None)
-        if not self._labels_fit:
+        if not self.labels_fit:
             found = {k: v for k, v in found.items() if k not in (ACCURACY, ACCURACY_DROP)}
         if self._energy:
             found[RELATIVE_ERROR] = _finite(math.sqrt(self._error / self._energy)), None
