@@ -16,9 +16,11 @@ from typing import Any, Callable, Mapping, Sequence
 
 from quantrepro.guest.decoders import Decoder, Pass, float_steps
 from quantrepro.guest.numbers.network import Network
+from quantrepro.guest.observing import stage
 from quantrepro.guest.runtimes import CPU, Runtime, Session, SessionSettings
 from quantrepro.guest.trial import Trial
 from quantrepro.judge.figures import Timing
+from quantrepro.judge.observation import Stage
 
 Batches = Sequence[Mapping[str, Any]]
 
@@ -43,9 +45,11 @@ def note_time(
     float_turn = _turn(right, decoder, batches)
     if least_seconds and any(float_turn(0, 1) < least_seconds for _ in range(2)):
         return
-    own = sessions[0] if sessions else trial.runtime.open(quantized, SessionSettings())
+    with stage(Stage.LOAD):
+        own = sessions[0] if sessions else trial.runtime.open(quantized, SessionSettings())
     feeds = list(map(trial.summary(quantized).fitted, batches))
-    timing = _in_turns(_turn(own, decoder, feeds), float_turn)
+    with stage(Stage.RUN):
+        timing = _in_turns(_turn(own, decoder, feeds), float_turn)
     if timing.is_slower:
         timing.operators = _time_by_operator(trial.runtime, quantized, decoder, feeds)
     trial.record.timing = timing

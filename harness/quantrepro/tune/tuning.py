@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from quantrepro.core.errors import BadInput, NoAnswer
-from quantrepro.core.text import listed, one_line
+from quantrepro.core.text import listed, one_line, without_folders
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.files import MODEL_FILE
 from quantrepro.guest.transforms import Static
 from quantrepro.judge.flaws import Cause
 from quantrepro.judge.observation import Stage
@@ -16,12 +17,14 @@ from quantrepro.judge.sites import Survey
 from quantrepro.judge.verdict import Verdict
 from quantrepro.search.attempts import Attempt
 from quantrepro.search.changes import changes_for
+from quantrepro.search.families import families_for
+from quantrepro.search.plans import ladder
 from quantrepro.search.searching import OutOfTime, Search
 from quantrepro.search.targets import Target, check_that_they_apply, default_targets
 from quantrepro.search.workbench import Workbench, check_slip
 from quantrepro.trials.outcome import Outcome
 from quantrepro.trials.saved_model import SavedModel
-from quantrepro.tune.request import Request
+from quantrepro.tune.request import MODES, Request
 
 _TRIES, _FURTHER_TRIES, _MOST_CONFIRMED = 6, 3, 5
 _RANKING_RUNS = 24
@@ -102,7 +105,8 @@ def _survey(bench: Workbench, request: Request) -> Survey:
     if seen.in_reference and not seen.limit:
         why = seen.failure.message if seen.failure and seen.reference_is_unfit else seen.ending
         hint = " Give data that suits it with --data." if seen.stage == Stage.RUN else ""
-        raise BadInput(f"{on}, the float model fails: {f'{why}'.rstrip('.')}.{hint}")
+        why = str(why).replace(str(bench.float_folder / MODEL_FILE), str(request.model.path))
+        raise BadInput(f"{on}, the float model fails: {why.rstrip('.')}.{hint}")
     raise NoAnswer(f"{on}, the float model cannot be tried: {outcome.detail}")
 
 
@@ -151,19 +155,28 @@ def _confirm(found: Tuning, search: Search, attempt: Attempt) -> None:
     if judged and judged.verdict == Verdict.CLEAN:
         found.winner = attempt
     elif judged or outcome.seen.trouble:
-        search.reject(attempt, one_line((judged or outcome).detail, 300))
+        search.reject(attempt, one_line(without_folders((judged or outcome).detail), 300))
     else:
         search.reject(attempt, f"it misses {listed([f'`{target}`' for target in attempt.missed])}")
 
 
 def _nothing_to_quantize(request: Request, survey: Survey) -> BadInput:
+    path = request.model.path
     if not survey.sites:
-        return BadInput(f"{request.model.path} has no weights that ORT's quantizers take.")
+        return BadInput(f"{path} has no weights that ORT's quantizers take.")
+    families = families_for(survey, MODES, external=False)
+    if not (
+        others := {f.mode for f in families if any(ladder(f, request.model.size, frozenset()))}
+    ):
+        return BadInput(f"The weights of {path} are so few that quantizing would not shrink it.")
     operators = listed(sorted({site.operator for site in survey.sites}))
     nested = " in an If or a Loop" * any(site.nested for site in survey.sites)
-    hint = "Give --data" if request.data.generated and Static.name not in request.modes else ""
+    real_data = " with real --data" * (request.data.generated and others == {Static.name})
     return BadInput(
-        f"{listed([f'--{mode}' for mode in request.modes])} would quantize almost nothing of "
-        f"{request.model.path}, whose weights are those of {operators}{nested}. "
-        f"{hint or 'Leave the method out'}, so that the others are tried."
+        f"{_flags(request.modes)} would quantize almost nothing of {path}, whose weights are those "
+        f"of {operators}{nested}. Give {_flags(sorted(others))}{real_data}."
     )
+
+
+def _flags(modes: Sequence[str]) -> str:
+    return listed([f"--{mode}" for mode in modes])

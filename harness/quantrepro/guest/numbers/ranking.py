@@ -9,6 +9,7 @@ runs show how much of that reaches the outputs.
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Tuple
 
@@ -67,7 +68,10 @@ def rank_sites(whole: Network, batches: Feeds, runs: int) -> list[Site]:
     weighted = {node.name for nodes in groups.values() for node in nodes}
     sites, probes = {}, {}
     with np.errstate(all="ignore"):
-        seen = _watch(network, batches, watched)
+        seen: dict[Key, _Seen] = {}
+        reach: dict[Key, float] = {}
+        with suppress(Exception):  # it may run only if optimized, and its weights alone then tell
+            seen = _watch(network, batches, watched)
         for key, nodes in groups.items():
             tensor, node = weights[key[0]], watched.get(key) or nodes[0]
             matrix = _as_matrix(node, whole.array_of(tensor))
@@ -85,7 +89,9 @@ def rank_sites(whole: Network, batches: Feeds, runs: int) -> list[Site]:
             )
             probe = _probe(node, matrix, seen.get(key), site.harms, len(sites))
             probes.update({key: probe} if probe and key in watched else {})
-        reach = dict(zip(probes, sensitivities(network, batches[0], list(probes.values()), runs)))
+        with suppress(Exception):
+            found = sensitivities(network, batches[0], list(probes.values()), runs)
+            reach = dict(zip(probes, found))
     usual = float(np.median([*reach.values()] or [1]))
     return [replace(s, harms=s.harms.times(reach.get(key, usual))) for key, s in sites.items()]
 

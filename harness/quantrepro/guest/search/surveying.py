@@ -21,7 +21,7 @@ from quantrepro.guest.numbers.padding import padding_of
 from quantrepro.guest.numbers.quality import Tally
 from quantrepro.guest.numbers.ranking import rank_sites
 from quantrepro.guest.numbers.sizes import all_weights
-from quantrepro.guest.observing import UnfitReference, running_reference
+from quantrepro.guest.observing import UnfitReference, running_reference, stage
 from quantrepro.guest.outputs import as_array
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.rewrites import fold_weights, name_nodes
@@ -36,7 +36,7 @@ from quantrepro.guest.search.workspace import (
 )
 from quantrepro.guest.transforms import UNROUNDED_RESULTS, Static
 from quantrepro.guest.trial import observed_trial
-from quantrepro.judge.observation import Observation
+from quantrepro.judge.observation import Observation, Stage
 from quantrepro.judge.sites import Survey
 
 _MOST_OUTPUT_BYTES = 96 * 2**20
@@ -93,7 +93,9 @@ def _run_float_model(
     """Return what candidates are compared with, and the tally of the model against itself."""
     import numpy as np
 
-    session, decoder = CPU.open(shared.model, SessionSettings()), Decoder.of(network.proto.graph)
+    with stage(Stage.LOAD):
+        session = CPU.open(shared.model, SessionSettings())
+    decoder = Decoder.of(network.proto.graph)
     runs: list[FloatRun] = []
     size, started = 0, time.process_time()
     for batch in batches:
