@@ -5,7 +5,8 @@ import pytest
 from quantrepro.core.errors import BadInput
 from quantrepro.judge.figures import Meaning, Quality
 from quantrepro.judge.sites import Harms, Site, Survey
-from quantrepro.search.families import Level, families_for
+from quantrepro.search.families import families_for
+from quantrepro.search.families.family import Level
 from quantrepro.search.plans import ladder
 from quantrepro.search.targets import default_targets, parse_targets
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from quantrepro.guest.recipe import Recipe
 from quantrepro.judge.sites import Site
-from quantrepro.search.families import Choice, Family, Level
+from quantrepro.search.families.family import Choice, Family, Level
 
 _LEAST_QUANTIZED = 0.15
 """Of the weights. Below that, the judge would say that almost nothing was quantized."""

@@ -12,7 +12,9 @@ from quantrepro.judge.observation import Stage
 from quantrepro.judge.sites import Survey
 from quantrepro.search.attempts import Attempt
 from quantrepro.search.changes import Change
-from quantrepro.search.families import Family, Level, WeightBlocks, families_for
+from quantrepro.search.families import families_for
+from quantrepro.search.families.family import Family, Level
+from quantrepro.search.families.weight_blocks import WeightBlocks
 from quantrepro.search.plans import Plan, ladder
 from quantrepro.search.targets import Target
 from quantrepro.search.workbench import Workbench, check_slip

@@ -14,6 +14,7 @@ from quantrepro.guest.files import samples_in
 from quantrepro.guest.numbers.closeness import closeness
 from quantrepro.guest.numbers.meanings import SCORES, as_rows, as_vectors, meaning_of
 from quantrepro.guest.numbers.measures import OutputKind
+from quantrepro.guest.numbers.score_rows import WORST, ComparedRows, compare_rows, in_parts
 from quantrepro.guest.numbers.statistics import Mean
 from quantrepro.guest.outputs import as_array
 from quantrepro.judge.figures import (
@@ -35,10 +36,6 @@ from quantrepro.judge.figures import (
 
 _SHARES = (TOP_CLASSES_THAT_AGREE, LABELS_THAT_AGREE, AGREEMENT_WITH_CACHE, ACCURACY)
 _COSINES = (COSINE, COSINE_BY_TOKEN, COSINE_OF_FIRST_TOKEN)
-_WORST = 1e6
-"""Stands for an error that is infinite or NaN, which JSON cannot hold."""
-_SCORES_AT_ONCE = 500_000
-_LEAST_PROBABILITY = 1e-7
 
 
 class Tally:
@@ -178,7 +175,7 @@ class _OutputTally:
     def _add_error(self, actual: Any, expected: Any) -> None:
         import numpy as np
 
-        for got, wanted in zip(*map(_in_parts, (actual, expected))):
+        for got, wanted in zip(*map(in_parts, (actual, expected))):
             finite = np.isfinite(wanted)  # a score of minus infinity rules a class out
             if not finite.all():
                 got, wanted = got[finite], wanted[finite]
@@ -215,7 +212,7 @@ class _OutputTally:
             got, wanted = actual[number][keep], expected[number][keep]
             if not len(wanted):
                 continue
-            divergences, same, normalizers = self._compare_rows(got, wanted)
+            divergences, same, *normalizers = self._compare_rows(got, wanted)[:4]
             self._means[kl].add([divergences.sum()], [len(same)])
             self._means[agreement].add([same.sum()], [len(same)])
             if own is not None and len(own) > 1 and not self.kind.probabilities:
@@ -226,39 +223,11 @@ class _OutputTally:
                 self._next_token += float(wanted[places, following].sum())
                 self._same_token += float(wanted[places, own[:-1]].sum())
 
-    def _compare_rows(self, actual: Any, expected: Any) -> tuple[Any, Any, Any]:
-        """Return for each row the divergence, whether the top class agrees, and what each side's
-        scores are above their log probabilities.
-        """
-        import numpy as np
-
-        parts = []
-        for got, wanted in zip(*map(_in_parts, (actual, expected))):
-            got, wanted = self._as_logits(got), self._as_logits(wanted)
-            rows, top = np.arange(len(wanted)), wanted.argmax(1)
-            (own, _), (right, chances) = _softmax(got), _softmax(wanted)
-            apart = np.where(chances > 0, wanted - got, 0)
-            divergences = np.nan_to_num((chances * apart).sum(1) + own - right, nan=_WORST)
-            chances[rows, top] = -1
-            second = chances.argmax(1)
-            margins = [side[rows, top] - side[rows, second] for side in (got, wanted)]
-            if (finite := np.isfinite(margins[1])).any():
-                self._margins += float(margins[1][finite].sum())
-                self._margin_changes += float(np.abs(margins[0] - margins[1])[finite].sum())
-            same = (got.argmax(1) == top) & (own == own)
-            parts.append((divergences.clip(0, _WORST), same, own, right))
-        divergences, same, *normalizers = map(np.concatenate, zip(*parts))
-        return divergences, same, normalizers
-
-    def _as_logits(self, rows: Any) -> Any:
-        import numpy as np
-
-        are_chances = self.kind.probabilities and not rows.min() < 0
-        return (
-            np.log(rows.clip(_LEAST_PROBABILITY), dtype=float)
-            if are_chances
-            else rows.astype(float)
-        )
+    def _compare_rows(self, actual: Any, expected: Any) -> ComparedRows:
+        compared = compare_rows(actual, expected, self.kind.probabilities)
+        self._margins += float(compared.margins.sum())
+        self._margin_changes += float(compared.margin_changes.sum())
+        return compared
 
     def _add_accuracy(self, actual: Any, expected: Any, labels: Any) -> None:
         """A negative label is none."""
@@ -293,22 +262,6 @@ def _tokens_of(batch: Mapping[str, Any], scores: Any) -> Any:
     return tokens if usable else None
 
 
-def _in_parts(rows: Any) -> list[Any]:
-    step = max(1, _SCORES_AT_ONCE * len(rows) // max(1, rows.size))
-    return [rows[start : start + step] for start in range(0, len(rows), step)]
-
-
-def _softmax(rows: Any) -> tuple[Any, Any]:
-    """Return the logarithm of each row's normalizer, and the probabilities."""
-    import numpy as np
-
-    top = rows.max(1, keepdims=True)
-    chances = np.exp(rows - top)
-    total = chances.sum(1, keepdims=True)
-    chances /= total
-    return (top + np.log(total))[:, 0], chances
-
-
 def _cosines(actual: Any, expected: Any) -> Any:
     """Two vectors of zeros are alike. One of them, or a NaN, is like nothing."""
     import numpy as np
@@ -319,8 +272,8 @@ def _cosines(actual: Any, expected: Any) -> Any:
 
 
 def _exp(value: float) -> float:
-    return math.exp(min(value, math.log(_WORST)))
+    return math.exp(min(value, math.log(WORST)))
 
 
 def _finite(value: float) -> float:
-    return float(value) if abs(value) < _WORST else _WORST
+    return float(value) if abs(value) < WORST else WORST
