@@ -200,9 +200,9 @@ def first_pass(text, merged=False):
     }
 
 
-def save_deep_mlp(path, layers=6, width=128, outlier=1.0, **options):
+def save_deep_mlp(path, layers=6, width=128, outlier=1.0, operator="MatMul", **options):
     """Its first layer has one input that is `outlier` times as large as the others."""
-    steps = (f"p{n} = MatMul(h{n}, w{n}) h{n + 1} = Tanh(p{n})" for n in range(layers))
+    steps = (f"p{n} = {operator}(h{n}, w{n}) h{n + 1} = Tanh(p{n})" for n in range(layers))
     graph = f"""(float[N,{width}] x) => (float[N,{width}] h{layers}) {{
         h0 = Mul(x, spread) {" ".join(steps)}
     }}"""

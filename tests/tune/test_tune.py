@@ -94,12 +94,22 @@ def test_a_looser_target_gives_a_smaller_file(tune, tmp_path):
 
 
 def test_only_the_node_that_suffers_gets_wider_inputs(tune, tmp_path):
-    save_deep_mlp(tmp_path / "m.onnx", outlier=50)
+    save_deep_mlp(tmp_path / "m.onnx", outlier=50, operator="Gemm")
     _, [saved, *others] = tune("m.onnx", "--static", *DATA, "--target=cosine>=0.995")
     assert min(other["measured"]["cosine"] for other in others) < 0.98
     assert saved["measured"]["size ratio"] < 0.3
     assert saved["python"].count("QUInt16") < 4
     assert '"h0": [{"quant_type": QuantType.QUInt16}]' in saved["python"]
+
+
+def test_what_the_judge_rejects_is_not_saved_though_it_meets_the_targets(tune, tmp_path):
+    """The optimizer rounds a MatMul's 16-bit input to 8 bits after all, which an outlier shows."""
+    save_deep_mlp(tmp_path / "m.onnx", outlier=50)
+    _, [saved, *others] = tune("m.onnx", "--static", *DATA, "--target=cosine>=0.995")
+    [rejected] = [line for line in others if "the optimizer is at fault" in line["detail"]]
+    assert (rejected["missed"], rejected["saved"]) == ([], None)
+    assert "QUInt16" in rejected["python"]
+    assert saved["measured"]["cosine"] > 0.999
 
 
 def test_an_old_release_keeps_that_node_in_float_instead(tune, engine, tmp_path):

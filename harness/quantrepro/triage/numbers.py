@@ -75,7 +75,7 @@ def headlines(found: Triage) -> Iterator[str]:
 
 
 def what_was_looked_at(verdicts: Verdicts) -> Iterator[str]:
-    """Yield how much was quantized and judged, on the reported or the newest release."""
+    """Yield how much was quantized and judged, and how well, on the reported or the newest release."""
     measured = [t for t in verdicts.trials.values() if QUANTIZED_SHARE in t.seen.measured]
     judged = [t for t in verdicts.trials.values() if t.seen.diagnosis.judged]
     for trial in sorted(measured or judged, key=lambda t: t.column == verdicts.reported)[-1:]:
@@ -88,6 +88,9 @@ def what_was_looked_at(verdicts: Verdicts) -> Iterator[str]:
             count = counted(diagnosis.judged + len(diagnosis.not_judged), "quantized node")
             said.append(f"the judge compared {diagnosis.judged:,} of {count} with the float model")
         yield f"On {trial.column}, {'; '.join(said)}."
+        yield from quality_of(trial)
+        yield from about_the_size(trial)
+        yield from filter(None, [memory_in_words(trial.seen.quantizer_bytes)])
 
 
 def quantized_share(trial: TriageTrial) -> str:
