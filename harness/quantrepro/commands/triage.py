@@ -103,7 +103,7 @@ def command(
         if isinstance(content, Script):
             given = content
         else:
-            given = model.read(content, shipping.reference, shipping.eval_data)
+            given = model.read(content, shipping.reference, shipping.eval_data).without_weights()
         words: list[Word] = [Path(path), *typed, *["--run"] * run]
         words += option_words(model, shipping, replace(running, jobs=None))
         words += ["--cases", cases] if cases else []

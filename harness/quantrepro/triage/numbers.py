@@ -75,7 +75,7 @@ def headlines(found: Triage) -> Iterator[str]:
 
 
 def what_was_looked_at(verdicts: Verdicts) -> Iterator[str]:
-    """Yield how much was quantized and judged, and how well, on the reported or the newest release."""
+    """Yield what was quantized, judged and measured, on the reported or the newest release."""
     measured = [t for t in verdicts.trials.values() if QUANTIZED_SHARE in t.seen.measured]
     judged = [t for t in verdicts.trials.values() if t.seen.diagnosis.judged]
     for trial in sorted(measured or judged, key=lambda t: t.column == verdicts.reported)[-1:]:

@@ -1,7 +1,7 @@
 """A user's model with its recipe and its data, read and checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,6 +55,11 @@ class ModelInput:
         from quantrepro.inputs.names import check_names_in_options  # it imports onnx
 
         check_names_in_options(self.recipe, self.model.proto)
+
+    def without_weights(self) -> "ModelInput":
+        """For work that reads the weights only in trials, from the files."""
+        reference = self.reference.without_weights() if self.reference else None
+        return replace(self, model=self.model.without_weights(), reference=reference)
 
     def link_into(self, folder: Path) -> int:
         """Put the models and the data where a job copies them from, and return their size."""
