@@ -15,25 +15,29 @@ from benchmark.trained.batches import Batch, load_batches
 from benchmark.tuning.plan import TASKS
 from benchmark.tuning.truth import figures, first_outputs
 
-Score = Callable[[Any, Sequence[Batch]], float]
-"""From a model and some of the batches to a figure that is 1 for the float model."""
+Score = Callable[[Any, Sequence[Batch]], tuple[float, list[float]]]
+"""From a model and some of the batches to a figure that is 1 for the float model, and the same for
+each batch. Without those, NNCF would load the model again for every batch."""
+_DOES_NOT_RUN = -1e9
 
 
 def scorer(folder: Path, batches: Sequence[Batch]) -> Score:
     figure = TASKS[folder.name].figure
     outputs = first_outputs(str(folder / "model.onnx"), batches)
-    expected = dict(zip(map(id, batches), outputs, strict=True))
+    truth = dict(zip(map(id, batches), outputs, strict=True))
 
-    def score(model: Any, some: Sequence[Batch]) -> float:
+    def score(model: Any, some: Sequence[Batch]) -> tuple[float, list[float]]:
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
         try:
-            actual = first_outputs(source, some)
-        except Exception:  # a model that does not run must not end the peer's search
-            return -1e9
-        value = figures(figure, actual, [expected[id(b)] for b in some])[figure]
+            actual, expected = first_outputs(source, some), [truth[id(b)] for b in some]
+        except Exception:  # that must not end the peer's search
+            return _DOES_NOT_RUN, [_DOES_NOT_RUN] * len(some)
+        parts = [(actual, expected), *(([x], [y]) for x, y in zip(actual, expected, strict=True))]
+        values = [figures(figure, *part)[figure] for part in parts]
         if len(some) == len(batches):
-            print(f"measured {value}", flush=True)
-        return 1 - value if figure == "kl" else value
+            print(f"measured {values[0]}", flush=True)
+        whole, *each = (1 - value if figure == "kl" else value for value in values)
+        return whole, each
 
     return score
 
@@ -45,7 +49,7 @@ def with_nncf(folder: Path, evaluation: Sequence[Batch], score: Score, drop: flo
         onnx.load(folder / "model.onnx"),
         nncf.Dataset(load_batches(folder / "calibration.npz")),
         nncf.Dataset(evaluation),
-        lambda model, some: (score(model, list(some)), None),
+        lambda model, some: score(model, list(some)),
         max_drop=drop,
         model_type=nncf.ModelType.TRANSFORMER,
     )
@@ -69,7 +73,7 @@ def with_autotune(folder: Path, evaluation: Sequence[Batch], score: Score, drop:
     return tuning.autotune(
         str(folder / "model.onnx"),
         tuning.TuningConfig(config_set=choices, tolerable_loss=drop),
-        lambda model: score(model, evaluation),
+        lambda model: score(model, evaluation)[0],
         calibration_data_reader=Reader(),
     )
 

@@ -24,7 +24,7 @@ from quantrepro.judge.observation import Stage
 
 Batches = Sequence[Mapping[str, Any]]
 
-_LEAST_TURNS, _MOST_TURNS, _SECONDS = 5, 60, 1.5
+_LEAST_TURNS, _MOST_TURNS, _SECONDS = 5, 60, 1.0
 _SHORTEST_TURN = 0.15 if sys.platform == "win32" else 0.002
 """Seconds. A shorter run is repeated within its turn, or the clock's own steps would show."""
 

@@ -11,8 +11,9 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Iterator, Tuple
+from typing import Any, Iterator, Mapping, Tuple
 
+from quantrepro.guest.files import cost_of
 from quantrepro.guest.graphs import nodes_of
 from quantrepro.guest.numbers.network import FLOAT16, FLOAT32, Feeds, Network, Node, attributes_of
 from quantrepro.guest.numbers.sensitivity import Probe, sensitivities
@@ -24,6 +25,7 @@ _OPERATORS = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Attention", "Gather", 
 _FEWEST_NUMBERS = 64
 _MOST_FOLLOWERS = 3
 """Such as a sum and its activation. A chain of residual sums leads on to the model's end."""
+_PROBED_NUMBERS = 8000
 _MOST_ROWS = 256
 _NUMBERS_AT_ONCE = 500_000
 _USUAL_RANGE = 20.0
@@ -90,10 +92,22 @@ def rank_sites(whole: Network, batches: Feeds, runs: int) -> list[Site]:
             probe = _probe(node, matrix, seen.get(key), site.harms, len(sites))
             probes.update({key: probe} if probe and key in watched else {})
         with suppress(Exception):
-            found = sensitivities(network, batches[0], list(probes.values()), runs)
+            found = sensitivities(
+                network, _first_rows(whole, batches[0]), list(probes.values()), runs
+            )
             reach = dict(zip(probes, found))
     usual = float(np.median([*reach.values()] or [1]))
     return [replace(s, harms=s.harms.times(reach.get(key, usual))) for key, s in sites.items()]
+
+
+def _first_rows(network: Network, batch: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a few dozen tokens, or one image, if the model takes any number of rows."""
+    rows = {len(value) for value in batch.values() if value.ndim > 1}
+    declared = [v.type.tensor_type.shape.dim for v in network.proto.graph.input if v.name in batch]
+    if len(rows) != 1 or any(len(axes) > 1 and axes[0].dim_value > 0 for axes in declared):
+        return batch
+    count = -(-rows.pop() * _PROBED_NUMBERS // max(1, cost_of(batch)))
+    return {name: value[:count] if value.ndim > 1 else value for name, value in batch.items()}
 
 
 def _weighted(network: Network, weights: dict[str, Any]) -> Iterator[tuple[Node, str]]:
