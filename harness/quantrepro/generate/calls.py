@@ -36,14 +36,14 @@ def recipe_source(recipe: Recipe, optional: Collection[str] | None = None) -> st
         return "\n\n".join([*steps, last])
     for number, (mode, options) in enumerate(recipe.passes, 1):
         step = TRANSFORMS[mode].python(options, source)
-        if number < len(recipe.passes) or recipe.stores_weights_once:
+        if number < len(recipe.passes) or recipe.drops_copies:
             source = f"pass-{number}.onnx"
             step = step.replace(value_source(QUANTIZED_FILE), value_source(source))
         steps.append(step)
-    if recipe.stores_weights_once:
+    if recipe.drops_copies:
         steps.append(_rewriting([store_weights_once.__name__], source, QUANTIZED_FILE, recipe))
     text = "\n\n".join(steps)
-    is_long = recipe.later or recipe.rewrites or recipe.stores_weights_once
+    is_long = recipe.later or recipe.rewrites or recipe.drops_copies
     return tidied("\n".join(with_imports_first(text))) if is_long else text
 
 
@@ -59,7 +59,7 @@ def _leaving_weights(recipe: Recipe) -> dict[str, bool]:
 
 
 def _definitions(recipe: Recipe) -> list[str]:
-    names = [*recipe.rewrites, *[store_weights_once.__name__] * recipe.stores_weights_once]
+    names = [*recipe.rewrites, *[store_weights_once.__name__] * recipe.drops_copies]
     functions: list[Callable[..., object]] = [graphs_in, *(REWRITES[name] for name in names)]
     return ["import onnx", *map(inspect.getsource, functions)] if names else []
 

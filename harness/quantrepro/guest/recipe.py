@@ -32,7 +32,7 @@ class Recipe:
     next two."""
     later: Sequence[tuple[str, Mapping[str, Any]]] = ()
     """Other transforms with their options, each of which takes some of the nodes that are left."""
-    stores_weights_once: bool = False
+    drops_copies: bool = False
     """Whether the copies that a quantizer makes of a shared weight are removed."""
 
     @property

@@ -97,7 +97,7 @@ def _quantize(trial: Trial, recipe: Recipe, given: GivenData) -> Path:
         source = trial.pre_process(source, **recipe.pre_process)
     for mode, options in recipe.passes:
         source = trial.transform(mode, given.calibration, source, **options)
-    if recipe.stores_weights_once:
+    if recipe.drops_copies:
         with stage(Stage.QUANTIZE):
             rewritten(source, [store_weights_once.__name__], source)
     return source

@@ -74,7 +74,9 @@ class Attempt:
         strains = [t.strain(self.figures, quality) for t in self.targets if t.is_of_quality]
         strains += [_WITH_A_CHECK[not self.fails_the_check]] * self.checked
         strain = min(max(strains, default=_WITH_A_CHECK[True]), 1e9)
-        return max(strain, 1e-6 if self.is_accurate else 1.3 if self.rejection else 1.05)
+        if self.rejection and not self.missed:  # the judge too says only whether it passes
+            return max(strain, _WITH_A_CHECK[False])
+        return max(strain, 1e-6 if self.is_accurate else 1.05)
 
     @property
     def shortfall(self) -> float:

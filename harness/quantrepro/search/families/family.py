@@ -78,7 +78,7 @@ class Family:
             options=options,
             later=passes,
             rewrites=rewrites,
-            stores_weights_once=copies or self.survey.has_hidden_weights,
+            drops_copies=copies or self.survey.has_hidden_weights,
         )
 
     def _quantized(self, site: Site) -> Iterator[Choice]:
