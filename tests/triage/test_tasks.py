@@ -180,7 +180,7 @@ def test_the_verdict_is_printed_before_any_remedy_is_tried(python, tmp_path):
 )
 def test_nothing_is_called_slower_where_noise_decides(quartiles, slower):
     low, median, high = quartiles
-    assert Timing(median, low, high, 1).is_slower == slower
+    assert Timing(median, low, high).is_slower == slower
 
 
 def test_a_share_has_wilsons_interval():

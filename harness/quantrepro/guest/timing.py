@@ -72,7 +72,7 @@ def _in_turns(own: Callable[[int, int], float], right: Callable[[int, int], floa
         turns.append([seconds[0], seconds[1]])
     quantized, unquantized = np.transpose(turns)
     low, median, high = map(float, np.percentile(quantized / unquantized, [25, 50, 75]))
-    return Timing(median, low, high, float(np.median(unquantized)) / repeats)
+    return Timing(median, low, high)
 
 
 def _time_by_operator(

@@ -67,8 +67,6 @@ class Timing:
     low: float
     high: float
     """The quartiles of the turns."""
-    float_seconds: float
-    """For one batch."""
     operators: dict[str, float] = field(default_factory=dict)
     """For a slower model, the share of its time that each operator takes, the largest first."""
 

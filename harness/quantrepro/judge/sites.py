@@ -75,8 +75,6 @@ class Survey:
     opset: int
     others: dict[str, str] = field(default_factory=dict)
     """The nodes that have a site's operator and no weight, each with that operator."""
-    has_hidden_weights: bool = False
-    """Whether a rewrite makes copies of weights, whose originals may then be left unread."""
     has_contrib_operators: bool = False
     spares_results: bool = True
     """Whether this release's static quantizer can leave a node's result in float."""

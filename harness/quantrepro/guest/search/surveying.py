@@ -68,7 +68,6 @@ def survey_model(record: Observation, workspace: str, runs: int) -> dict[str, An
     survey.others = {n.name: n.op_type for n in nodes if n.op_type in {s.operator for s in sites}}
     for name in (name for site in sites for name in site.nodes):
         survey.others.pop(name, None)
-    survey.has_hidden_weights = fold_weights.__name__ in rewrites
     survey.spares_results = UNROUNDED_RESULTS in quoted_in_the_quantizer()
     survey.has_contrib_operators = bool(summary.contrib_operators)
     survey.optimizes_first = "optimize_model" in parameters_of(

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from quantrepro.guest.recipe import Recipe
-from quantrepro.guest.rewrites import gemm_as_matmul
+from quantrepro.guest.rewrites import fold_weights, gemm_as_matmul
 from quantrepro.guest.transforms import (
     EXTERNAL_DATA,
     NBits,
@@ -70,6 +70,7 @@ class Family:
         recipe = self._recipe(chosen)
         rewrites = [*self.survey.rewrites, *recipe.rewrites]
         sites = [site for level in chosen if level != Level.FLOAT for site in chosen[level]]
+        # A folded weight is a copy too, and its original may be left unread.
         copies = self.mode != Static.name and any(site.nodes[1:] or site.nested for site in sites)
         passes = [(mode, self._completed(mode, o)) for mode, o in recipe.later]
         options = self._completed(recipe.mode, recipe.options)
@@ -78,7 +79,7 @@ class Family:
             options=options,
             later=passes,
             rewrites=rewrites,
-            drops_copies=copies or self.survey.has_hidden_weights,
+            drops_copies=copies or fold_weights.__name__ in rewrites,
         )
 
     def _quantized(self, site: Site) -> Iterator[Choice]:
