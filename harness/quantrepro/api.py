@@ -32,8 +32,8 @@ from quantrepro.known.symptoms import load_known
 from quantrepro.known.text_answer import read_report
 from quantrepro.reduce import reduction
 from quantrepro.reduce.saving import ReductionFiles
-from quantrepro.stacks.derived import on_runtime
-from quantrepro.stacks.spec import parse_one, parse_release
+from quantrepro.stacks.runtimes import parse_runtime
+from quantrepro.stacks.spec import parse_one_on, parse_release
 from quantrepro.stacks.wheels import require_wheels
 from quantrepro.triage import triaging
 from quantrepro.triage.answer import for_thread
@@ -74,7 +74,7 @@ class Runtime(AbstractContextManager["Runtime"]):
     """
 
     def __init__(self, ort: File = "latest", name: str = "cpu") -> None:
-        self._stack = on_runtime(parse_one(str(ort)), name)
+        self._stack = parse_one_on(str(ort), parse_runtime(name))
         self._started = Engine()
         self._close = weakref.finalize(self, self._started.close)
 
@@ -142,6 +142,7 @@ def triage(
     eval_data: Data | None = None,
     reference: File | None = None,
     ort: File = "all",
+    on: str = "cpu",
     reported: str | None = None,
     match: str | None = None,
     spans_only: bool = False,
@@ -149,7 +150,9 @@ def triage(
 ) -> Triaged:
     """Answer for a model, a script, a notebook, an archive or a log, as the command does."""
     known, column = load_known(None)[0], parse_release(reported) if reported else None
-    options = Options(ort=str(ort), match=match, spans_only=spans_only, no_sandbox=not sandbox)
+    options = Options(
+        ort=str(ort), on=on, match=match, spans_only=spans_only, no_sandbox=not sandbox
+    )
     is_model = any(each is not None for each in (recipe, data, eval_data, reference))
     with TemporaryDirectory() as scratch:
         sent = open_attachment(Path(path), Path(scratch), is_model=is_model)

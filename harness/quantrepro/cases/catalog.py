@@ -13,6 +13,8 @@ from quantrepro.guest.case import Scenario
 from quantrepro.judge.symptoms import Symptom
 
 _DECLARES_A_CASE = re.compile(rb"(?m)^(\xef\xbb\xbf|\xff\xfe)?case\b.*=.*\bCase\b")
+OPERATORS = SHIPPED / "surveys/operators.py"
+"""The survey of which quantized operators work where. It is run only when it is named."""
 
 
 def looks_like_a_case(path: Path) -> bool:
@@ -110,8 +112,9 @@ def known_symptoms(module: CaseModule) -> Iterator[tuple[str, Symptom]]:
     """Yield what a case names, and then the specific symptoms of its neighbours and of ours."""
     yield from module.symptoms.items()
     for folder in _folders_around(module):
-        for case in _cases_in(folder).cases:
-            yield from (pair for pair in case.symptoms.items() if pair[1].specific)
+        for other in _cases_in(folder).cases:
+            if other.case.can_show_on(module.runtime):
+                yield from (pair for pair in other.symptoms.items() if pair[1].specific)
 
 
 def broken_neighbours(module: CaseModule) -> list[str]:
@@ -131,6 +134,8 @@ def _cases_in(folder: Path) -> Selection:
 def _paths(case: str, folder: Path) -> Iterable[Path]:
     if named := case_named(case, folder):
         return [named]
+    if case == OPERATORS.stem:
+        return [OPERATORS]
     path = Path(case).expanduser() if case else folder
     if path.is_file():
         return [path]

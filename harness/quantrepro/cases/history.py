@@ -22,6 +22,7 @@ from quantrepro.core.columns import Column, grouped, in_order, is_release
 from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Writer
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import declared
 
@@ -31,12 +32,16 @@ FORMAT = 1
 class Entry(NamedTuple):
     verdict: Verdict
     symptom: str | None = None
+    fell_back: bool = False
+    """For `unsupported`: whether the runtime left the quantized work to the CPU."""
+    detail: str = ""
+    """What went wrong, which only a survey keeps."""
 
 
 @dataclass
 class History:
     scenarios: dict[str, dict[Column, Entry]] = field(default_factory=dict)
-    """What was measured: by scenario, and then by release or tool stack."""
+    """What was measured on one runtime: by scenario, and then by release or tool stack."""
     facts: dict[str, Facts] = field(default_factory=dict)
     """What each scenario that shows the bug does. Older histories have none."""
     causes: list[Cause] = field(default_factory=list)
@@ -90,7 +95,14 @@ class _StoredSpan(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     on: str
     verdict: Verdict
     symptom: str | None = None
+    fell_back: bool = False
+    detail: str = ""
     unrun: str = ""
+
+
+class _StoredRuntime(msgspec.Struct, forbid_unknown_fields=True):
+    releases: str
+    scenarios: dict[str, list[_StoredSpan]]
 
 
 class _Stored(msgspec.Struct, forbid_unknown_fields=True):
@@ -99,43 +111,75 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     releases: str = ""
     facts: dict[str, Facts] = {}
     causes: list[Cause] = []
+    runtimes: dict[str, _StoredRuntime] = {}
 
 
 def read_history(path: Path) -> History:
+    """Return the CPU's."""
+    return read_histories(path)[CPU.name]
+
+
+def read_histories(path: Path) -> dict[str, History]:
+    """Return each runtime's, the CPU's first. They share the facts, and only the CPU has causes."""
     if not path.exists():
-        return History()
+        return {CPU.name: History()}
     try:
         table = tomllib.loads(decode(path.read_bytes(), path))
         if isinstance(table.get("format"), int) and table["format"] > FORMAT:
             raise ValueError(f"it has format {table['format']}; upgrade quantrepro to read it")
         stored = msgspec.convert(table, _Stored)
-        known = _listed(stored.releases)
-        entries = {name: _entries(spans, known) for name, spans in stored.scenarios.items()}
-        return History(entries, stored.facts, stored.causes)
+        if CPU.name in stored.runtimes:
+            raise ValueError("the CPU's verdicts belong under [scenarios]")
+        others = {name: History(_verdicts(r), stored.facts) for name, r in stored.runtimes.items()}
+        return {CPU.name: History(_verdicts(stored), stored.facts, stored.causes), **others}
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"The history {path} cannot be read: {error}") from error
 
 
-def write_history(path: Path, history: History, releases: Iterable[Column]) -> None:
-    """`releases` are listed in the file, so that one that appears later is not taken as run."""
-    ran = {column for entries in history.scenarios.values() for column in entries}
-    known = in_order({*releases, *filter(is_release, ran)})
+def write_history(
+    path: Path, history: History, releases: Iterable[Column], runtime: str = CPU.name
+) -> None:
+    """Replace one runtime's verdicts, and the facts. All else in the file is kept.
+
+    The CPU's `releases` are listed in the file, so that one that appears later is not taken as run.
+    """
+    others = read_histories(path) | {runtime: history}
+    of_cpu = others.pop(CPU.name)
     lines = [
         "# Written by `quantrepro record`. A span covers the releases below, less its `unrun`.",
         f"format = {FORMAT}",
-        f'releases = """\n{fill(" ".join(known), 100)}"""',
-        "\n[scenarios]",
+        *_verdict_lines(of_cpu, releases, "scenarios"),
     ]
-    for name in history.scenarios:
-        spans = (_span_line(*span, known) for span in history.spans(name))
-        lines += [f"{_key(name)} = [", *spans, "]"]
     for name, facts in history.facts.items():
         lines += [f"\n[facts.{_key(name)}]", *_assignments(facts)]
-    for cause in history.causes:
+    for cause in of_cpu.causes:
         lines += ["\n[[causes]]", *_assignments(cause)]
+    for name in sorted(others):
+        table = f"runtimes.{_key(name)}"
+        lines += [f"\n[{table}]", *_verdict_lines(others[name], (), f"{table}.scenarios")]
     old = decode(path.read_bytes(), path) if path.exists() else ""
     text = with_comments("\n".join(lines), old)
     Writer().write({path: text.encode()}, kept_in_full)
+
+
+def _verdicts(stored: _Stored | _StoredRuntime) -> dict[str, dict[Column, Entry]]:
+    known = _listed(stored.releases)
+    return {name: _entries(spans, known) for name, spans in stored.scenarios.items()}
+
+
+def _verdict_lines(history: History, releases: Iterable[Column], table: str) -> list[str]:
+    ran = {column for entries in history.scenarios.values() for column in entries}
+    known = in_order({*releases, *filter(is_release, ran)})
+    listed = fill(" ".join(known), 100)
+    lines = [f'releases = """\n{listed}"""' if len(listed) > 80 else f'releases = "{listed}"']
+    lines.append(f"\n[{table}]")
+    for name in history.scenarios:
+        spans = [_span_line(*span, known) for span in history.spans(name)]
+        if known[1:] or spans[1:]:
+            lines += [f"{_key(name)} = [", *(f"  {span}," for span in spans), "]"]
+        else:
+            lines.append(f"{_key(name)} = [{''.join(spans)}]")
+    return lines
 
 
 def _assignments(table: msgspec.Struct) -> list[str]:
@@ -155,8 +199,8 @@ def _assignment(key: str, value: object) -> str:
     return "\n".join([f"{key} = [", *filter(str.strip, rows), "]"])
 
 
-def _key(scenario: str) -> str:
-    return scenario if scenario.isascii() else json.dumps(scenario, ensure_ascii=False)
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
 
 
 def _span_line(entry: Entry, measured: list[Column], known: list[Column]) -> str:
@@ -164,7 +208,7 @@ def _span_line(entry: Entry, measured: list[Column], known: list[Column]) -> str
     unrun = " ".join(r for r in _covered(on, known) if r not in measured)
     fields = msgspec.to_builtins(_StoredSpan(on, *entry, unrun))
     pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items())
-    return f"  {{ {', '.join(pairs)} }},"
+    return f"{{ {', '.join(pairs)} }}"
 
 
 def _entries(spans: list[_StoredSpan], known: list[Column]) -> dict[Column, Entry]:
@@ -181,7 +225,7 @@ def _entries(spans: list[_StoredSpan], known: list[Column]) -> dict[Column, Entr
         for column in (c for c in covered if c not in unrun):
             if column in entries:
                 raise ValueError(f"two spans cover {column}")
-            entries[column] = Entry(span.verdict, span.symptom)
+            entries[column] = Entry(span.verdict, span.symptom, span.fell_back, span.detail)
     return entries
 
 

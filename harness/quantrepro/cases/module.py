@@ -3,7 +3,7 @@
 import inspect
 import os
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +11,16 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 import quantrepro_cases
-from quantrepro.cases.history import History, read_history
+from quantrepro.cases.history import History, read_histories
 from quantrepro.core.cpu import FEATURES
 from quantrepro.core.errors import BadInput, unknown
 from quantrepro.guest.case import Case, Scenario
 from quantrepro.guest.loading import load_module
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.symptoms import Symptom
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.runtimes import parse_runtime, releases_of, stored_name
 
 SHIPPED = Path(quantrepro_cases.__file__).resolve().parent
 
@@ -31,10 +33,30 @@ class CaseModule:
     cause: str
     symptoms: dict[str, Symptom]
     """Each single symptom that the module names, as `case.CONSTANT`."""
+    runtime: str = CPU.name
+    """The one whose history it has. As it is loaded, that is its case's own."""
+    _views: dict[str, "CaseModule"] = field(default_factory=dict, repr=False)
+    _histories: dict[str, History] = field(default_factory=dict, repr=False)
+
+    def on(self, runtime: str) -> "CaseModule":
+        """Return the same case with its history on another runtime, always as the same object."""
+        self._views.setdefault(self.runtime, self)
+        name = stored_name(runtime)
+        return self._views.get(name) or self._views.setdefault(name, replace(self, runtime=name))
 
     @cached_property
     def history(self) -> History:
-        return read_history(history_path(self.path))
+        return self.histories.get(self.runtime) or History(facts=self.histories[CPU.name].facts)
+
+    @property
+    def histories(self) -> dict[str, History]:
+        if not self._histories:
+            self._histories.update(read_histories(history_path(self.path)))
+        return self._histories
+
+    @property
+    def is_on_its_own_runtime(self) -> bool:
+        return self.runtime == stored_name(self.case.runtimes[0])
 
     @property
     def name(self) -> str:
@@ -101,7 +123,8 @@ def load_case(path: Path, *, trusted: bool = False) -> CaseModule:
     named = {name: value for name, value in vars(module).items() if isinstance(value, Symptom)}
     named |= {s.name: s.symptom for s in case.scenarios.values()}
     symptoms = _single_symptoms(path.stem, named)
-    loaded = CaseModule(path, case, " ".join(title.split()), cause, symptoms)
+    runtime = stored_name(parse_runtime(case.runtimes[0]))
+    loaded = CaseModule(path, case, " ".join(title.split()), cause, symptoms, runtime)
     if not trusted:
         _check_names(loaded)
     return loaded
@@ -128,6 +151,7 @@ def _single_symptoms(case: str, named: dict[str, Symptom]) -> dict[str, Symptom]
 
 
 def _validate(case: Case) -> None:
+    runtime, *_ = [parse_runtime(name) for name in case.runtimes]
     for model in case.models.values():
         if model.stack:
             stack_named(model.stack)
@@ -136,7 +160,7 @@ def _validate(case: Case) -> None:
         for name, verdict in scenario.documents.items():
             Verdict(verdict)
             stack = stack_named(name)
-            if not (stack in own if own else stack.release):
+            if not (stack in own if own else stack.release in releases_of(runtime)):
                 raise ValueError(f"{scenario.name} does not run on {name}, so cannot document it")
         for span, needs in scenario.needs_on.items():
             SpecifierSet(span)

@@ -12,7 +12,17 @@ from quantrepro.cache import Cache
 from quantrepro.commands.display import say
 from quantrepro.core.errors import BadInput, unknown
 
-KINDS = ("stacks", "models", "resolutions", "downloads", "programs", "pages", "bytecode", "pythons")
+KINDS = (
+    "stacks",
+    "runtimes",
+    "models",
+    "resolutions",
+    "downloads",
+    "programs",
+    "pages",
+    "bytecode",
+    "pythons",
+)
 """In the order of pruning: a Python goes only after the stacks that are built on it."""
 _NAMES = f"One of {', '.join(KINDS)}, or the start of an entry's name. Default: all."
 

@@ -22,6 +22,14 @@ Ort = Annotated[
         "ORT: installed, a Python, a virtual environment, CHECKOUT[@RELEASE] or a wheel."
     ),
 ]
+On = Annotated[
+    str,
+    Parameter(
+        help="What runs the quantized models: cpu, wasm, chromium, webgpu, openvino, qnn, "
+        "arm64[:CPU] or provider:NAME. Give several with commas, or all. --ort then counts in each "
+        "one's own releases."
+    ),
+]
 Cases = Annotated[
     Path | None,
     Parameter(

@@ -1,7 +1,7 @@
 """What `run` and `record` share: running a plan under progress bars, and showing the outcome."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Annotated
@@ -16,11 +16,13 @@ from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import counted
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt import probe
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.accounts import account, never_started, remarks_on
 from quantrepro.reports.picture import picture
-from quantrepro.stacks.spec import parse_spec
+from quantrepro.stacks.runtimes import parse_runtimes
+from quantrepro.stacks.spec import parse_spec_on
 from quantrepro.trials.brief import brief
 from quantrepro.trials.needs import Needs
 from quantrepro.trials.plan import Planned, plan
@@ -33,6 +35,7 @@ _MOST_ACCOUNTS = 10
 @Parameter(name="*", show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class Choice:
+    on: options.On = CPU.name
     quick: bool = False
     """Only scenarios that need no stack besides ORT's, and little memory."""
     opt_in: bool = False
@@ -48,11 +51,13 @@ class Choice:
         return select(targets, self.cases, quick=self.quick, opt_in=self.opt_in)
 
 
-def planned(selection: Selection, ort: str, *, briefly: bool = False) -> list[Planned]:
+def planned(selection: Selection, ort: str, on: str, *, briefly: bool = False) -> list[Planned]:
     """Return the trials to run, after naming the cases that do not load."""
-    spec = parse_spec(ort)
+    spec = parse_spec_on(ort, runtimes := parse_runtimes(on))
     trials = (brief if briefly else plan)(selection.scenarios, spec)
     complain([*selection.broken, *selection.remarks])
+    for sentence in [*spec.left_out, *_elsewhere(selection, runtimes)]:
+        say(sentence, error=True)
     others = sum(s.needs_other_stacks for chosen in selection.scenarios.values() for s in chosen)
     if others and any(stack.interpreter for stack in spec.stacks):
         say(
@@ -65,8 +70,17 @@ def planned(selection: Selection, ort: str, *, briefly: bool = False) -> list[Pl
             f" --ort {ort} or --quick leaves out every scenario chosen; one that is tied to a"
             " tool's stack runs under `edges`, `all` or that stack's name."
         )
+        if CPU.name not in runtimes:
+            why = " Other runtimes than the CPU run only quick scenarios that load a model."
         raise BadInput(f"There is nothing to run.{'' if selection.broken else why}")
     return trials
+
+
+def _elsewhere(selection: Selection, runtimes: Sequence[str]) -> Iterator[str]:
+    """Where a few cases are named, say of each that belongs to another runtime how to see it."""
+    for module in selection.cases if len(selection.cases) <= _MOST_ACCOUNTS else ():
+        if not any(map(module.case.can_show_on, runtimes)):
+            yield f"{module.name} is another runtime's bug. To see it, add --on {module.runtime}."
 
 
 def perform(
@@ -98,6 +112,16 @@ def perform(
 
 
 def show_picture(results: Sequence[Result]) -> None:
+    """Each runtime has a picture of its own, since each has its own releases."""
+    for runtime in (runtimes := dict.fromkeys(result.runtime for result in results)):
+        own = [result for result in results if result.runtime == runtime]
+        if [*runtimes] != [CPU.name]:
+            hardware = next((f" ({result.hardware})" for result in own if result.hardware), "")
+            say(f"\nOn {runtime}{hardware}", "bold underline")
+        _show_picture(own)
+
+
+def _show_picture(results: Sequence[Result]) -> None:
     rows: dict[str, dict[Column, Verdict] | None] = {}
     for result in results:
         rows.setdefault(result.case, None)

@@ -32,7 +32,7 @@ def record_cases(
 ) -> int:
     """`comment` prints what is to be said of the results, under their picture."""
     selection = chosen.select(targets)
-    trials = plan_display.planned(selection, ort)
+    trials = plan_display.planned(selection, ort, chosen.on)
     if any(trial.base.is_candidate for trial in trials):
         raise BadInput("A history holds releases. To gate your own ORT: quantrepro run --ort PATH")
     histories = {history_path(module.path) for module in selection.cases}
@@ -75,7 +75,10 @@ def _tell(module: CaseModule, recording: Recording) -> None:
     for trial, reason in recording.left_out.items():
         say(f"{trial} is not recorded: {reason}.", "yellow")
     if recording.objections:
-        say(f"{module.name} is not recorded: {'; '.join(recording.objections)}.", "red")
+        say(
+            f"{module.name} is not recorded: {'; '.join(recording.objections)}.",
+            "red",
+        )
     elif recording.changed:
         say(f"Wrote {history_path(module.path)}. Review it before you commit it.")
     elif history_path(module.path).exists():

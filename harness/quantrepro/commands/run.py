@@ -45,7 +45,7 @@ def command(
 ) -> int:
     began = monotonic()
     selection = chosen.select(targets)
-    whole = plan_display.planned(selection, ort, briefly=brief)
+    whole = plan_display.planned(selection, ort, chosen.on, briefly=brief)
     candidates = list(dict.fromkeys(trial.base for trial in whole if trial.base.is_candidate))
     trials, part = plan.shard(whole, *_parse_shard(shard or "1/1"))
     writer, files = Writer(notify=warn), {out / "results.jsonl": "--out"}

@@ -1,8 +1,9 @@
 """`quantrepro triage`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -24,7 +25,8 @@ from quantrepro.inputs.script import Script
 from quantrepro.known.symptoms import Known, load_known
 from quantrepro.known.text_answer import read_report
 from quantrepro.stacks.declared import declared
-from quantrepro.stacks.spec import parse_release
+from quantrepro.stacks.runtimes import parse_runtimes
+from quantrepro.stacks.spec import NoSuchRelease, parse_release
 from quantrepro.triage.answer import Answer, for_terminal
 from quantrepro.triage.attachments import Attachment, open_attachment
 from quantrepro.triage.lines import Line, log_lines, trial_lines
@@ -108,9 +110,34 @@ def command(
         words += option_words(model, shipping, replace(running, jobs=None))
         words += ["--cases", cases] if cases else []
         again_as = Again(words, arguments)
-        request = Request(given, running, column, known, shipping, sent.taken)
-        inputs = [source, model.data, shipping.eval_data, *request.files]
-        return _experiment(request, again_as, Outputs(json, markdown, inputs, verbose))
+        make = partial(
+            Request, given, reported=column, known=known, shipping=shipping, taken=sent.taken
+        )
+        requests, left_out = _for_each_runtime(make, running)
+        inputs = [source, model.data, shipping.eval_data, *requests[0].files]
+        return _experiment(requests, left_out, again_as, Outputs(json, markdown, inputs, verbose))
+
+
+def _for_each_runtime(
+    make: Callable[[Options], Request], running: Options
+) -> tuple[list[Request], list[str]]:
+    """Return the requests, and why any runtime has none. A table has no remedies."""
+    first, *others = runtimes = parse_runtimes(running.on)
+    if not others:
+        return [make(replace(running, on=first))], []
+    requests, left_out = [], []
+    for name in runtimes:
+        try:
+            requests.append(make(replace(running, on=name, spans_only=True)))
+        except NoSuchRelease as refusal:
+            left_out.append(str(refusal))
+    if not requests:
+        raise BadInput(left_out[0])
+    if requests[0].shipping.options.save and not requests[0].shipping.quantize_on:
+        raise BadInput(
+            "For several runtimes, --save needs --quantize-on, so that they run one file."
+        )
+    return requests, left_out
 
 
 def _text_answer(
@@ -120,10 +147,13 @@ def _text_answer(
     return log_answer(report), log_lines(report.matches, reported)
 
 
-def _experiment(request: Request, again: Again, outputs: Outputs) -> int:
+def _experiment(
+    requests: Sequence[Request], left_out: list[str], again: Again, outputs: Outputs
+) -> int:
     # A log's answer does without these, and is the quicker for it.
     from quantrepro.engine.engine import Engine
     from quantrepro.stacks.wheels import download_notice, no_wheel_notice
+    from quantrepro.triage import across_runtimes
     from quantrepro.triage.conclusions import exit_status
     from quantrepro.triage.listener import Listener
     from quantrepro.triage.triaging import triage
@@ -132,27 +162,37 @@ def _experiment(request: Request, again: Again, outputs: Outputs) -> int:
     def tell_verdict(found: "Triage") -> None:
         outputs.tell_verdict(trial_answer(found))
 
-    saved = None
+    request, saved, is_table = requests[0], None, bool(requests[1:] or left_out)
+    stacks, triages = (
+        [s for each in requests for s in each.stacks],
+        across_runtimes.RuntimeTriages([], left_out),
+    )
     if target := request.shipping.options.save:
         from quantrepro.trials.saved_model import SavedModel  # it imports onnx
 
         saved = SavedModel(outputs.writer, target)
-    if notice := no_wheel_notice([*request.stacks, *filter(None, [request.shipping.quantize_on])]):
+    if notice := no_wheel_notice([*stacks, *filter(None, [request.shipping.quantize_on])]):
         say(notice, "yellow", error=True)
     try:
         with progress_bars() as progress, Engine(progress=progress) as engine:
-            if notice := download_notice(request.stacks, engine.stacks.is_made):
+            if notice := download_notice(stacks, engine.stacks.is_made):
                 say(notice, error=True)
-            found = triage(engine, request, Listener(_first_news, tell_verdict, _search_news))
-            if saved and found.model_to_save:
-                saved.write(found.model_to_save.folder)
+            if is_table:
+                across_runtimes.triage_on_each(engine, requests, triages)
+            else:
+                listener = Listener(_first_news, tell_verdict, _search_news)
+                triages.found = [triage(engine, request, listener)]
+            made = [found.model_to_save for found in triages.found]
+            if saved and made[0] and all(made) and len(made) == len(requests):
+                saved.write(made[0].folder)
     except BadInput:
         if isinstance(request.given, Script):
             _answer_what_was_saved(request.given, request, outputs.verbose)
         raise
-    answer = replace(trial_answer(found), command=again.here(), shared_command=again.shared())
-    outputs.tell(answer, trial_lines(found))
-    return exit_status(found)
+    answer = across_runtimes.table_answer(triages) if is_table else trial_answer(triages.found[0])
+    answer = replace(answer, command=again.here(), shared_command=again.shared())
+    outputs.tell(answer, (line for found in triages.found for line in trial_lines(found)))
+    return across_runtimes.exit_status(triages) if is_table else exit_status(triages.found[0])
 
 
 def _answer_what_was_saved(script: Script, request: Request, verbose: bool) -> None:

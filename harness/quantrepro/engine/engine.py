@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from quantrepro.cache import Cache
@@ -16,6 +18,7 @@ from quantrepro.engine.collecting import collect, lines_of
 from quantrepro.engine.job import Job, slowdown
 from quantrepro.engine.memory import reserved
 from quantrepro.engine.processes import Exit, ForkServer, ServerDied, run_fresh
+from quantrepro.engine.runtime_processes import Loan, RuntimeProcesses
 from quantrepro.engine.sandbox import Sandbox, clear_away, status_inside
 from quantrepro.engine.watchdog import Watchdog
 from quantrepro.guest.bytecode import UNCOMPILED_FILE
@@ -47,6 +50,7 @@ class Engine(AbstractContextManager["Engine"]):
         self._imports: dict[Stack, Observation] = {}
         self._lock, self._importing = threading.Lock(), threading.Lock()
         self._watchdog = Watchdog(self.cache.stopping)
+        self._runtimes = RuntimeProcesses(self.cache)
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -57,6 +61,7 @@ class Engine(AbstractContextManager["Engine"]):
         self.stacks.uv.stop()
         for stack in list(self._servers):
             self.release(stack)
+        self._runtimes.close()
         self._watchdog.kill_all()
         self.cache.close()
 
@@ -72,7 +77,7 @@ class Engine(AbstractContextManager["Engine"]):
         """A wheel that does not import fails its gate, but an edit that does not is a slip."""
         if not (stack.overlay or stack.interpreter):
             return
-        given = as_given(stack)
+        given = as_given(stack.on_cpu)
         with self._importing:
             if given not in self._imports:
                 self._imports[given] = self._observe_somehow(given, Job(import_quantizer))
@@ -88,8 +93,8 @@ class Engine(AbstractContextManager["Engine"]):
             with reserved(self.cache, job.memory_gib):
                 fork = self._fork and not (job.fresh or job.downloads or job.confined)
                 # Where the server dies under a job, or cannot import, a fresh process decides.
-                seen = self._observe(environment, job, fork=True) if fork else None
-                seen = seen or self._observe(environment, job, fork=False)
+                seen = self._with_runtime(environment, job, fork=True) if fork else None
+                seen = seen or self._with_runtime(environment, job, fork=False)
         except OSError as error:
             self.cache.raise_if_cancelled()
             raise NoAnswer(f"the trial could not be started: {error}") from error
@@ -117,12 +122,34 @@ class Engine(AbstractContextManager["Engine"]):
         if server:
             server.close()
 
-    def _observe(self, environment: Environment, job: Job, *, fork: bool) -> Observation | None:
+    def _with_runtime(
+        self, environment: Environment, job: Job, *, fork: bool
+    ) -> Observation | None:
+        """Lend the job its runtime's process, if it has another runtime than the CPU."""
+        if not (launch := environment.launch):
+            return self._observe(environment, job, None, fork=fork)
+        patient = replace(job, seconds=job.seconds * launch.slowdown)
+        with self._runtimes.lent(environment.stack.label, launch, fresh=job.fresh) as loan:
+            seen = self._observe(environment, patient, loan, fork=fork)
+        if seen and seen.signal and loan.was_used:  # an earlier job may have spoilt its memory
+            if job.outbox:
+                shutil.rmtree(job.outbox, ignore_errors=True)
+            return self._with_runtime(environment, replace(job, fresh=True), fork=fork)
+        if seen:
+            seen.runtime, seen.hardware = environment.stack.runtime, loan.hardware
+            seen.limit = seen.limit or loan.lost
+        return seen
+
+    def _observe(
+        self, environment: Environment, job: Job, loan: Loan | None, *, fork: bool
+    ) -> Observation | None:
         self.cache.raise_if_cancelled()
         if job.confined:
             return self._observe_confined(environment, job)
         with self.cache.folder() as folder, self._watchdog.watching(job, folder) as watch:
-            _write_job(job, environment.stack, folder)
+            _write_job(job, environment.stack, folder, loan)
+            if loan:
+                loan.stderr, watch.runtime_bytes = folder / "stderr", loan.resident_bytes
             if not fork:
                 ended = run_fresh(environment, job, folder, watch.started)
                 return collect(environment, watch, ended)
@@ -139,7 +166,7 @@ class Engine(AbstractContextManager["Engine"]):
     def _observe_confined(self, environment: Environment, job: Job) -> Observation:
         with self.cache.folder() as folder:
             try:
-                _write_job(job, environment.stack, folder)
+                _write_job(job, environment.stack, folder, None)
                 wrapper = self.sandbox().prepare(environment, folder, job.files)
                 with self._watchdog.watching(job, folder) as watch:
                     status = run_fresh(environment, job, folder, watch.started, wrapper).status
@@ -178,8 +205,9 @@ def _why_no_import(stack: Stack, seen: Observation) -> str:
     )
 
 
-def _write_job(job: Job, stack: Stack, folder: Path) -> None:
+def _write_job(job: Job, stack: Stack, folder: Path, loan: Loan | None) -> None:
     files = str(job.files) if job.files and not job.confined else None
     call = [job.call.__module__, job.call.__name__]
-    request = {"call": call, "arguments": job.arguments, "files": files, "runtime": stack.runtime}
+    request: dict[str, object] = {"call": call, "arguments": job.arguments, "files": files}
+    request |= {"runtime": stack.runtime, "link": loan and loan.link}
     (folder / "job.json").write_text(json.dumps(request))

@@ -6,7 +6,7 @@ the 2 GB bug.
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,8 @@ from quantrepro.judge.obstacles import Obstacle
 
 GIB = 2**30
 MOST_OUTPUT = GIB
+_RUNTIME_GIB = 3
+"""What a runtime's process may hold beyond the job's own limit, from earlier jobs."""
 _INTERVAL = 0.1
 _FAMILY_INTERVAL = 0.5
 """Finding a job's children reads all of /proc, which at every check would cost 4% of a core."""
@@ -35,6 +37,8 @@ class Watch:
     """The limit that it passed."""
     over_budget: bool = False
     """Whether that is the job's own limit of time or memory."""
+    runtime_bytes: Callable[[], int] = int
+    """Gives the resident memory of its runtime's process, if that has one of its own."""
     _family: list[psutil.Process] = field(default_factory=list)
     _listed: float = -_FAMILY_INTERVAL
 
@@ -49,6 +53,8 @@ class Watch:
         """Return the job's process and those of its descendants that were there a moment ago."""
         if self.seconds > self._listed + _FAMILY_INTERVAL:
             self._family, self._listed = family(pid), self.seconds
+            if self.runtime_bytes() > (most := self.job.memory_gib + _RUNTIME_GIB) * GIB:
+                self.limit, self.over_budget = Obstacle.MEMORY.named(most), True
         return [process for process in self._family if process.is_running()]
 
     def saw(self, resident_bytes: int) -> None:

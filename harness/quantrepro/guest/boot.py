@@ -1,4 +1,4 @@
-"""The script that a stack's Python starts with: `boot.py serve MODULE...` or `boot.py work FOLDER`.
+"""The script that a stack's Python starts with: `serve MODULE...`, `work FOLDER` or `runtime NAME`.
 
 It imports quantrepro from its own path, so that the packages around it on the host stay hidden.
 """
@@ -26,6 +26,10 @@ if __name__ == "__main__":
         from quantrepro.guest.server import serve
 
         serve(sys.argv[2:])
+    elif sys.argv[1] == "runtime":
+        from quantrepro.guest.runtimes import service
+
+        service.serve(sys.argv[2])
     else:
         from quantrepro.guest.worker import work
 

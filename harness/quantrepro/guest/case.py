@@ -87,6 +87,8 @@ class Case:
         bug: bool = True,
         limit: str | None = None,
         may_refuse: bool = False,
+        runtime: str | Sequence[str] = "cpu",
+        survey: bool = False,
     ) -> None:
         for name, value in (("url", url), ("reported_on", reported_on)):
             if not (value is None or isinstance(value, str)):
@@ -100,8 +102,17 @@ class Case:
         """One of `LIMITS`, for real harm that no correction of ORT's code would end."""
         self.may_refuse = may_refuse
         """Whether a clear refusal by the quantizer would count as the fix."""
+        self.runtimes = (runtime,) if isinstance(runtime, str) else tuple(runtime)
+        """Those that have the bug. `reported_on` and `documents` are releases of the first."""
+        self.survey = survey
+        """Whether it is no report but a table of what works, whose history keeps each error."""
         self.models: dict[str, Model] = {}
         self.scenarios: dict[str, Scenario] = {}
+
+    def can_show_on(self, runtime: str) -> bool:
+        """A bug of the quantizer or of ORT's core may show on any. Variants count as one."""
+        families = {name.partition(":")[0] for name in self.runtimes}
+        return "cpu" in families or runtime.partition(":")[0] in families
 
     def model(
         self,

@@ -8,7 +8,7 @@ from quantrepro.guest.decoders import SWITCH, Decoder, Pass, paired_steps
 from quantrepro.guest.numbers.comparison import Comparison, Reference
 from quantrepro.guest.numbers.walking import LEAST_FAULT
 from quantrepro.guest.observing import running_reference, stage
-from quantrepro.guest.runtimes import CPU, SessionSettings
+from quantrepro.guest.runtimes import SessionSettings
 from quantrepro.guest.trial import Trial
 from quantrepro.judge.observation import Stage
 
@@ -52,7 +52,8 @@ class DecoderSteps:
     def _run(self, decoder: Decoder) -> None:
         trial, first, reference = self._trial, self._first, self._first.reference
         with running_reference():
-            right = CPU.open(first.model, SessionSettings(reference.optimized))
+            truth = trial.runtime_for(first.model, as_reference=True)
+            right = truth.open(first.model, SessionSettings(reference.optimized))
         with stage(Stage.LOAD):
             own = trial.runtime.open(first.quantized, SessionSettings())
         fitted = trial.summary(first.quantized).fitted

@@ -24,6 +24,7 @@ TYPE_NUMBERS = {"QUInt8": 2, "QInt8": 3, "QUInt16": 4, "QInt16": 5, "QUInt4": 21
 LARGE = 32 * 2**20
 """The bytes from which reading a model, or copying it, takes long enough to be avoided."""
 MULTIPLYING = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 _QUANTIZED = re.compile(r"uantize|^Q[A-Z]|Integer|NBits|Bnb4|FpQ4")
 _CONTRIB, _ML = "com.microsoft", "ai.onnx.ml"
 _CHOOSING = {"NonMaxSuppression", "NonZero", "Compress", "Unique", "TopK", "Loop"}

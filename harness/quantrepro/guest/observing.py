@@ -40,6 +40,7 @@ class _Progress:
 _PROGRESS_FIELDS = tuple(each.name for each in fields(_Progress))
 _progress, _progress_of = _Progress(), attrgetter(*_PROGRESS_FIELDS)
 _progress_files: list[int] = []
+_slowdown = [1.0]
 
 
 class Unsupported(Exception):
@@ -54,6 +55,22 @@ class UnreadOption(Unsupported):
     def __init__(self, option: str) -> None:
         super().__init__(f"this release ignores the extra option {option}")
         self.option = option
+
+
+class RuntimeRaised(Exception):
+    """An exception in a runtime's own process, which is noted as it was there."""
+
+    def __init__(self, type: str, message: str, functions: list[str]) -> None:
+        super().__init__(message)
+        self.type, self.functions = type, tuple(functions)
+
+
+class RuntimeEnded(Exception):
+    """A runtime's process died of a signal, or was ended after it had hung for so many seconds."""
+
+    def __init__(self, signal: str | None, hung_for: float | None) -> None:
+        super().__init__(f"killed by {signal}" if signal else "it hangs")
+        self.signal, self.hung_for = signal, hung_for
 
 
 class NothingQuantized(Exception):
@@ -84,11 +101,16 @@ def new_record(runtime: str = CPU.name) -> Observation:
     return Observation(stage=Stage.SET_UP, runtime=runtime)
 
 
+def slow_down(factor: float) -> None:
+    """Let every `time_limit` of this process last so many times as long."""
+    _slowdown[0] = factor
+
+
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
     """End the process if the block takes longer, even in native code, and print where it was."""
     if seconds:
-        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+        faulthandler.dump_traceback_later(seconds * _slowdown[0], exit=True, file=2)
     try:
         yield
     finally:
@@ -154,12 +176,21 @@ def note_failure(
         record.unread_option = error.option if isinstance(error, UnreadOption) else None
         return
     record.stage, record.in_reference = vars(error).get("_raised_in", (outside, False))
+    if isinstance(error, RuntimeEnded):
+        record.signal, record.runtime_hung_for = error.signal, error.hung_for
+        return
     record.failure = failure_from(error, origin)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         record.limit = "the disk is full"
 
 
 def failure_from(error: BaseException, origin: Origin | None) -> Failure:
+    if isinstance(error, RuntimeRaised):
+        said = _shortened(str(error))
+        lacks_memory = "bad_alloc" in said
+        return Failure(
+            error.type, said, error.functions, f"{error.type}: {said}", out_of_memory=lacks_memory
+        )
     frames = error.__traceback__
     while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _STARTERS:
         frames = frames.tb_next

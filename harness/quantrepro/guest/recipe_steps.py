@@ -18,6 +18,7 @@ from quantrepro.guest.outputs import flattened
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.rewrites import store_weights_once
 from quantrepro.guest.rewriting import converted, rewritten
+from quantrepro.guest.runtimes import CPU
 from quantrepro.guest.timing import note_time
 from quantrepro.guest.trial import Trial
 from quantrepro.guest.user_check import UserCheck
@@ -108,11 +109,13 @@ def _run_reference(
 ) -> Reference:
     if options.must_load and given.quantized:
         trial.run_all(given.quantized, [])
+    elif not (recipe.quantizes or given.quantized) and trial.runtime is not CPU:
+        trial.run_all(trial.model, [])  # the runtime's own refusal comes before the reference's
     apart = given.evaluation is not given.calibration
     if apart and recipe.transform.calibrates and not given.quantized:
         # Or else data that the float model refuses would fail in the quantizer's name.
         with running_reference():
-            trial.run_all(trial.model, given.calibration)
+            trial.run_all(trial.model, given.calibration, as_reference=True)
     is_float = recipe.quantizes or bool(given.quantized)
     return trial.run_reference(given.evaluation, optimize=is_float, other_shape=options.other_shape)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import re
+from collections import deque
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -16,10 +17,13 @@ from quantrepro.guest.drift import QUANTIZATION, call_quantizer, require
 from quantrepro.guest.files import other_shapes, shapes_of
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.models import Summary, content_digest, summarize, too_new
+from quantrepro.guest.numbers.budget import Runs
 from quantrepro.guest.numbers.comparison import Comparison, Provenance, Reference, calibration_by
 from quantrepro.guest.numbers.coverage import Coverage
 from quantrepro.guest.numbers.measures import largest_difference, relative_error
-from quantrepro.guest.numbers.network import Network
+from quantrepro.guest.numbers.network import Feeds, Network
+from quantrepro.guest.numbers.runtime_faults import runtime_fault
+from quantrepro.guest.numbers.specified import SPECIFIED
 from quantrepro.guest.observing import (
     Mismatch,
     NothingQuantized,
@@ -37,7 +41,8 @@ from quantrepro.guest.outputs import Outputs, as_array
 from quantrepro.guest.places import places_here
 from quantrepro.guest.promises.checks import broken_promise
 from quantrepro.guest.promises.quantized_graph import QuantizedGraph
-from quantrepro.guest.runtimes import CPU, RUNTIMES, SessionSettings
+from quantrepro.guest.runtimes import CPU, Runtime, SessionSettings
+from quantrepro.guest.runtimes.remote import runtime_of
 from quantrepro.guest.transforms import (
     TRANSFORMS,
     Dynamic,
@@ -70,7 +75,7 @@ class Trial:
         self.model, self.record = model, record or Observation()
         self.folder = model.parent
         """Where the models that it makes are written."""
-        self.runtime = RUNTIMES[self.record.runtime]
+        self.runtime = runtime_of(self.record)
         """What runs the quantized models. Float models are the truth, and run on the CPU."""
         self.measured: dict[str, float] = {}
         """Figures for the report. Comparisons add theirs, and a scenario may add its own."""
@@ -81,6 +86,7 @@ class Trial:
         self._forced: Options = {}
         self._written = 0
         self._made: dict[Path, Provenance] = {}
+        self._remote_runs: deque[tuple[Path, Feeds, Outputs]] = deque(maxlen=1)
         self._calls: dict[Path, tuple[Transform, Options]] = {}
 
     def using(self, **options: Any) -> Trial:
@@ -166,8 +172,12 @@ class Trial:
         *,
         optimize: bool = True,
         config: Mapping[str, str] = {},
+        as_reference: bool = False,
     ) -> list[list[Array]]:
-        """Load a model once and return its outputs for each batch."""
+        """Load a model once and return its outputs for each batch.
+
+        A run `as_reference` owes nothing to a runtime that is under test.
+        """
         with stage(Stage.IMPORT):
             importlib.import_module("onnxruntime")
         if config:
@@ -176,15 +186,21 @@ class Trial:
         summary = self.summary(model)
         halves = summary.float16_tensors
         halved = halves > 0 and halves > self.summary(self.model).float16_tensors
-        quantized = summary.quantized_nodes > 0 or halved
-        runtime = self.runtime if summary.quantized_nodes or halves else CPU
+        runtime = self.runtime_for(model, as_reference=as_reference)
+        quantized = summary.quantized_nodes > 0 or halved or runtime is self.runtime is not CPU
         with stage(Stage.LOAD):
             session = runtime.open(Path(model), SessionSettings(optimize, config))
         with stage(Stage.RUN):
             feeds = (self._feeds(model, batch) for batch in batches)
-            outputs = [session.run(None, summary.fitted(f) if halved else f) for f in feeds]
+            feeds = (summary.fitted(each) if halved else each for each in feeds)
+            # Those of a runtime under test are kept, to explain a comparison that fails.
+            is_remote = runtime is self.runtime is not CPU and optimize
+            fed = list(feeds) if is_remote else []
+            outputs = [session.run(None, each) for each in fed or feeds]
             del session  # here, where a crash in freeing it counts as the release's
         self.ran_quantized |= quantized and bool(outputs)
+        if is_remote:
+            self._remote_runs.append((Path(model), fed, outputs))
         return outputs
 
     def run_reference(
@@ -249,7 +265,10 @@ class Trial:
         chosen = batches or self._calibration
         if not chosen:
             raise TypeError("assert_close needs a batch to run")
-        actual, expected = self.run_all(quantized, chosen), self.run_all(self.model, chosen)
+        actual, expected = (
+            self.run_all(quantized, chosen),
+            self.run_all(self.model, chosen, as_reference=True),
+        )
         if len(actual[0]) != len(expected[0]):
             raise Mismatch(f"there are {len(actual[0])} outputs instead of {len(expected[0])}")
         with stage(Stage.COMPARE):
@@ -338,6 +357,14 @@ class Trial:
                 self._summaries[key] = summarize(model)
         return self._summaries[key]
 
+    def runtime_for(self, model: Path, *, as_reference: bool = False) -> Runtime:
+        summary = self.summary(model)
+        if self.runtime is CPU or not (summary.quantized_nodes or summary.float16_tensors):
+            return CPU
+        if as_reference:
+            return SPECIFIED if summary.quantized_nodes else CPU
+        return self.runtime
+
     def new_path(self, stem: str) -> Path:
         self._written += 1
         return self.folder.joinpath(f"{stem}-{self._written}.onnx")
@@ -375,7 +402,7 @@ class Trial:
     def _run_without_nan(self, batches: Sequence[Batch], optimize: bool) -> Outputs:
         import numpy as np
 
-        outputs = self.run_all(self.model, batches, optimize=optimize)
+        outputs = self.run_all(self.model, batches, optimize=optimize, as_reference=True)
         for value in chain(*outputs):
             if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
                 raise UnfitReference("the model gives NaN on this data")
@@ -401,9 +428,19 @@ class Trial:
         if not value <= limit:
             message = f"{what} is {value:.4g}, over the limit of {limit:.4g}"
             with stage(Stage.COMPARE):
+                self._note_fault_of_the_runtime()
                 if symptom:
                     raise Mismatch(f"{symptom}: {message}", symptom.description)
                 raise Mismatch(message)
+
+    def _note_fault_of_the_runtime(self) -> None:
+        for model, batches, outputs in self._remote_runs:
+            with suppress(Exception):  # the comparison has failed whether or not we can say why
+                network = Network(model, runtime=self.runtime)
+                runs = Runs(batches, outputs, [], len(batches), [])
+                self.record.diagnosis.flaws += filter(
+                    None, [runtime_fault(network, runs, self.record)]
+                )
 
 
 def _why_nothing(model: Path, function: str, options: Options) -> str:

@@ -24,7 +24,7 @@ from quantrepro.guest.files import outbox
 from quantrepro.guest.jobs import run_scenario
 from quantrepro.guest.models import is_quantized
 from quantrepro.guest.options import spelt_options
-from quantrepro.guest.runtimes import CPU, SessionSettings
+from quantrepro.guest.runtimes import CPU, SessionSettings, remote
 from quantrepro.judge.observation import Observation
 
 NOTES_FILE = "notes.json"
@@ -42,11 +42,13 @@ _STEPS = {
     "quant_pre_process": "pre-process",
     "infer_shapes": "pre-process",
     "InferenceSession.__init__": "load",
+    "Remote.open": "load",
     "InferenceSession.run": "run",
+    "RemoteSession.run": "run",
     "InferenceSession.run_with_iobinding": "run",
 }
 _FUNCTIONS = {name.rpartition(".")[2] for name in _STEPS}
-_PACKAGES = ("onnxruntime.", "lpot.", "neural_compressor.")
+_PACKAGES = ("onnxruntime.", "lpot.", "neural_compressor.", remote.__name__)
 _OUR_PROBES = ("quantrepro.guest.models", "quantrepro.guest.numbers")
 """These load models of their own making, which say nothing about the scenario."""
 _ALWAYS_NOTED = ("quant_format", "activation_type", "weight_type")

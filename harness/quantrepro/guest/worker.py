@@ -23,7 +23,8 @@ from typing import Any, NoReturn
 from quantrepro.guest import system
 from quantrepro.guest.bytecode import note_uncompiled
 from quantrepro.guest.import_log import IMPORTS_FILE, watch_imports
-from quantrepro.guest.observing import new_record, note_failure, save_progress_in
+from quantrepro.guest.observing import new_record, note_failure, save_progress_in, slow_down
+from quantrepro.guest.runtimes.remote import Link, connect
 from quantrepro.judge.observation import Observation
 
 
@@ -78,6 +79,9 @@ def _perform(job: dict[str, Any]) -> Observation:
     """A job's function is given the record to fill in, if it has the parameter `record`."""
     record = new_record(job["runtime"])
     try:
+        if job["link"]:
+            connect(link := Link(*job["link"]))
+            slow_down(link.slowdown)
         if job["files"]:
             system.copy_files(Path(job["files"]), Path.cwd())
         function = getattr(importlib.import_module(job["call"][0]), job["call"][1])

@@ -14,10 +14,6 @@ from quantrepro.judge.flaws import Breach
 from quantrepro.judge.observation import Failure, Observation
 from quantrepro.judge.symptoms import Symptom
 
-NATIVE_CLASSES = frozenset(
-    {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
-)
-"""The classes under which Python raises the errors of ORT's native code."""
 _ABOUT_CODE = ("AttributeError", "NameError", "ImportError", "ModuleNotFoundError", "TypeError")
 """In these, what is quoted is a name from the code, and not from the model."""
 # [W:onnxruntime:, execution_frame.cc:806 VerifyOutputSizes] Expected shape from model of {}
@@ -39,7 +35,9 @@ _VARYING = re.compile(
     r"|(?<![\w'])(?!u?int\d+\b|float\d+\b)[^\s']*(?:[\d_/\\]|\w\.\w|::)[^\s']*"
 )
 # [ONNXRuntimeError] : 1 : FAIL : Load model from quantized.onnx failed:
-_STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:")
+_STATUS = re.compile(
+    r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:|^.*?ERROR_MESSAGE: "
+)
 _TELLING_SHAPES = {"\ue000": "{}", "\ue001": "{0}"}
 """A scalar and an empty tensor tell bugs apart, so they pass through as single characters."""
 _LONGEST = 300

@@ -9,6 +9,7 @@ from typing import Any
 
 from quantrepro.judge.figures import Quality, Timing
 from quantrepro.judge.flaws import Flaw, IgnoredOption
+from quantrepro.judge.placement import Hardware, Placement
 
 # Timeout (0:00:20)!
 _TIMED_OUT = re.compile(r"Timeout \((\d+):(\d\d):([\d.]+)\)!\nThread ")
@@ -248,6 +249,10 @@ class Observation:
     """What the job's function returned, as JSON."""
     runtime: str = "cpu"
     """The name of the runtime that runs the quantized models."""
+    hardware: Hardware | None = None
+    placement: Placement | None = None
+    """It is set once a quantized model has been handed to a runtime other than the CPU."""
+    runtime_hung_for: float | None = None
     seconds: float = 0
     peak_bytes: int = 0
     quantizer_bytes: int = 0
@@ -255,7 +260,9 @@ class Observation:
 
     @property
     def hung_for(self) -> float | None:
-        """The seconds after which `Trial.within` ended the process, if it did."""
+        """The seconds after which `Trial.within` ended the process, or the host the runtime's."""
+        if self.runtime_hung_for:
+            return self.runtime_hung_for
         found = _TIMED_OUT.search(self.stderr) if self.exit_status == 1 else None
         return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3]) if found else None
 

@@ -17,6 +17,8 @@ class Obstacle(str, Enum):
     NO_OPSET_IN_ONNX = "this release's onnx lacks opset {}"
     NO_IR_VERSION = "this release lacks IR version {}"
     REFUSAL = "this release says: {}"
+    # What a runtime lacks
+    FALLBACK = "{} runs none of the quantized work itself, and leaves {} to the CPU"
     # The limits of a trial
     TIME = "it passed its limit of {:g} s"
     MEMORY = "it passed its limit of {:g} GiB of resident memory"

@@ -13,6 +13,13 @@ from quantrepro.judge.observation import Observation
 
 Spellings = Union[str, Tuple[str, ...]]
 
+NATIVE_CLASSES = frozenset(
+    {"Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException", "EPFail"}
+)
+"""The classes under which Python raises the errors of ORT's native code."""
+JAVASCRIPT_ERROR = "Error"
+"""The one class under which onnxruntime-web raises them all."""
+
 
 class Symptom:
     """`a | b` is a symptom that shows when either does."""
@@ -106,7 +113,8 @@ class Raises(Symptom):
         """Whether the class and the traceback's functions are right."""
         inside = not self.inside or any(name in self.inside for name in functions[-1:])
         via = not self.via or any(name in self.via for name in functions)
-        return type in self.types and inside and via
+        is_native = type == JAVASCRIPT_ERROR and not NATIVE_CLASSES.isdisjoint(self.types)
+        return (type in self.types or is_native) and inside and via
 
     @property
     def names_a_file(self) -> bool:

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Callable, Iterable, NamedTuple, Tuple
 
 from quantrepro.judge.observation import Observation
+from quantrepro.judge.obstacles import Obstacle
 from quantrepro.judge.symptoms import Symptom, Warns
 
 Named = Iterable[Tuple[str, Symptom]]
@@ -94,6 +95,9 @@ def _failed(seen: Observation, known: Callable[[], Named]) -> Judgement | None:
         if blocker := first_showing(blockers, seen):
             return Judgement(Verdict.BLOCKED, blocker[1], blocker[0])
         return Judgement(Verdict.UNEXPLAINED, seen.ending)
+    if seen.placement and not seen.placement.did_the_work:
+        operators = ", ".join(sorted(seen.placement.on_cpu)) or "its nodes"
+        return Judgement(Verdict.UNSUPPORTED, Obstacle.FALLBACK.named(seen.runtime, operators))
     if seen.inconclusive:
         return Judgement(Verdict.UNEXPLAINED, seen.inconclusive)
     if not seen.compared:

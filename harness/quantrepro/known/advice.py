@@ -9,10 +9,11 @@ from quantrepro.cases.code import shown_code
 from quantrepro.core.columns import Column, grouped, held_on, in_order, is_release
 from quantrepro.core.text import first_sentence
 from quantrepro.guest.case import Scenario
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.symptoms import Raises
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.symptoms import Known
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import install_command, releases_of
 
 FOR_THE_CASE = "for the case's models"
 
@@ -84,11 +85,12 @@ def where_it_shows(known: Known) -> str:
         return "No release is on record for it"
     first = known.scenarios[:1]
     needs = [each for s in first for each in conditions_of(s)]
-    said = f"It was seen on {in_words(known.shown_on)}" + f" ({', '.join(needs)})" * bool(needs)
+    where = on_in_words(known.shown_on, known.module.runtime)
+    said = f"It was seen on {where}" + f" ({', '.join(needs)})" * bool(needs)
     if fix := known.fix:
         ending = f"fixed {fix.when}" if known.module.case.bug else f"gone from {fix.clean[0]}"
         return f"{said}, and is {ending} {FOR_THE_CASE}"
-    alive = known.module.case.bug and releases()[-1] in known.shown_on
+    alive = known.module.case.bug and known.releases[-1] in known.shown_on
     return f"{said}, and is not fixed" if alive else said
 
 
@@ -98,7 +100,7 @@ def status_of(known: Known) -> str:
         return "no bug"
     if known.fix:
         return f"fixed {known.fix.when}"
-    return "not fixed" if releases()[-1] in known.shown_on else "no fix on record"
+    return "not fixed" if known.releases[-1] in known.shown_on else "no fix on record"
 
 
 def conditions_of(scenario: Scenario) -> list[str]:
@@ -111,15 +113,20 @@ def conditions_of(scenario: Scenario) -> list[str]:
     return [*beside, f"only on a CPU {' and '.join(cpu)}"] if cpu else beside
 
 
-def in_words(columns: Collection[Column]) -> str:
+def in_words(columns: Collection[Column], runtime: str = CPU.name) -> str:
     """Return the spans of releases or, for a bug that only a tool has shown, its versions."""
-    return ", ".join(spans_in_words(frozenset(columns)))
+    return ", ".join(spans_in_words(frozenset(columns), runtime))
+
+
+def on_in_words(columns: Collection[Column], runtime: str) -> str:
+    """Return the same after the runtime's name, unless that is the CPU."""
+    return f"{runtime} " * (runtime != CPU.name) + in_words(columns, runtime)
 
 
 @cache
-def spans_in_words(columns: frozenset[Column]) -> tuple[str, ...]:
+def spans_in_words(columns: frozenset[Column], runtime: str = CPU.name) -> tuple[str, ...]:
     of_ort = list(filter(is_release, columns))  # a result may be of a release that is unknown here
-    everything = in_order({*releases(), *of_ort} if of_ort else columns)
+    everything = in_order({*releases_of(runtime), *of_ort} if of_ort else columns)
     runs = (run for among, run in grouped({c: c in columns for c in everything}) if among)
     return tuple(" to ".join(dict.fromkeys([run[0], run[-1]])) for run in runs)
 
@@ -146,7 +153,7 @@ def advice_for(
         return _upgrade(known, [*failing, *filter(None, [release])])
     newest, half = in_order(known.shown_on)[-1], len(known.shown_on) / 2
     best = max(workarounds, key=lambda w: (newest in w.held_on, len(w.held_on) > half))
-    return Advice(best.action, best.code, in_words(best.held_on))
+    return Advice(best.action, best.code, in_words(best.held_on, known.module.runtime))
 
 
 def upgrade_for(known: Known, failing: Collection[Column]) -> Step | None:
@@ -187,8 +194,10 @@ def _verdicts(known: Known, scenario: str | None) -> dict[Column, Verdict]:
 
 def _upgrade(known: Known, failing: Collection[Column]) -> Advice | None:
     """Return the upgrade that fixes the case, unless the reporter's failure outlives that fix."""
-    return _upgrade_to(known.fix.clean[0]) if known.fix and not known.outlived_on(failing) else None
+    if not known.fix or known.outlived_on(failing):
+        return None
+    return _upgrade_to(known.fix.clean[0], known.module.runtime)
 
 
-def _upgrade_to(release: Column) -> Advice:
-    return Advice(f"Upgrade with `pip install 'onnxruntime>={release}'`")
+def _upgrade_to(release: Column, runtime: str = CPU.name) -> Advice:
+    return Advice(f"Upgrade with `{install_command(runtime, release, or_later=True)}`")

@@ -7,8 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from quantrepro.inputs.log import Raised
-from quantrepro.judge.fingerprint import NATIVE_CLASSES
-from quantrepro.judge.symptoms import Raises, Warns
+from quantrepro.judge.symptoms import NATIVE_CLASSES, Raises, Warns
 from quantrepro.known.conditions import Fields, LazyFields
 from quantrepro.known.setting import FORMATS, SETTING_IN_WORDS, TRANSFORMS
 from quantrepro.known.symptoms import Known, outdoes

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +12,17 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.cases.reach import METHODS, reach_of
 from quantrepro.core.columns import Column, Fix, find_fix
 from quantrepro.guest.case import Scenario
+from quantrepro.guest.runtimes import CPU
 from quantrepro.guest.transforms import NBits
-from quantrepro.judge.flaws import name_in
+from quantrepro.judge.flaws import FlawKind, name_in
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.setting import ruled_out
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import releases_of
 
 _FRAME = re.compile(r'(?m)^ +File "(?!<frozen).*')
+_NATIVE_FAULTS = (FlawKind.KERNEL, FlawKind.OPTIMIZER)
 OTHER_RELEASE = (
     "that case's models do not show it on {release}, so this is another form of it, or another bug"
 )
@@ -32,6 +34,16 @@ class Known:
     """As in `resnet50_dag.NOT_A_DAG`."""
     module: CaseModule
     symptom: Symptom
+
+    def on(self, runtime: str) -> "Known":
+        """Return it with its history on a runtime, if it is on record to show there."""
+        other = _on(self, self.module.on(runtime))
+        return other if other.module is not self.module and other.shown_on else self
+
+    @property
+    def releases(self) -> Sequence[Column]:
+        """Those of the runtime whose history it has."""
+        return releases_of(self.module.runtime)
 
     @cached_property
     def scenarios(self) -> list[Scenario]:
@@ -84,7 +96,7 @@ class Known:
     def fix(self) -> Fix | None:
         """Set if it is fixed for its case's scenarios. Another model may still have it."""
         outcomes = dict.fromkeys(self.clean_on, Verdict.CLEAN)
-        fix = find_fix(outcomes | dict.fromkeys(self.shown_on, Verdict.REPRODUCED), releases())
+        fix = find_fix(outcomes | dict.fromkeys(self.shown_on, Verdict.REPRODUCED), self.releases)
         return fix if fix and fix.is_fixed else None
 
     def outlived_on(self, columns: Collection[Column]) -> list[Column]:
@@ -101,6 +113,11 @@ class Known:
     def same_bug(self, other: "Known") -> bool:
         """Whether a scenario looks for both, as forms that one bug takes on different releases."""
         return self is other or any(scenario in other.scenarios for scenario in self.scenarios)
+
+
+@cache
+def _on(known: Known, module: CaseModule) -> Known:
+    return Known(known.name, module, known.symptom)
 
 
 def load_known(folder: Path | None) -> tuple[list[Known], list[str]]:
@@ -129,9 +146,12 @@ def recognize(
         {*setting, *seen.circumstances},
         seen.failure.functions if seen.failure else (),
     )
+    possible = (one for one in known if one.module.case.can_show_on(seen.runtime))
     doubts = {
-        one: one.contradiction(release, setting) or _other_quantizer(one, seen)
-        for one in _shown_by(known, seen)
+        one: one.contradiction(release, setting)
+        or _other_quantizer(one, seen)
+        or _other_kernels(one, seen)
+        for one in (each.on(seen.runtime) for each in _shown_by(possible, seen))
     }
     fitting = [one for one, doubt in doubts.items() if not doubt]
     best = [one for one in fitting if not any(outdoes(other, one, functions) for other in fitting)]
@@ -146,6 +166,15 @@ def _other_quantizer(known: Known, seen: Observation) -> str | None:
     only_nbits, never_nbits = reach.methods == {NBits.name}, NBits.name not in reach.methods
     other = never_nbits if NBits.name in used else only_nbits
     return "that case is about another quantizer" if other else None
+
+
+def _other_kernels(known: Known, seen: Observation) -> str | None:
+    """The judge has the same words for a fault of the CPU's kernels and for one of a provider's."""
+    is_of_a_kernel = any(flaw.kind in _NATIVE_FAULTS for flaw in seen.diagnosis.flaws[:1])
+    is_foreign = known.module.runtime == CPU.name != seen.runtime
+    return (
+        f"that case is not on record for {seen.runtime}" if is_of_a_kernel and is_foreign else None
+    )
 
 
 def _shown_by(known: Iterable[Known], seen: Observation) -> list[Known]:

@@ -9,9 +9,9 @@ from quantrepro.trials.result import Result
 
 def one_per_trial(results: Iterable[Result]) -> list[Result]:
     """Return, of each trial's results, the one that says most. Two answers are refused."""
-    chosen: dict[tuple[str, str, str], Result] = {}
+    chosen: dict[tuple[str, str, str, str], Result] = {}
     for result in results:
-        key = (result.case, result.scenario, result.column)
+        key = (result.case, result.scenario, result.runtime, result.column)
         other = chosen.setdefault(key, result)
         if _answers(other) and _answers(result) and other.verdict != result.verdict:
             raise BadInput(

@@ -33,6 +33,8 @@ def candidate(path: Path, release: Column | None = None) -> Stack:
 
 def release_behind(stack: Stack) -> Column:
     """Return the release to whose history a candidate is held: its own, or else the newest."""
+    if stack.runs_on and stack.runs_on.release in releases():
+        return stack.runs_on.release
     has_its_own = stack.kind != StackKind.WHEEL and stack.ort in releases()
     return Column(stack.ort) if stack.ort and has_its_own else releases()[-1]
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer
@@ -12,17 +13,29 @@ from quantrepro.stacks.settings import redacted
 
 _HOME = "quantrepro-home"
 """The file that says where a program must lie. Python looks for its certificates there."""
+_EMULATED_SYSTEM = {"__unix": "0", "__linux": "5.14", "__glibc": "2.34"}
+"""That of the libraries that come with QEMU."""
 
 
-def fetched(cache: Cache, progress: Progress, home: Path, title: str, specs: Sequence[str]) -> Path:
-    """Return the cache entry `home`, with these packages installed in it. Raises `NoAnswer`."""
+def fetched(
+    cache: Cache,
+    progress: Progress,
+    home: Path,
+    title: str,
+    specs: Sequence[str],
+    emulated: str | None = None,
+) -> Path:
+    """Return the cache entry `home`, with these packages installed in it. Raises `NoAnswer`.
+
+    They are for this machine, or else for a Linux that is `emulated`, such as `linux-aarch64`.
+    """
 
     def fetch(prefix: Path) -> None:
         import asyncio
 
         with progress(f"Downloading {title}"):
             try:
-                asyncio.run(_install(specs, prefix, home, cache))
+                asyncio.run(_install(specs, prefix, home, cache, emulated))
             except Exception as error:  # rattler's exceptions share no base
                 cache.raise_if_cancelled()
                 raise NoAnswer(
@@ -38,18 +51,41 @@ def fetched(cache: Cache, progress: Progress, home: Path, title: str, specs: Seq
     return cache.entry(home.parent.name, home.name, fetch, works_here)
 
 
-async def _install(specs: Sequence[str], prefix: Path, home: Path, cache: Cache) -> None:
+def _system(emulated: str | None) -> list[Any]:
+    """Return what the solver may take the system to have."""
+    import rattler
+
+    if not emulated:
+        return rattler.VirtualPackage.detect()
+    return [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in _EMULATED_SYSTEM.items()
+    ]
+
+
+async def _install(
+    specs: Sequence[str], prefix: Path, home: Path, cache: Cache, emulated: str | None
+) -> None:
     """Install into `prefix` what will be moved to `home`."""
     import rattler
 
     downloads = prefix.with_name("downloads")
+    platform = rattler.Platform(emulated) if emulated else rattler.Platform.current()
     records = await rattler.solve(
         ["conda-forge"],
         list(specs),
+        platforms=[platform, "noarch"],
         gateway=rattler.Gateway(cache_dir=downloads),
-        virtual_packages=rattler.VirtualPackage.detect(),
+        virtual_packages=_system(emulated),
     )
     cache.raise_if_cancelled()
     await rattler.install(
-        records, prefix, cache_dir=downloads, show_progress=False, alternative_target_prefix=home
+        records,
+        prefix,
+        platform=platform,
+        cache_dir=downloads,
+        show_progress=False,
+        alternative_target_prefix=home,
     )

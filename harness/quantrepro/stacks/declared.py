@@ -46,13 +46,6 @@ def optional_packages() -> frozenset[str]:
     return frozenset(held - {"onnxruntime", "onnx"})
 
 
-@cache
-def runtime_requirements() -> dict[str, tuple[str, ...]]:
-    """Return each runtime's name, with the packages that it needs beside a release's."""
-    table = tomllib.loads(DECLARATIONS.read_text(encoding="utf-8"))["runtimes"]
-    return {name: tuple(entry["requires"]) for name, entry in table.items()}
-
-
 def stack_named(name: str) -> Stack:
     """Return a declared stack by its name or, for ORT, by its bare release."""
     stack = declared().get(name) or declared().get(f"ort-{name}")

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from quantrepro.core.errors import unknown
-from quantrepro.stacks.declared import runtime_requirements
 from quantrepro.stacks.stack import Stack, package_of
 
 
@@ -31,11 +29,3 @@ def overridden(base: Stack, versions: Mapping[str, str | None]) -> Stack:
     kept = [line for line in base.requires if package_of(line) not in changed]
     pins = tuple(f"{name}=={version}" for name, version in versions.items() if version)
     return replace(derive(base, label, [*kept, *pins]), overrides=pins)
-
-
-def on_runtime(base: Stack, name: str) -> Stack:
-    """`base` with the packages of a runtime, on which its trials then run quantized models."""
-    if name not in runtime_requirements():
-        raise unknown("runtime", name, runtime_requirements())
-    added = runtime_requirements()[name]
-    return replace(derive(base, name, [*base.requires, *added]) if added else base, runtime=name)

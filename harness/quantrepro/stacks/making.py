@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from subprocess import CalledProcessError
 
@@ -18,6 +19,7 @@ from quantrepro.stacks.integrity import is_intact, recorded_files, seal, unlike_
 from quantrepro.stacks.locking import resolve
 from quantrepro.stacks.overlays import lay_over
 from quantrepro.stacks.pythons import Pythons
+from quantrepro.stacks.runtime_kinds import kind_of
 from quantrepro.stacks.stack import HOST, Environment, Stack, package_of
 from quantrepro.stacks.wheels import why_not
 
@@ -26,7 +28,7 @@ _EXECUTABLE = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 
 class Stacks:
     def __init__(self, cache: Cache, progress: Progress) -> None:
-        self._cache, self._progress = cache, progress
+        self.cache, self.progress = cache, progress
         self.uv = Uv(cache)
         self._pythons = Pythons(cache, self.uv, progress)
         self._made: dict[Stack, Environment | Exception] = {}
@@ -52,20 +54,24 @@ class Stacks:
 
     def is_made(self, stack: Stack) -> bool:
         """Whether the stack is in the cache. It asks no index, and does not look for damage."""
+        if stack.runs_on:
+            kind = kind_of(stack)
+            own = all(download.entry.exists() for download in kind.downloads())
+            return own and all(map(self.is_made, [stack.on_cpu, *kind.stacks]))
         if stack == HOST or stack.interpreter:
             return True
         stack = stack.without_overlay
-        lock = stack.lock or self._cache.root / "resolutions" / _resolution_name(stack) / "lock.txt"
+        lock = stack.lock or self.cache.root / "resolutions" / _resolution_name(stack) / "lock.txt"
         try:
             name = _entry_name(stack, stack.python + lock.read_text(encoding="utf-8"))
         except FileNotFoundError:
             return False
-        return (self._cache.root / "stacks" / name).exists()
+        return (self.cache.root / "stacks" / name).exists()
 
     def resolve(self, stack: Stack) -> str:
         """Ask the package index for a new lock."""
         python = self._pythons.get(stack.python)
-        with self._progress(f"Resolving {stack.name}"), self._cache.folder() as folder:
+        with self.progress(f"Resolving {stack.name}"), self.cache.folder() as folder:
             return resolve(stack, python, self.uv, folder)
 
     def lock_of(self, stack: Stack) -> Path:
@@ -85,7 +91,7 @@ class Stacks:
                 (folder / "conflict.txt").write_text(str(error), encoding="utf-8")
 
         _refuse_without_wheels(stack)
-        folder = self._cache.entry("resolutions", _resolution_name(stack), make)
+        folder = self.cache.entry("resolutions", _resolution_name(stack), make)
         if (folder / "conflict.txt").exists():
             raise NotInstallable((folder / "conflict.txt").read_text(encoding="utf-8"))
         return folder / "lock.txt"
@@ -109,8 +115,13 @@ class Stacks:
     def _make(self, stack: Stack) -> Environment:
         if stack == HOST:
             return _host()
+        if stack.runs_on:
+            _refuse_without_wheels(stack)
+            quantizer, launch = self.get(stack.on_cpu), kind_of(stack).launch(self)
+            packages = {**quantizer.packages, **launch.packages}
+            return replace(quantizer, stack=stack, packages=packages, launch=launch)
         if stack.interpreter:
-            return as_it_is(stack, self._cache)
+            return as_it_is(stack, self.cache)
         return self._overlaid(stack) if stack.overlay else self._installed(stack)
 
     def _overlaid(self, stack: Stack) -> Environment:
@@ -121,7 +132,7 @@ class Stacks:
         under = self.get(stack.without_overlay)
         assert stack.overlay
         assert under.site
-        folder = Path(tempfile.mkdtemp(dir=self._cache.scratch))
+        folder = Path(tempfile.mkdtemp(dir=self.cache.scratch))
         self._new_venv(self._pythons.get(stack.python), folder)
         site = _site(folder)
         (site / "release.pth").write_text(f"import sys; sys.path.append({str(under.site)!a})\n")
@@ -137,11 +148,11 @@ class Stacks:
         if self._pythons.was_fetched(stack.python):
             self._pythons.get(stack.python)  # which mends it, if need be
         name = _entry_name(stack, self.fingerprint(stack))
-        again = (self._cache.root / "stacks" / name).exists()
-        folder = self._cache.entry(
+        again = (self.cache.root / "stacks" / name).exists()
+        folder = self.cache.entry(
             "stacks", name, lambda target: self._install(stack, target, again=again), is_intact
         )
-        self._cache.hold(self._cache.root / "pythons" / stack.python)
+        self.cache.hold(self.cache.root / "pythons" / stack.python)
         site = _site(folder)
         return Environment(stack, folder / _EXECUTABLE, _packages(site), site)
 
@@ -151,7 +162,7 @@ class Stacks:
         python, lock, folder = self._pythons.get(stack.python), self.lock_of(stack), target.parent
         install = ["pip", "install", f"--python={target}", "--no-deps", "--require-hashes"]
         install += [*wheels_only(stack), "-r", "lock.txt"]
-        with self._progress(f"Downloading {stack.name}") as update:
+        with self.progress(f"Downloading {stack.name}") as update:
             try:
                 # uv splits a requirements file's path at spaces, so it gets a plain name.
                 (folder / "lock.txt").write_bytes(lock.read_bytes())

@@ -4,6 +4,7 @@ import bisect
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,16 +13,27 @@ from packaging.version import InvalidVersion, Version
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
+from quantrepro.guest.runtimes import CPU
 from quantrepro.stacks.candidates import candidate
 from quantrepro.stacks.declared import declared, releases, stack_named
 from quantrepro.stacks.environments import installed_python
+from quantrepro.stacks.runtimes import PROVIDER, family_of, nearest_below, on_runtime, releases_of
 from quantrepro.stacks.stack import Stack, StackKind
 
 FORMS = (
     "edges, all, latest, a list (1.11.0,1.12.0), a range ('>=1.10,<1.13'), or your own ORT: "
     "installed, or the path of a Python, a virtual environment, a checkout or a wheel"
 )
-_RELEASE = re.compile(r"(?i)latest|((onnxruntime(-gpu)?|ort)\s*(==|[-=:])?\s*)?v?\d+(\.\d+)+")
+_RELEASE = re.compile(
+    r"(?i)latest|((onnxruntime(-gpu|-web|-openvino)?|ort)\s*(==|[-=:@])?\s*)?v?\d+(\.\d+)+"
+)
+_COMPARISONS = ("<", ">", "~=", "!", "=")
+_DEFAULTS = ("edges", "all", "latest")
+"""For a provider of the user's, these mean the environment that is installed."""
+
+
+class NoSuchRelease(BadInput):
+    pass
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,19 @@ class Spec:
     """The other stacks on which scenarios may run."""
     edges: bool = False
     """Whether each scenario narrows these down to the edges of its own history."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each runtime that has none of the releases."""
+
+    def by_runtime(self) -> dict[str, "Spec"]:
+        names = dict.fromkeys(stack.runtime for stack in [*self.stacks, *self.tools])
+        return {
+            name: Spec(
+                tuple(stack for stack in self.stacks if stack.runtime == name),
+                self.tools if name == CPU.name else (),
+                self.edges and family_of(name) != PROVIDER,
+            )
+            for name in names
+        }
 
     @property
     def candidates(self) -> list[Stack]:
@@ -43,7 +68,7 @@ def parse_spec(text: str) -> Spec:
     if text.lower() in ("edges", "all"):
         tools = tuple(stack for stack in declared().values() if not stack.release)
         return Spec(tuple(map(stack_named, releases())), tools, edges=text.lower() == "edges")
-    if text.startswith(("<", ">", "~=", "!", "=")):
+    if text.startswith(_COMPARISONS):
         return Spec(tuple(map(stack_named, _in_range(text))))
     chosen = [declared().get(name) or parse_one(name) for name in listed_in(text)]
     if not chosen:
@@ -51,6 +76,58 @@ def parse_spec(text: str) -> Spec:
     stacks = dict.fromkeys([*(stack for stack in declared().values() if stack in chosen), *chosen])
     tools = tuple(stack for stack in stacks if stack.kind == StackKind.TOOL)
     return Spec(tuple(stack for stack in stacks if stack not in tools), tools)
+
+
+def parse_spec_on(text: str, runtimes: Sequence[str]) -> Spec:
+    """Return what `--ort` selects on each of these runtimes, counting in its own releases.
+
+    Of several runtimes, one that has none of the releases is left out.
+    """
+    specs, refusals = [], []
+    for name in runtimes:
+        try:
+            specs.append(_on(text.strip(), name))
+        except NoSuchRelease as refusal:
+            refusals.append(refusal)
+    if not specs:
+        raise refusals[0]
+    return Spec(
+        tuple(stack for spec in specs for stack in spec.stacks),
+        tuple(stack for spec in specs for stack in spec.tools),
+        any(spec.edges for spec in specs),
+        tuple(map(str, refusals)),
+    )
+
+
+def parse_one_on(text: str, runtime: str) -> Stack:
+    """Return the stack of one release of a runtime, or of an ORT of the user's on it."""
+    if runtime == CPU.name:
+        return parse_one(text)
+    if family_of(runtime) == PROVIDER:
+        return on_runtime(parse_one("installed" if text.strip() in _DEFAULTS else text), runtime)
+    if not _RELEASE.fullmatch(text.strip()):
+        return on_runtime(parse_one(text), runtime)
+    return _release_on(runtime, parse_release(text, runtime))
+
+
+def _on(text: str, runtime: str) -> Spec:
+    if runtime == CPU.name:
+        return parse_spec(text)
+    if family_of(runtime) != PROVIDER:
+        if text.lower() in ("edges", "all"):
+            stacks = (_release_on(runtime, release) for release in releases_of(runtime))
+            return Spec(tuple(stacks), edges=text.lower() == "edges")
+        if text.startswith(_COMPARISONS):
+            return Spec(tuple(_release_on(runtime, each) for each in _in_range(text, runtime)))
+    if not (chosen := [parse_one_on(name, runtime) for name in listed_in(text)]):
+        raise BadInput(f"--ort is empty. It takes {FORMS}.")
+    chosen.sort(key=lambda stack: (stack.is_candidate, Version(stack.release or "0")))
+    return Spec(tuple(dict.fromkeys(chosen)))
+
+
+def _release_on(runtime: str, release: Column) -> Stack:
+    """The Python release of that number quantizes, or else the nearest below."""
+    return on_runtime(stack_named(nearest_below(release, releases())), runtime, release)
 
 
 def listed_in(text: str) -> list[str]:
@@ -82,33 +159,40 @@ def _path_and_release(text: str) -> tuple[Path, str]:
     return (Path(folder), release) if has_release else (Path(text), "")
 
 
-def parse_release(text: str) -> Column:
+def parse_release(text: str, runtime: str = CPU.name) -> Column:
     """Return the release meant by `1.11`, `v1.11.0`, `onnxruntime==1.11.0` or `latest`."""
+    among = releases_of(runtime)
     if text.strip().lower() == "latest":
-        return releases()[-1]
+        return among[-1]
     try:
-        version = Version(re.sub(r"(?i)^\s*(onnxruntime(-gpu)?|ort)\s*(==|[-=:])?", "", text))
+        version = Version(
+            re.sub(r"(?i)^\s*(onnxruntime(-gpu|-web|-openvino)?|ort)\s*(==|[-=:@])?", "", text)
+        )
     except InvalidVersion:
         raise BadInput(
-            f"{text!r} is not a release. Give one such as {releases()[-1]}; --ort also takes "
-            f"{FORMS}."
+            f"{text!r} is not a release. Give one such as {among[-1]}; --ort also takes {FORMS}."
         ) from None
-    known = [Version(release) for release in releases()]
+    known = [Version(release) for release in among]
     if version in known:
-        return releases()[known.index(version)]
+        return among[known.index(version)]
     place = bisect.bisect(known, version)
-    nearest = ", ".join(releases()[max(place - 1, 0) : place + 1])
+    nearest = ", ".join(among[max(place - 1, 0) : place + 1])
     newer = " `quantrepro lock` looks for newer ones." if place == len(known) else ""
-    raise BadInput(f"Unknown release {text!r}. Nearest: {nearest}.{newer}")
+    raise NoSuchRelease(f"Unknown release {text!r}{_of(runtime)}. Nearest: {nearest}.{newer}")
 
 
-def _in_range(text: str) -> list[Column]:
+def _in_range(text: str, runtime: str = CPU.name) -> list[Column]:
+    among = releases_of(runtime)
     try:
-        chosen = list(SpecifierSet(text).filter(releases()))
+        chosen = list(SpecifierSet(text).filter(among))
     except InvalidSpecifier:
         raise BadInput(f"{text!r} is not a range. --ort takes {FORMS}.") from None
     if not chosen:
-        raise BadInput(
-            f"No release is in {text!r}. They run from {releases()[0]} to {releases()[-1]}."
+        raise NoSuchRelease(
+            f"No release{_of(runtime)} is in {text!r}. They run from {among[0]} to {among[-1]}."
         )
     return chosen
+
+
+def _of(runtime: str) -> str:
+    return "" if runtime == CPU.name else f" of {runtime}"

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from quantrepro.core.columns import Column
 from quantrepro.guest.runtimes import CPU
+from quantrepro.judge.placement import Hardware
 
 
 class StackKind(Enum):
@@ -49,6 +51,26 @@ class Interpreter:
     """Where it imports from."""
 
 
+class RuntimeRelease(NamedTuple):
+    name: str
+    """As `--on` spells it."""
+    release: Column
+
+
+class Launch(NamedTuple):
+    """How to start a runtime's process."""
+
+    command: tuple[str, ...]
+    variables: Mapping[str, str]
+    packages: Mapping[str, str]
+    """Those that make it what it is, with their versions."""
+    slowdown: float = 1
+    """The factor by which limits of time grow."""
+    hardware: Hardware = Hardware("")
+    uses_this_cpu: bool = True
+    """Whether this CPU's features choose its kernels, or those of the nodes that it hands back."""
+
+
 @dataclass(frozen=True)
 class Stack:
     """A Python environment to be made. `stacks.toml` explains the fields that it shares."""
@@ -71,10 +93,32 @@ class Stack:
     """A candidate's wheel, folder or interpreter."""
     # A stack that has no lock is cached under its `repr`, and these change nothing in it.
     kind: StackKind = field(default=StackKind.TOOL, repr=False)
-    runtime: str = field(default=CPU.name, repr=False)
-    """The name of the runtime on which its trials run quantized models."""
+    runs_on: RuntimeRelease | None = field(default=None, repr=False)
+    """Where its trials run quantized models, unless that is its own CPU provider."""
     overlay: Overlay | None = field(default=None, repr=False)
     interpreter: Interpreter | None = field(default=None, repr=False)
+
+    @property
+    def runtime(self) -> str:
+        return self.runs_on.name if self.runs_on else CPU.name
+
+    @property
+    def on_cpu(self) -> "Stack":
+        return replace(self, runs_on=None) if self.runs_on else self
+
+    @property
+    def running_ort(self) -> str | None:
+        """The version of what runs its quantized models."""
+        return self.runs_on.release if self.runs_on else self.ort
+
+    @property
+    def label(self) -> str:
+        """Its name in a result or a test's id, such as `ort-1.20.1` or `wasm-1.20.1`."""
+        if not self.runs_on:
+            return self.name
+        own = f"ort-{self.ort}" if self.kind == StackKind.RELEASE else ""
+        rest = self.name.removeprefix(own) if own else f"+{self.name}"
+        return f"{self.runs_on.name}-{self.runs_on.release}{rest}"
 
     @property
     def is_candidate(self) -> bool:
@@ -99,8 +143,9 @@ class Stack:
 
     @property
     def release(self) -> Column | None:
-        """The ORT release that this stack stands for: none for a tool or a candidate."""
-        return Column(self.ort) if self.ort and self.kind == StackKind.RELEASE else None
+        """The release of its runtime that this stack stands for: none for a tool or a candidate."""
+        version = self.running_ort
+        return Column(version) if version and self.kind == StackKind.RELEASE else None
 
     @property
     def column(self) -> Column:
@@ -126,6 +171,8 @@ class Environment:
     """What its Python needs in its environment."""
     folders: tuple[Path, ...] = ()
     """What its Python reads outside its own folder and the standard library."""
+    launch: Launch | None = None
+    """For a stack with another runtime than the CPU."""
 
 
 def package_of(requirement: str) -> str:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from packaging.tags import parse_tag
 
 from quantrepro.core.progress import Progress
-from quantrepro.stacks.declared import read_stacks
 from quantrepro.stacks.index import listing
 from quantrepro.stacks.inventory import (
     INVENTORY,
@@ -23,6 +22,7 @@ from quantrepro.stacks.inventory import (
     read_inventory,
 )
 from quantrepro.stacks.platforms import tags_for
+from quantrepro.stacks.runtimes import locked_stacks
 from quantrepro.stacks.stack import Stack, package_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _END = 4_000_000
 def take_stock(declarations: Path, progress: Progress) -> Path | None:
     """Bring the inventory beside the declarations up to their locks. Return it if it changed."""
     path = declarations.with_name(INVENTORY.name)
-    old, stacks = read_inventory(path), read_stacks(declarations).values()
+    old, stacks = read_inventory(path), locked_stacks(declarations)
     locks = {stack: stack.lock.read_text(encoding="utf-8") for stack in stacks if stack.lock}
     new = Inventory({stack.name: lock_digest(lock) for stack, lock in locks.items()})
     if new.locks == old.locks:

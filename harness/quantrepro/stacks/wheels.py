@@ -12,10 +12,12 @@ from rich.filesize import decimal
 from quantrepro.cache import cache_root
 from quantrepro.core.columns import spans_of
 from quantrepro.core.errors import NoWheel
+from quantrepro.core.text import listed
 from quantrepro.stacks import platforms
 from quantrepro.stacks.declared import declared, releases
 from quantrepro.stacks.inventory import SOURCE, File, lock_digest, pins_in, shipped
 from quantrepro.stacks.platforms import Platform, marker_holds, ranked_tags
+from quantrepro.stacks.runtime_kinds import kind_of
 from quantrepro.stacks.stack import Stack, StackKind, package_of
 
 
@@ -43,8 +45,11 @@ def lacking(stack: Stack, on: Platform | None = None) -> list[str]:
 
 def footprint(stacks: Iterable[Stack], made: Iterable[Stack] = ()) -> Footprint:
     """Return roughly what making these takes. Stacks share a wheel's files, by hard links."""
-    here, old = platforms.here(), set(made)
-    new = {stack for stack in stacks if stack.python and not lacking(stack)} - old
+    here, possible = platforms.here(), [stack for stack in stacks if not why_not(stack)]
+    old = {part for stack in made for part in parts_of(stack)}
+    new = {part for stack in possible for part in parts_of(stack) if part.python} - old
+    kinds = (kind_of(stack) for stack in possible if stack.runs_on)
+    others = {each for kind in kinds for each in kind.downloads() if not each.entry.exists()}
 
     def files(some: set[Stack]) -> set[File]:
         return {file for stack in some for file in _files(stack, here).values() if file}
@@ -54,8 +59,11 @@ def footprint(stacks: Iterable[Stack], made: Iterable[Stack] = ()) -> Footprint:
     pythons -= {f"{sys.version_info.major}.{sys.version_info.minor}"}
     fetched = sum(not (cache_root() / "pythons" / python).exists() for python in pythons)
     return Footprint(
-        sum(wheel.download_bytes for wheel in wheels) + fetched * _INTERPRETER.download_bytes,
+        sum(wheel.download_bytes for wheel in wheels)
+        + sum(each.download_bytes for each in others)
+        + fetched * _INTERPRETER.download_bytes,
         sum(wheel.unpacked_bytes for wheel in wheels)
+        + sum(each.disk_bytes for each in others)
         + fetched * _INTERPRETER.disk_bytes
         + len(new) * _PER_STACK,
     )
@@ -63,17 +71,29 @@ def footprint(stacks: Iterable[Stack], made: Iterable[Stack] = ()) -> Footprint:
 
 def download_notice(stacks: Sequence[Stack], is_made: Callable[[Stack], bool]) -> str:
     """Return what making these will take. Empty if that is little."""
-    needed = footprint(stacks, filter(is_made, stacks))
-    if needed.download_bytes < _LITTLE_BYTES:
+    parts = {part for stack in stacks for part in parts_of(stack)}
+    needed = footprint(stacks, filter(is_made, parts))
+    runtimes = list(
+        dict.fromkeys(s.runtime for s in stacks if s.runs_on and not (why_not(s) or is_made(s)))
+    )
+    if needed.download_bytes < (1 if runtimes else _LITTLE_BYTES):
         return ""
+    purpose = f" for {listed(runtimes)}" if runtimes else ""
+    fewer = " Fewer releases in --ort take less." * (len(stacks) > len({s.runtime for s in stacks}))
     return (
-        f"This will download about {decimal(needed.download_bytes)}, and need about "
-        f"{decimal(needed.disk_bytes)} of disk. Fewer releases in --ort take less."
+        f"This will download about {decimal(needed.download_bytes)}{purpose}, and need about "
+        f"{decimal(needed.disk_bytes)} of disk.{fewer}"
     )
 
 
 def no_wheel_notice(stacks: Iterable[Stack]) -> str:
     """Return which of these cannot be made here, and which releases can. Empty if all can."""
+    stacks = list(dict.fromkeys(stacks))
+    of_runtimes = dict.fromkeys(_why_no_runtime(stack) for stack in stacks)
+    return " ".join(filter(None, [_missing_wheels(s.on_cpu for s in stacks), *of_runtimes]))
+
+
+def _missing_wheels(stacks: Iterable[Stack]) -> str:
     here = platforms.here()
     missing = [stack for stack in dict.fromkeys(stacks) if lacking(stack)]
     if not missing:
@@ -95,11 +115,27 @@ def require_wheels(stacks: Iterable[Stack]) -> None:
 
 def why_not(stack: Stack) -> str:
     """Return the sentence for one stack that cannot be made here. Empty if it can."""
-    packages = ", ".join(lacking(stack))
-    return packages and (
+    if not (packages := ", ".join(lacking(stack))):
+        return _why_no_runtime(stack)
+    return (
         f"{stack.name} has no wheel for this platform: {_named_for([stack], platforms.here())} "
         f"lacks {packages}."
     )
+
+
+def _why_no_runtime(stack: Stack) -> str:
+    if not stack.runs_on:
+        return ""
+    kind = kind_of(stack)
+    if absent := list(dict.fromkeys(package for each in kind.stacks for package in lacking(each))):
+        where = _named_for(kind.stacks, platforms.here())
+        return f"The runtime {stack.runtime} cannot run here: {where} has no {', '.join(absent)}."
+    return kind.why_not_here()
+
+
+def parts_of(stack: Stack) -> list[Stack]:
+    """Return the Python environments of a stack and of its runtime."""
+    return [stack.on_cpu, *(kind_of(stack).stacks if stack.runs_on else ())]
 
 
 def in_words(stacks: Iterable[Stack]) -> str:
@@ -115,7 +151,7 @@ def _named_for(missing: list[Stack], on: Platform) -> str:
 
 
 def _base(stack: Stack) -> Stack:
-    return stack.like or stack
+    return (stack.like or stack).on_cpu
 
 
 def _files(stack: Stack, on: Platform) -> dict[str, File | None]:

@@ -7,6 +7,7 @@ from quantrepro.core.columns import Column, find_fix
 from quantrepro.core.cpu import native_cpu
 from quantrepro.core.text import listed
 from quantrepro.engine.job import emulator
+from quantrepro.guest.runtimes import CPU
 from quantrepro.guest.transforms import Dynamic
 from quantrepro.inputs.neighbours import Staged
 from quantrepro.inputs.script import Script
@@ -15,7 +16,7 @@ from quantrepro.judge.flaws import FlawKind
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import FOR_THE_CASE
 from quantrepro.reports.document import code
-from quantrepro.stacks.declared import releases
+from quantrepro.reports.runtime_words import runtime_in_words
 from quantrepro.stacks.stack import package_of
 from quantrepro.stacks.wheels import this_platform
 from quantrepro.triage.dependencies import is_ort
@@ -24,13 +25,17 @@ from quantrepro.triage.result import Triage
 from quantrepro.triage.trial import TriageTrial
 from quantrepro.trials.model_input import ModelInput
 
-_ITSELF = "itself with the optimizer off"
-
 
 def against_itself(found: Triage) -> str:
     """Return what to add to the figures of a file alone, so that none is taken for its quality."""
     alone = found.request.lacks_float_model and not found.request.shipping.baseline
-    return f" against {_ITSELF}" if alone else ""
+    return f" against {_itself(found)}" if alone else ""
+
+
+def _itself(found: Triage) -> str:
+    if found.request.runtime == CPU.name:
+        return "itself with the optimizer off"
+    return "its own nodes, computed as ONNX specifies them"
 
 
 def quoted(trial: TriageTrial, width: int) -> str:
@@ -55,6 +60,7 @@ def on_release(found: Triage, column: Column) -> str:
 def answered(verdicts: Verdicts) -> bool:
     """Whether every trial ended, and any of them says something about a release."""
     telling = verdicts.passes or not all(map(verdicts.own_fault, verdicts.failures))
+    telling = telling or any(trial.fell_back for trial in verdicts.trials.values())
     return telling and not verdicts.columns_with(Verdict.ERROR)
 
 
@@ -66,7 +72,9 @@ def exit_status(found: Triage) -> int:
     if verdicts.symptoms and (request.options.fail or unsaved):
         return 1
     # A gate must not pass a release on which nothing was seen of the model's numbers.
-    blind = request.options.fail and any(t.seen.inconclusive or t.unfit for t in found.trials)
+    blind = request.options.fail and any(
+        t.seen.inconclusive or t.unfit or t.fell_back for t in found.trials
+    )
     too_old = found.api_change and found.api_change.first_with
     explained = (too_old or found.due_to_pins) and not request.options.fail
     # Only a sweep of every release, which is no gate, may pass over those that have no wheel here.
@@ -109,7 +117,10 @@ def gaps(found: Triage) -> Iterator[str]:
         count = sum(not trial.no_wheel for trial in found.trials)
         when = f"after {count} of {len(found.request.stacks)} releases"
         yield f"It was interrupted, {'while remedies were tried' if found.remedies else when}."
-    if unrun := [trial.column for trial in found.trials if trial.no_wheel]:
+    unrun = [trial.column for trial in found.trials if trial.no_wheel]
+    if unrun and found.request.runtime != CPU.name:
+        yield verdicts.trials[unrun[-1]].detail
+    elif unrun:
         yield f"Nothing ran on {verdicts.where(unrun)}, for want of wheels for {this_platform()}."
     if errors := verdicts.columns_with(Verdict.ERROR):
         limited = any(verdicts.trials[column].seen.over_budget for column in errors)
@@ -128,6 +139,8 @@ def caveats(found: Triage) -> Iterator[str]:
     cpu = code(shlex.join(emulator())) if emulator() else native_cpu()
     ran = "One release," if count == 1 else f"{count} releases, each"
     yield f"{ran} with {day}, on {this_platform()}, on the CPU: {cpu}."
+    for trial in found.trials[-1:] if found.request.runtime != CPU.name else ():
+        yield f"The quantized model ran on {runtime_in_words(trial)}."
     if isinstance(found.request.given, ModelInput):
         yield from _method(found, found.request.given)
     elif verdicts.passes:
@@ -142,7 +155,7 @@ def _method(found: Triage, given: ModelInput) -> Iterator[str]:
     shipping, tolerance = found.request.shipping, given.recipe.tolerance
     if shipping.quantize_on and not found.unprepared:
         yield f"Each release ran the one file that {shipping.quantize_on.column} quantized."
-    control = "the float model" if given.has_float_model else _ITSELF
+    control = "the float model" if given.has_float_model else _itself(found)
     shapes = max((trial.seen.reference_shapes for trial in found.trials), default=0)
     control += f", at {shapes or 1} input shape{'s' * (shapes > 1)}"
     rules = [f"your check {code(str(shipping.check))} fails"] if shipping.check else []
@@ -162,7 +175,8 @@ def _method(found: Triage, given: ModelInput) -> Iterator[str]:
     if not given.has_float_model:
         yield "What quantization cost it is unknown without its float model (`--reference`)."
     if any(trial.seen.timing for trial in found.trials):
-        yield "The two models were timed in turns, on one thread, by CPU time."
+        clock = "by CPU time" if found.request.runtime == CPU.name else "both on that runtime"
+        yield f"The two models were timed in turns, on one thread, {clock}."
     elif given.recipe.mode == Dynamic.name and "Conv" in given.model.operators:
         yield "It was not timed (`--speed`). A dynamically quantized Conv can be slower than float."
 
@@ -231,6 +245,8 @@ def nothing_seen(found: Triage) -> str:
             "Nothing is learnt of ONNX Runtime: the script fails outside it, so check the script."
         )
     if not (verdicts.passes or verdicts.failures):
+        if any(trial.fell_back for trial in found.trials):
+            return f"It runs, but that says nothing of {found.request.runtime}."
         if any(trial.seen.inconclusive for trial in found.trials):
             return "Nothing is learnt, and it is not known to be sound."
         if all(not trial.seen.trouble for trial in found.trials):
@@ -257,7 +273,7 @@ def fate(found: Triage, symptom: DistinctFailure) -> str:
         return "The outcome varies between runs, so nothing is said of a fix."
     outcomes = dict.fromkeys(verdicts.columns_with(Verdict.CLEAN), Verdict.CLEAN)
     outcomes |= dict.fromkeys(symptom.columns, Verdict.REPRODUCED)
-    if not (fix := find_fix(outcomes, releases())):
+    if not (fix := find_fix(outcomes, verdicts.releases)):
         return ""
     if not fix.later:
         is_bug = not (found.api_change or any(not one.module.case.bug for one in symptom.known))

@@ -5,11 +5,11 @@ from functools import partial
 from itertools import groupby
 
 from quantrepro.core.columns import Column, is_release
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.fingerprint import stable_text
 from quantrepro.judge.flaws import AGAINST_UNOPTIMIZED
 from quantrepro.known.symptoms import Known
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
-from quantrepro.stacks.declared import releases
 from quantrepro.triage.blame import ORT, Blame, Effect, Swap
 from quantrepro.triage.conclusions import caveats, gaps, on_release, status
 from quantrepro.triage.failures import DistinctFailure, Verdicts
@@ -66,10 +66,10 @@ def evidence(found: Triage) -> Iterator[Part]:
 def _summary(found: Triage) -> Iterator[str]:
     verdicts = found.verdicts
     roles = {verdicts.reported: "reported"} if verdicts.reported else {}
-    latest = [c for c in verdicts.trials if c == releases()[-1] or not is_release(c)]
+    latest = [c for c in verdicts.trials if c == verdicts.releases[-1] or not is_release(c)]
     for column in dict.fromkeys([*roles, *latest]):
         assert column
-        role = [roles.get(column), "latest" if column == releases()[-1] else None]
+        role = [roles.get(column), "latest" if column == verdicts.releases[-1] else None]
         named = f" ({', '.join(filter(None, role))})" if any(role) else ""
         yield f"{column}{named}: {on_release(found, column)}"
     yield from status(found)
@@ -201,7 +201,7 @@ def without_the_optimizer(found: Triage) -> str | None:
     verdicts = found.verdicts
     shown = [trial for symptom in verdicts.symptoms for trial in symptom.trials]
     columns = [trial.column for trial in shown if _needs_optimizer(trial)]
-    if not (found.request.lacks_float_model and columns):
+    if not (found.request.lacks_float_model and columns) or verdicts.runtime != CPU.name:
         return None
     setting = "`graph_optimization_level = ORT_DISABLE_ALL`"
     return f"On {verdicts.where(columns)} it loads and runs with {setting}."

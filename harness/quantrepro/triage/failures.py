@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from quantrepro.core.columns import Column, in_order, spans_of
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.fingerprint import SameFailure
 from quantrepro.judge.symptoms import Matches
 from quantrepro.judge.verdict import Verdict, judge
 from quantrepro.known.symptoms import Known
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import releases_of
 from quantrepro.triage.trial import TriageTrial
 
 
@@ -41,6 +42,8 @@ class Verdicts:
     ) -> None:
         by_column = {trial.column: trial for trial in trials}
         self.trials = {column: by_column[column] for column in in_order(by_column)}
+        self.runtime = next((trial.stack.runtime for trial in by_column.values()), CPU.name)
+        self.releases = releases_of(self.runtime)
         self.reported = reported if reported in by_column else None
         self.passes = any(trial.passed for trial in by_column.values())
         self.failures = _distinct(trial for trial in self.trials.values() if trial.failed)
@@ -92,7 +95,7 @@ class Verdicts:
 
     def where(self, columns: Collection[Column], to: str = "–") -> str:
         """Return some of the releases that were run, as spans in words."""
-        return spans_of(columns, self.trials, releases(), to)
+        return spans_of(columns, self.trials, self.releases, to)
 
 
 def _distinct(trials: Iterable[TriageTrial]) -> list[DistinctFailure]:

@@ -10,8 +10,8 @@ from quantrepro.judge.flaws import Flaw, FlawKind
 from quantrepro.judge.observation import LeftFloat, NotJudged
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.log_symptoms import Likeness, Match
-from quantrepro.stacks.declared import releases
 from quantrepro.trials.model_input import ModelInput
+from quantrepro.trials.result import runtime_fields
 
 if TYPE_CHECKING:  # these import the engine, which a log does without
     from quantrepro.triage.result import Triage
@@ -67,12 +67,19 @@ class Line(msgspec.Struct, kw_only=True):
     cures: list[CureLine] | None = None
     intervals: dict[str, tuple[float, float]] = {}
     quantizer_bytes: int = 0
+    runtime: str = "cpu"
+    hardware: str = ""
+    emulated: bool = False
+    software_adapter: bool = False
+    nodes_run: dict[str, list[str]] = {}
+    nodes_on_cpu: dict[str, list[str]] = {}
+    fell_back: bool = False
 
 
 def trial_lines(found: "Triage") -> Iterator[Line]:
     """Yield a line for the reported and the latest release, and then the rest in order."""
     verdicts = found.verdicts
-    for column in dict.fromkeys([verdicts.reported, releases()[-1], *verdicts.trials]):
+    for column in dict.fromkeys([verdicts.reported, verdicts.releases[-1], *verdicts.trials]):
         if column in verdicts.trials:
             yield _line(found, column)
 
@@ -88,6 +95,7 @@ def log_lines(matches: Sequence[Match], reported: Column | None) -> Iterator[Lin
                 case=known.module.name,
                 scenario=scenario,
                 ort=reported,
+                runtime=known.module.runtime,
                 expected=history.expected(scenario, reported) if scenario and reported else None,
                 known=[known.name],
                 likeness=match.likeness,
@@ -108,8 +116,8 @@ def _line(found: "Triage", column: Column) -> Line:
     return Line(
         case=found.request.name,
         scenario="reference" if against_reference else recipe.mode if recipe else "script",
-        stack=trial.stack.name,
-        ort=trial.stack.ort,
+        stack=trial.stack.label,
+        ort=trial.stack.running_ort,
         verdict=verdicts.on(column),
         seconds=round(seen.seconds, 3),
         failure=failure.label if failure else None,
@@ -131,4 +139,5 @@ def _line(found: "Triage", column: Column) -> Line:
         intervals=seen.quality.intervals if seen.quality else {},
         quantizer_bytes=seen.quantizer_bytes,
         cures=None if cures is None else [CureLine(c.change, c.figures, c.python) for c in cures],
+        **runtime_fields(trial.stack, seen),
     )

@@ -8,6 +8,7 @@ from quantrepro.engine.engine import Engine
 from quantrepro.engine.job import emulator
 from quantrepro.guest.check_options import Baseline
 from quantrepro.guest.files import QUANTIZED_FOLDER
+from quantrepro.guest.runtimes import CPU
 from quantrepro.triage.blame import blame_boundaries
 from quantrepro.triage.listener import Listener
 from quantrepro.triage.model_experiment import ModelExperiment
@@ -39,7 +40,8 @@ def triage_model(engine: Engine, given: ModelInput, found: Triage, listener: Lis
     found.without_pins = try_without_pins(experiment, verdicts)
     if request.options.spans_only:
         return
-    found.blames += blame_boundaries(experiment, verdicts)
+    if request.runtime == CPU.name:  # another runtime's faults follow none of Python's packages
+        found.blames += blame_boundaries(experiment, verdicts)
     if given.recipe.quantizes and (symptom := verdicts.main_symptom):
         listener.verdict(found)
         _try_remedies(experiment, verdicts.example(symptom), found, listener)

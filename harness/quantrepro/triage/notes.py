@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from quantrepro.inputs.script import Script
 from quantrepro.judge.flaws import Cause
+from quantrepro.reports.runtime_words import left_to_the_cpu, stand_in
 from quantrepro.triage.blame import ORT
 from quantrepro.triage.conclusions import gaps, script_notes
 from quantrepro.triage.evidence import blame_in_words, printed_in_words, without_the_optimizer
@@ -26,7 +27,9 @@ def notes(found: Triage) -> Iterator[str]:
     verdicts, given = found.verdicts, found.request.given
     trial = _leading_trial(found)
     yield from gaps(found)
-    yield from filter(None, [without_the_optimizer(found)])
+    yield from filter(None, [without_the_optimizer(found), left_to_the_cpu(trial)])
+    if stand_in(trial):
+        yield f"It ran {stand_in(trial)}, and real hardware may do otherwise."
     yield from (blame_in_words(b) for b in found.blames if set(b.follows) - {ORT})
     yield from headlines(found)
     if trial.wrong_numbers:

@@ -5,12 +5,18 @@ from collections.abc import Iterator, Sequence
 from quantrepro.cases.code import shown_code
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column
-from quantrepro.known.advice import cause_of, distinct_causes, in_words, what_to_do, where_it_shows
+from quantrepro.known.advice import (
+    cause_of,
+    distinct_causes,
+    on_in_words,
+    what_to_do,
+    where_it_shows,
+)
 from quantrepro.known.symptoms import Known
 from quantrepro.reports.answers import first_fixed, held, shows_on
 from quantrepro.reports.contents import Row, recorded_section
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Table, Verbatim, code
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import releases_of
 
 
 def telling_apart(known: Sequence[Known], reported: Column | None) -> Iterator[Part]:
@@ -42,14 +48,14 @@ def _cause(known: Known, reported: Column | None) -> str:
 def _scenarios(
     module: CaseModule, known: Sequence[Known], reported: Column | None
 ) -> Iterator[Part]:
-    section = recorded_section(module)
+    section, releases = recorded_section(module), releases_of(module.runtime)
     names = {scenario.name for one in known for scenario in one.scenarios}
     rows = [row for row in section.bugs if row.name in names and row.reproduced_on()]
     if rows:
         heading = ["Scenario", "Recorded on", "Fixed in", *([f"On {reported}"] if reported else [])]
-        yield Table(heading, [_cells(row, reported) for row in rows])
+        yield Table(heading, [_cells(row, reported, releases) for row in rows])
     workarounds = [
-        f"{row.description} ({code(row.name)}: {held(section, row, releases())})"
+        f"{row.description} ({code(row.name)}: {held(section, row, releases)})"
         for row in section.workarounds
         if row.cures in names
     ]
@@ -61,14 +67,14 @@ def _scenarios(
             yield Verbatim(shown_code(row.scenario), f"The code of {row.name}", "python")
 
 
-def _cells(row: Row, reported: Column | None) -> list[str]:
-    cells = [code(row.name), shows_on(row, releases()), first_fixed(row, releases())]
+def _cells(row: Row, reported: Column | None, releases: Sequence[Column]) -> list[str]:
+    cells = [code(row.name), shows_on(row, releases), first_fixed(row, releases)]
     return [*cells, row.outcome(reported)] if reported else cells
 
 
 def _met_on_the_way(known: Known) -> Paragraph:
     """Return a note in place of the case's story, which is about another bug."""
-    recorded = f", on {in_words(known.shown_on)}" if known.shown_on else ""
+    recorded = f", on {on_in_words(known.shown_on, known.module.runtime)}" if known.shown_on else ""
     return Paragraph(
         f"This case meets {code(known.name)} on the way to another bug{recorded}. It has no "
         "scenario or workaround for it.",

@@ -69,10 +69,12 @@ def _why_unfit(experiment: Experiment, trial: TriageTrial) -> str:
     seen, why = trial.seen, f"{trial.seen.ending}".rstrip(".")
     if not seen.in_reference:
         return f"On {trial.column}, {why}."
+    alone = experiment.request.lacks_float_model
+    reference = "on the CPU, which gives the outputs to expect, it" if alone else "the float model"
     why = (
         seen.failure.message
         if seen.failure and seen.reference_is_unfit
-        else f"the float model fails: {why}"
+        else f"{reference} fails: {why}"
     )
     if seen.stage == Stage.RUN:
         flags = "and --eval-data" if experiment.request.shipping.options.eval_data else "or --shape"

@@ -156,6 +156,7 @@ def _another_release(
     flaws = failing.flaws
     if (
         verdicts.passes
+        or failing.stack.runs_on
         or not flaws
         or flaws[0].kind == FlawKind.COLLAPSE
         or flaws[0].cause == Cause.SATURATION

@@ -7,12 +7,15 @@ from typing import Literal
 
 from quantrepro.core.columns import Column
 from quantrepro.core.errors import BadInput
+from quantrepro.guest.runtimes import CPU
 from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.inputs.neighbours import files_of
 from quantrepro.inputs.script import Script
 from quantrepro.known.symptoms import Known
 from quantrepro.stacks.declared import declared
-from quantrepro.stacks.spec import parse_spec
+from quantrepro.stacks.runtimes import PROVIDER, family_of, parse_runtime
+from quantrepro.stacks.spec import NoSuchRelease, parse_spec_on
+from quantrepro.stacks.stack import Stack
 from quantrepro.triage.shipping import Shipping, ShippingOptions
 from quantrepro.trials.model_input import ModelInput
 
@@ -23,6 +26,9 @@ class Options:
     """The symptom: a regular expression for the exception or standard error."""
     ort: str = "all"
     """all (the default), latest, a list (1.11.0,1.12.0), a range ('>=1.10') or your own ORT."""
+    on: str = CPU.name
+    """What runs a model: cpu (the default), wasm, chromium, webgpu, openvino, qnn, arm64[:CPU] or
+    provider:NAME. With several, or all, the answer is one table."""
     with_: tuple[str, ...] = ()
     """A package to add, as of each release's day. Repeat it for more."""
     without: tuple[str, ...] = ()
@@ -48,7 +54,7 @@ class Options:
 
 
 class Request:
-    """Raises `BadInput` for any option that is wrong in itself."""
+    """For one runtime. Raises `BadInput` for any option that is wrong in itself."""
 
     def __init__(
         self,
@@ -70,12 +76,19 @@ class Request:
             raise BadInput("Give --sandbox or --no-sandbox, and not both.")
         self.confined = isinstance(given, Script) and not options.no_sandbox
         """Whether its trials run in the sandbox. A model holds no code, and needs none."""
-        self.shipping = Shipping(shipping, None if isinstance(given, Script) else given)
+        self.runtime = parse_runtime(options.on)
+        if isinstance(given, Script) and self.runtime != CPU.name:
+            raise BadInput(
+                "A script opens its own sessions, so it takes no --on. Triage the model itself."
+            )
+        self.shipping = Shipping(
+            shipping, None if isinstance(given, Script) else given, self.runtime
+        )
         check_limits(timeout=options.timeout, memory=options.memory, jobs=options.jobs)
         self.match = None if options.match is None else parse_match(options.match)
         if self.match and self.match.regex.search(""):
             raise BadInput(f"--match {options.match!r} matches an empty text, and so every trial.")
-        spec = parse_spec(options.ort)
+        spec = parse_spec_on(options.ort, [self.runtime])
         if spec.edges:
             raise BadInput("--ort edges needs a history, which a new report does not have yet.")
         chosen = [*spec.stacks, *(() if options.ort.strip().lower() == "all" else spec.tools)]
@@ -87,7 +100,9 @@ class Request:
                 "Install or remove the package there yourself."
             )
         columns = {reported, *(stack.column for stack in chosen)}
-        listed = [stack for stack in declared().values() if stack.column in columns]
+        listed = [stack for stack in _declared_on(self.runtime) if stack.column in columns]
+        if reported and reported not in (stack.column for stack in listed):
+            raise NoSuchRelease(f"{self.runtime} has no release {reported}.")
         self.stacks = list(dict.fromkeys([*listed, *chosen]))
         """What `--ort` selects and the reported release and the baseline, oldest first."""
 
@@ -104,3 +119,9 @@ class Request:
         models = filter(None, [self.given.model, self.given.reference])
         check = [Path(self.shipping.check.file)] if self.shipping.check else []
         return [*(file for model in models for file in model.files), *check]
+
+
+def _declared_on(runtime: str) -> Sequence[Stack]:
+    if runtime == CPU.name:
+        return list(declared().values())
+    return () if family_of(runtime) == PROVIDER else parse_spec_on("all", [runtime]).stacks

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quantrepro.core.errors import BadInput
+from quantrepro.guest.runtimes import CPU
 from quantrepro.inputs.checks import check_named
-from quantrepro.stacks.spec import parse_one
+from quantrepro.stacks.spec import parse_one_on
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import ModelInput
 
@@ -31,15 +32,17 @@ class ShippingOptions:
 class Shipping:
     """Those options, checked against the model. Raises `BadInput` for any that cannot apply."""
 
-    def __init__(self, options: ShippingOptions, given: ModelInput | None) -> None:
+    def __init__(self, options: ShippingOptions, given: ModelInput | None, runtime: str) -> None:
         self.options = options
         self.check = check_named(options.check) if options.check is not None else None
-        self.quantize_on = _one_stack("--quantize-on", options.quantize_on)
-        self.baseline = _one_stack("--baseline", options.baseline)
+        self.quantize_on = _one_stack("--quantize-on", options.quantize_on, CPU.name)
+        self.baseline = _one_stack("--baseline", options.baseline, runtime)
         quantizes = bool(given and given.recipe.quantizes)
         self.one_file = bool(given and (self.quantize_on or not quantizes))
         """Whether every release runs the same quantized model."""
-        self.must_load = self.one_file and bool(self.quantize_on or self.baseline)
+        self.must_load = self.one_file and bool(
+            self.quantize_on or self.baseline or runtime != CPU.name
+        )
         if given and not quantizes:
             already = f"{given.model.path} is quantized already"
             if self.quantize_on:
@@ -50,10 +53,10 @@ class Shipping:
                 raise BadInput(f"{already}. --speed needs its float model: give --reference.")
 
 
-def _one_stack(flag: str, typed: str | None) -> Stack | None:
+def _one_stack(flag: str, typed: str | None, runtime: str) -> Stack | None:
     if typed is None:
         return None
     try:
-        return parse_one(typed)
+        return parse_one_on(typed, runtime)
     except BadInput as error:
         raise BadInput(f"{flag} takes one release, or an ORT of your own. {error}") from error

@@ -20,7 +20,8 @@ from quantrepro.trials.sameness import same_failure
 _BOILERPLATE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:"
     r"|(?s:In Node, .*? , Error )|/\S+\.(?:cc|h):\d+ [^()]*\(.*?\)(?: const)? (?=[A-Z\w])"
-    r"|Non-zero status code returned |\S*\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\] "
+    r"|^.*?ERROR_MESSAGE: |Non-zero status code returned "
+    r"|\S*\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\] "
 )
 
 

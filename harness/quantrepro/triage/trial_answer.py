@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from quantrepro.core.columns import Column, in_order
 from quantrepro.core.text import listed, lowered
+from quantrepro.guest.runtimes import CPU
 from quantrepro.inputs.script import Script
 from quantrepro.judge.figures import RELATIVE_ERROR, SIZE_RATIO, TIME_RATIO, Quality
 from quantrepro.judge.observation import Stage
@@ -13,6 +14,7 @@ from quantrepro.reports.document import code
 from quantrepro.reports.local_paths import shareable
 from quantrepro.reports.quality_words import bulk_in_words, quality_in_brief, time_in_words
 from quantrepro.stacks.candidates import what_runs
+from quantrepro.stacks.runtimes import install_command
 from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_answer import api_answer
 from quantrepro.triage.conclusions import against_itself, fate, nothing_seen, quoted
@@ -67,7 +69,7 @@ def _opening(found: Triage) -> Answer:
         return Answer(list(_passes(found)), _measured_remedy(found))
     last = verdicts.trials[verdicts.reported or list(verdicts.trials)[-1]]
     why = f"On {last.column} it ends with {code(last.gist, 600)}." * bool(last.seen.trouble)
-    if last.own_words or (last.seen.inconclusive and not why):
+    if last.own_words or ((last.seen.inconclusive or last.fell_back) and not why):
         why = f"On {last.column}, {last.gist.removesuffix('.')}."
     return Answer([nothing_seen(found), why])
 
@@ -86,7 +88,7 @@ def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Answer:
 
 
 def _spans(verdicts: Verdicts, columns: list[Column]) -> str:
-    return verdicts.where(columns, " to ")
+    return f"{verdicts.runtime} " * (verdicts.runtime != CPU.name) + verdicts.where(columns, " to ")
 
 
 def _what(found: Triage, symptom: DistinctFailure, example: TriageTrial) -> str:
@@ -167,7 +169,9 @@ def _step(found: Triage, symptom: DistinctFailure) -> Step:
     if not passing and known and (step := upgrade_for(known[0], symptom.columns)):
         return step
     if passing:
-        return Step(f"It passes after `pip install onnxruntime=={passing[-1]}`.")
+        return Step(f"It passes after `{install_command(found.request.runtime, passing[-1])}`.")
+    if found.request.runtime != CPU.name and not (found.remedies or known):
+        return Step(f"`quantrepro reduce --on {found.request.runtime}` shrinks it for a report.")
     if found.request.recipe:
         tried = "No remedy that was tried works" if found.remedies else "No remedy was tried"
         if known and what_to_do(known[0], example.column):
@@ -202,9 +206,11 @@ def _passes(found: Triage) -> Iterator[str]:
     passed = [trial for trial in verdicts.trials.values() if trial.passed]
     on = _spans(verdicts, [trial.column for trial in passed])
     if found.request.lacks_float_model:
+        is_cpu = verdicts.runtime == CPU.name
+        how = "with graph optimization on or off" if is_cpu else "and gives what ONNX specifies"
         yield (
-            f"The model loads and runs on {on}, with graph optimization on or off, but we cannot "
-            "tell without the float model (`--reference`) what quantizing cost it."
+            f"The model loads and runs on {on}, {how}, but we cannot tell without the float model "
+            "(`--reference`) what quantizing cost it."
         )
     elif not isinstance(given, Script):
         yield from _cost(found)

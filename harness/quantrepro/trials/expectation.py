@@ -1,16 +1,19 @@
 """What a trial is held to, and how its verdict stands against that."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from quantrepro.cases.history import Entry
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.shell import command_line
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.obstacles import Obstacle
 from quantrepro.judge.symptoms import Raises
 from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import stack_named
+from quantrepro.stacks.runtimes import PROVIDER, family_of
 from quantrepro.stacks.wheels import this_platform
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Status
@@ -28,7 +31,9 @@ class Standing(NamedTuple):
 
 def cpu_fits(trial: Planned, cpu: Cpu | None) -> bool:
     """Whether this is the kind of CPU on which the scenario's history is recorded."""
-    return (cpu or Cpu("", ())).fits(trial.scenario.cpu)
+    return (
+        cpu.fits(trial.scenario.cpu) if cpu else bool(trial.base.runs_on or not trial.scenario.cpu)
+    )
 
 
 def recorded_elsewhere(trial: Planned) -> str | None:
@@ -68,8 +73,8 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
     verdict, entry = judgement.verdict, recorded_entry(trial)
     recorded = entry.verdict if entry else None
     # What the case itself asserts here, no history can overrule.
-    documented = {stack_named(name): Verdict(v) for name, v in trial.scenario.documents.items()}
-    asserted = documented.get(trial.base)
+    documented = {stack_named(n).column: Verdict(v) for n, v in trial.scenario.documents.items()}
+    asserted = documented.get(trial.base.column) if trial.module.is_on_its_own_runtime else None
     if verdict == Verdict.CLEAN and not cpu_fits(trial, cpu):
         recorded, asserted = (
             Verdict.CLEAN if v == Verdict.REPRODUCED else v for v in (recorded, asserted)
@@ -82,6 +87,8 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
         if recorded == Verdict.UNSUPPORTED:
             return Standing("skipped", recorded)
         return Standing("no answer", recorded, "It did not run. --ort can leave this release out.")
+    if family_of(trial.base.runtime) == PROVIDER:
+        return _on_a_provider(trial, judgement)
     if _is_repair(trial, recorded, judgement):
         return Standing("repaired", recorded)
     if recorded and verdict != recorded and (elsewhere := recorded_elsewhere(trial)):
@@ -102,9 +109,23 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
     return Standing("skipped" if verdict == Verdict.UNSUPPORTED else "as recorded", recorded)
 
 
+def _on_a_provider(trial: Planned, judgement: Judgement) -> Standing:
+    """A provider of the user's has no history. It may have the CPU's bugs, and no others."""
+    entry = recorded_entry(replace(trial, module=trial.module.on(CPU.name)))
+    recorded = entry.verdict if entry else None
+    if judgement.verdict == Verdict.UNSUPPORTED:
+        return Standing("skipped", recorded)
+    if judgement.verdict in (Verdict.CLEAN, recorded):
+        return Standing("as recorded", judgement.verdict)
+    return Standing(
+        "differs", recorded, "That is the CPU's verdict, which this provider is held to."
+    )
+
+
 def _record_command(trial: Planned) -> str:
     target = f"{trial.module.target}::{trial.scenario.name}"
-    command = command_line(["quantrepro", "record", target])
+    on = ["--on", trial.base.runtime] if trial.base.runs_on else []
+    command = command_line(["quantrepro", "record", target, *on])
     if trial.base.is_candidate:
         return f"quantrepro lock, once it is released, and then {command}"
     return f"{command} --ort {trial.base.column}"

@@ -47,7 +47,7 @@ def worth_watching(done: Mapping[Planned, Result]) -> list[Planned]:
     release than any of those run are kept, so that it does not matter which releases were chosen.
     """
     own: dict[tuple[Path, str], dict[Column, Planned]] = {}
-    for trial in (trial for trial in done if not trial.scenario.cures):
+    for trial in (trial for trial in done if _has_facts(trial)):
         own.setdefault((trial.module.path, trial.scenario.name), {})[trial.base.column] = trial
     chosen = []
     for (_, name), trials in own.items():
@@ -58,6 +58,11 @@ def worth_watching(done: Mapping[Planned, Result]) -> list[Planned]:
         newest = sorted(in_order(showing), key=is_release)[-1:]
         chosen += [trials[column] for column in newest if column in trials]
     return chosen
+
+
+def _has_facts(trial: Planned) -> bool:
+    module = trial.module
+    return module.is_on_its_own_runtime and not (trial.scenario.cures or module.case.survey)
 
 
 def find_facts(

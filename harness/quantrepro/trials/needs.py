@@ -33,7 +33,8 @@ class Needs:
         self._is_built, self._jobs = cache(models.is_built), jobs or default_jobs()
         self._free_bytes = shutil.disk_usage(engine.cache.root).free
         self._wanted = list(dict.fromkeys(s for trial in trials for s in self._stacks_of(trial)))
-        self._made = set(filter(engine.stacks.is_made, self._wanted))
+        parts = {part for stack in self._wanted for part in [stack, *wheels.parts_of(stack)]}
+        self._made = set(filter(engine.stacks.is_made, parts))
         self._new: set[Stack] = set()
         self._large: list[Planned] = []
         self._memory_gib = 0.0

@@ -69,6 +69,11 @@ class Outcome:
         return self.figures.get(RELATIVE_ERROR)
 
     @property
+    def fell_back(self) -> bool:
+        """Whether its runtime left all the quantized work to ORT's CPU provider."""
+        return bool(self.seen.placement and self.seen.placement.fell_back)
+
+    @property
     def left_float(self) -> list[LeftFloat]:
         return self.seen.left_float
 
@@ -77,7 +82,8 @@ class Outcome:
         return self.seen.diagnosis.not_judged
 
     def __repr__(self) -> str:
-        return f"<Outcome on {self.stack.column}: {one_line(self.detail) or self.verdict}>"
+        where = self.stack.label if self.stack.runs_on else self.stack.column
+        return f"<Outcome on {where}: {one_line(self.detail) or self.verdict}>"
 
 
 @dataclass(frozen=True)

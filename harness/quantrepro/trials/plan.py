@@ -14,9 +14,11 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import in_order
 from quantrepro.core.shell import command_line
 from quantrepro.guest.case import Scenario
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
-from quantrepro.stacks.declared import releases, stack_named
+from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.derived import overridden
+from quantrepro.stacks.runtimes import releases_of
 from quantrepro.stacks.spec import Spec
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.result import Shard
@@ -53,28 +55,37 @@ class Planned:
 
     @property
     def rerun(self) -> str:
-        ort = self.base.as_typed
+        ort, on = self.base.as_typed, ["--on", self.base.runtime] if self.base.runs_on else []
         target = f"{self.module.target}::{self.scenario.name}"
-        return command_line(["quantrepro", "run", target, "--ort", ort])
+        return command_line(["quantrepro", "run", target, "--ort", ort, *on])
 
 
 def plan(scenarios: Mapping[CaseModule, Sequence[Scenario]], spec: Spec) -> list[Planned]:
+    """Each trial has its case as seen on its own runtime."""
     return [
-        Planned(module, scenario, base, overridden(base, scenario.dependencies))
+        Planned(module.on(runtime), scenario, base, overridden(base, scenario.dependencies))
+        for runtime, own in spec.by_runtime().items()
         for module, chosen in scenarios.items()
         for scenario in chosen
-        for base in _stacks(module, scenario, spec)
+        if runtime == CPU.name or reaches_a_runtime(module, scenario)
+        for base in _stacks(module.on(runtime), scenario, own)
     ]
+
+
+def reaches_a_runtime(module: CaseModule, scenario: Scenario) -> bool:
+    """Whether it is worth running on other runtimes: it is quick, and loads or runs a model."""
+    facts = module.history.facts.get(scenario.cures or scenario.name)
+    return scenario.quick and (not facts or bool({"load", "run"} & {*facts.steps}))
 
 
 def shard(trials: Sequence[Planned], index: int, count: int) -> tuple[list[Planned], Shard]:
     """Shard `index` of `count`, from 1. Each stack goes, largest first, to the emptiest shard."""
-    loads = Counter(trial.base.column for trial in trials)
+    loads = Counter(trial.base.on_cpu.column for trial in trials)
     sizes, place = [0] * count, {}
     for column in sorted(in_order(loads), key=lambda column: -loads[column]):
         place[column] = sizes.index(min(sizes))
         sizes[place[column]] += loads[column]
-    mine = [trial for trial in trials if place[trial.base.column] == index - 1]
+    mine = [trial for trial in trials if place[trial.base.on_cpu.column] == index - 1]
     return mine, Shard(index, count, tuple(sizes))
 
 
@@ -88,7 +99,9 @@ def _stacks(module: CaseModule, scenario: Scenario, spec: Spec) -> list[Stack]:
     if scenario.cures:  # a workaround is of interest where the bug shows
         cured = module.history.spans(scenario.cures)
         spans += [span for span in cured if span[0].verdict == Verdict.REPRODUCED]
-    edges = {end for _, span in spans for end in (span[0], span[-1])} or {releases()[-1]}
-    named = filter(None, [module.case.reported_on, *scenario.documents])
+    edges = {end for _, span in spans for end in (span[0], span[-1])}
+    edges = edges or {releases_of(module.runtime)[-1]}
+    is_own = module.is_on_its_own_runtime
+    named = filter(None, [module.case.reported_on, *scenario.documents] if is_own else [])
     edges.update(stack_named(name).column for name in named)
     return [stack for stack in spec.stacks if stack.column in edges]

@@ -48,7 +48,7 @@ def try_recipe(
     arguments = {"recipe": asdict(recipe), "options": asdict(options)}
     job = sized_job(check_model, arguments, model.folder, model.size)
     outcome = outcome_of(engine, stack, job, settings)
-    if model.alone and not outcome.seen.reference_is_unfit:
+    if model.alone and not (outcome.seen.reference_is_unfit or stack.runs_on):
         outcome.seen.in_reference = False  # a quantized model that does not load is a report itself
     return outcome
 

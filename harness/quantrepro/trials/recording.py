@@ -9,12 +9,15 @@ from pathlib import Path
 from quantrepro.cache import Cache
 from quantrepro.cases.causes import Cause
 from quantrepro.cases.facts import Facts
-from quantrepro.cases.history import Entry, History, read_history, write_history
+from quantrepro.cases.history import Entry, History, read_histories, read_history, write_history
 from quantrepro.cases.module import CaseModule, history_path
 from quantrepro.core.columns import held_on
+from quantrepro.core.text import one_line, without_folders
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import releases, stack_named
-from quantrepro.stacks.spec import Spec, parse_spec
+from quantrepro.stacks.runtimes import on_runtime
+from quantrepro.stacks.spec import Spec, parse_spec_on
 from quantrepro.trials.expectation import cpu_fits
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
@@ -34,16 +37,19 @@ class Recording:
 
 def documented_but_unrecorded(trials: Sequence[Planned]) -> list[Planned]:
     """Return the further trials without which these could not be recorded."""
-    chosen = {(trial.module, trial.scenario.name, trial.base) for trial in trials}
+    own = [trial for trial in trials if trial.module.is_on_its_own_runtime]
+    chosen = {(trial.module, trial.scenario.name, trial.base.column) for trial in own}
     wanted = {(module, name) for module, name, _ in chosen}
     wanted |= {(module, next(iter(module.case.scenarios))) for module, _ in wanted}
     return [
         trial
         for module, name in sorted(wanted, key=lambda pair: (pair[0].name, pair[1]))
         for stack in map(stack_named, module.scenario(name).documents)
-        if (module, name, stack) not in chosen
+        if (module, name, stack.column) not in chosen
         and stack.column not in module.history.scenarios.get(name, {})
-        for trial in plan({module: [module.scenario(name)]}, Spec((stack,)))
+        for trial in plan(
+            {module: [module.scenario(name)]}, Spec((on_runtime(stack, module.runtime),))
+        )
     ]
 
 
@@ -62,24 +68,32 @@ def record(
     found = Recording({r.id: why for trial, r in own.items() if (why := _unrecordable(trial, r))})
     if not (results := [result for result in own.values() if result.id not in found.left_out]):
         return found
-    found.objections += _broken_controls(runner, module, results)
+    if module.is_on_its_own_runtime:  # on another, a bug of that runtime's may stop any control
+        found.objections += _broken_controls(runner, module, results)
     path = history_path(module.path)
     with _locked(runner.engine.cache, path):
-        old = read_history(path)
+        stored = read_histories(path)
+        old = stored.get(module.runtime) or History(facts=stored[CPU.name].facts)
         names = dict.fromkeys([*module.case.scenarios, *old.scenarios, *old.facts])
         entries = {name: dict(old.scenarios.get(name, {})) for name in names}
         for result in results:
-            entries[result.scenario][result.column] = Entry(result.verdict, result.symptom)
+            entries[result.scenario][result.column] = _entry(module, result)
         facts = old.facts | {t.scenario.name: f for t, f in watched.items() if f and t in own}
         history = History(
             {name: entries[name] for name in names if entries[name]},
             {name: facts[name] for name in names if name in facts},
         ).with_causes(old.causes)
-        found.objections += objections(module, history)
+        found.objections += objections(module, history) if module.is_on_its_own_runtime else ()
         found.changed = not found.objections and history != old
         if found.changed:
-            write_history(path, history, releases())
+            write_history(path, history, releases(), module.runtime)
     return found
+
+
+def _entry(module: CaseModule, result: Result) -> Entry:
+    fell_back = result.fell_back and result.verdict == Verdict.UNSUPPORTED
+    detail = one_line(without_folders(result.detail), 240) if module.case.survey else ""
+    return Entry(result.verdict, result.symptom, fell_back, "" if fell_back else detail)
 
 
 def record_causes(cache: Cache, module: CaseModule, causes: Sequence[Cause]) -> bool:
@@ -138,7 +152,7 @@ def _broken_controls(runner: Runner, module: CaseModule, results: list[Result]) 
             more = [
                 t
                 for ort in ("latest", "edges")
-                for t in plan({module: [scenario]}, parse_spec(ort))
+                for t in plan({module: [scenario]}, parse_spec_on(ort, [module.runtime]))
             ]
             if not any(runner.control_passes(t) for t in more if t.base.column not in tried):
                 *_, last = tried.values()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +12,10 @@ from quantrepro.core.columns import Column
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
+from quantrepro.judge.observation import Observation
+from quantrepro.judge.placement import Hardware, Placement
 from quantrepro.judge.verdict import Verdict
+from quantrepro.stacks.stack import Stack
 
 FORMAT = 1
 
@@ -58,6 +61,13 @@ class Result(Struct, frozen=True, kw_only=True):
     control: str | None = None
     remarks: tuple[str, ...] = ()
     remains: tuple[str, ...] = ()
+    runtime: str = "cpu"
+    hardware: str = ""
+    emulated: bool = False
+    software_adapter: bool = False
+    nodes_run: dict[str, list[str]] = {}
+    nodes_on_cpu: dict[str, list[str]] = {}
+    fell_back: bool = False
 
     @property
     def id(self) -> str:
@@ -75,6 +85,20 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def line(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
+
+
+def runtime_fields(stack: Stack, seen: Observation) -> dict[str, Any]:
+    """Return the fields by which every JSON line of a trial says where it really ran."""
+    hardware, placed = seen.hardware or Hardware(""), seen.placement or Placement()
+    return {
+        "runtime": stack.runtime,
+        "hardware": hardware.name,
+        "emulated": hardware.emulated,
+        "software_adapter": hardware.software_adapter,
+        "nodes_run": placed.ran,
+        "nodes_on_cpu": placed.on_cpu,
+        "fell_back": placed.fell_back,
+    }
 
 
 RESULT_LINES = JsonLines(Result)

@@ -26,11 +26,12 @@ from quantrepro.judge.verdict import Judgement, Named, Verdict, judge
 from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import releases, stack_named
 from quantrepro.stacks.stack import Stack
+from quantrepro.trials.attribution import as_the_runtimes
 from quantrepro.trials.expectation import accepted_refusal, recorded_entry, standing
 from quantrepro.trials.forms import Form, other_forms
 from quantrepro.trials.models import Models, builder_of
 from quantrepro.trials.plan import Planned
-from quantrepro.trials.result import Result
+from quantrepro.trials.result import Result, runtime_fields
 
 Probe = Callable[[Engine, Stack, CaseModule, Facts], list[str]]
 """It tries a repaired scenario's operators in other graphs, and describes any that fail."""
@@ -72,8 +73,9 @@ class Runner:
             if refusal:
                 raise refusal
             self._require_candidate(trial.base)
-            packages = self.engine.stacks.get(trial.stack).packages
-            cpu = self._cpu
+            environment = self.engine.stacks.get(trial.stack)
+            packages, launch = environment.packages, environment.launch
+            cpu = self._cpu if not launch or launch.uses_this_cpu else None
             # Forks share a hash seed and a memory layout, which would hide some instability.
             attempts = [self._attempt(trial, fresh=n > 0) for n in range(self._repeat)]
         except NotInstallable as error:
@@ -94,8 +96,8 @@ class Runner:
         return Result(
             case=trial.module.name,
             scenario=trial.scenario.name,
-            stack=trial.stack.name,
-            ort=trial.stack.ort,
+            stack=trial.stack.label,
+            ort=trial.stack.running_ort,
             column=trial.base.column,
             verdict=judgement.verdict,
             expected=expected,
@@ -119,6 +121,7 @@ class Runner:
             control=control,
             remarks=remarks,
             remains=remains,
+            **runtime_fields(trial.stack, seen),
         )
 
     def control_passes(self, trial: Planned) -> bool:
@@ -195,7 +198,11 @@ class Runner:
 
     def observe(self, trial: Planned, *, control: bool = False, fresh: bool = False) -> Observation:
         """Raises `NoAnswer` or `NotInstallable` if its stack or its model cannot be made."""
-        return self.engine.observe(trial.stack, self.job(trial, control=control, fresh=fresh))
+        job = self.job(trial, control=control, fresh=fresh)
+        seen = self.engine.observe(trial.stack, job)
+        if not trial.stack.runs_on:
+            return seen
+        return as_the_runtimes(trial, seen, partial(self.engine.observe, trial.stack.on_cpu, job))
 
     def job(self, trial: Planned, *, control: bool, fresh: bool = False) -> Job:
         scenario = trial.scenario

@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from quantrepro.judge.fingerprint import NATIVE_CLASSES, Fingerprint
+from quantrepro.judge.fingerprint import Fingerprint
 from quantrepro.judge.observation import Failure
+from quantrepro.judge.symptoms import NATIVE_CLASSES
 from quantrepro.trials.outcome import Outcome
 
 _PYTHONS_OWN = ("AttributeError", "IndexError", "KeyError", "TypeError", "UnboundLocalError")

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Iterable, Iterator, Sequence
 
-from quantrepro.guest.models import is_quantized
+from quantrepro.guest.models import CONVERSIONS, is_quantized
 from quantrepro.guest.numbers.network import Node
-from quantrepro.guest.numbers.operators import CONVERSIONS
 from quantrepro.guest.numbers.pairing import Pairing, Step
 from quantrepro.judge.observation import NotJudged, Unjudged
 

@@ -11,6 +11,10 @@ from quantrepro.guest.numbers.rounding import Grid, rounding_of
 from quantrepro.guest.numbers.walking import Walk
 from quantrepro.judge.flaws import Cause, Flaw, FlawKind
 
+SATURATION_IN_DOUBT = (
+    "we cannot tell without the float model (`--reference`) whether it is sound: on this CPU its "
+    "sums of int8 products saturate"
+)
 _FLATTENS_A_SOFTMAX = 16
 """In steps of this size, scores either tie or differ by a factor of millions."""
 
@@ -46,7 +50,4 @@ def doubt_about_saturation(walk: Walk, change: Closeness) -> str | None:
     """With a float model, saturation is weighed against what rounding costs the outputs anyway."""
     if change.error <= max(walk.noises.values(), default=0):
         return None
-    return (
-        "we cannot tell without the float model (`--reference`) whether it is sound: on this CPU "
-        f"its sums of int8 products saturate, which moves the outputs by {change.error:.2g}"
-    )
+    return f"{SATURATION_IN_DOUBT}, which moves the outputs by {change.error:.2g}"

@@ -13,16 +13,24 @@ from quantrepro.guest.models import summarize
 from quantrepro.guest.numbers.budget import Runs, affordable
 from quantrepro.guest.numbers.closeness import Closeness, closeness
 from quantrepro.guest.numbers.coverage import Coverage
-from quantrepro.guest.numbers.examining import Examination, examine
+from quantrepro.guest.numbers.examining import (
+    Examination,
+    examine,
+    of_the_runtime,
+    with_kernel_fault,
+)
 from quantrepro.guest.numbers.measures import OutputKind, output_error, says_nothing
 from quantrepro.guest.numbers.network import Feeds, Network
 from quantrepro.guest.numbers.output_kinds import output_kinds
 from quantrepro.guest.numbers.padding import padding_of
 from quantrepro.guest.numbers.pairing import Pairing
 from quantrepro.guest.numbers.ranges import Calibration
+from quantrepro.guest.numbers.runtime_faults import runtime_fault
+from quantrepro.guest.numbers.specified import SPECIFIED
 from quantrepro.guest.observing import Mismatch, UnfitReference, running_reference, stage
 from quantrepro.guest.outputs import Outputs
-from quantrepro.guest.runtimes import RUNTIMES
+from quantrepro.guest.runtimes import CPU
+from quantrepro.guest.runtimes.remote import runtime_of
 from quantrepro.judge.figures import RUINED
 from quantrepro.judge.flaws import OUTPUTS, Cause, Flaw, FlawKind
 from quantrepro.judge.observation import Diagnosis, Observation, Stage
@@ -98,8 +106,13 @@ class Comparison:
 
     @cached_property
     def networks(self) -> tuple[Network, Network]:
-        """The float and the quantized model, which are one object if there is no float model."""
-        quantized = Network(self.quantized, runtime=RUNTIMES[self.record.runtime])
+        """The float and the quantized model, which are one object if there is no float model.
+
+        Another runtime than the CPU is judged by `_fault_of_the_runtime`. What is left to judge is
+        the graph itself, whose nodes then run as they are specified.
+        """
+        is_cpu = self.record.runtime == CPU.name
+        quantized = Network(self.quantized, runtime=CPU if is_cpu else SPECIFIED)
         alone = self.quantized == self.model
         return quantized if alone else Network(self.provenance.source), quantized
 
@@ -149,13 +162,12 @@ class Comparison:
             calibration = calibration._replace(batches=reference.batches[: reference.given])
 
         def run_both(batches: Feeds) -> tuple[Outputs, Outputs]:
-            expected = self.run_all(self.model, batches, optimize=reference.optimized)
-            return self.run_all(self.quantized, batches), expected
+            return self.run_all(self.quantized, batches), self._run_reference(batches)
 
         with stage(Stage.COMPARE), np.errstate(all="ignore"):
             pairing = Pairing(*self.networks)
             runs = affordable(pairing, runs, run_both)
-            found = examine(pairing, runs, self.closeness, calibration, tolerance)
+            found = self._examine(pairing, runs, calibration, tolerance)
         found.diagnosis.flaws[:0] = self._faults_of_pre_processing()
         if self.compares_nothing:  # no flaw on the way reaches an output
             found.diagnosis = Diagnosis()
@@ -193,7 +205,7 @@ class Comparison:
         """Raises `UnfitReference` if the reference is over half of `limit` away from itself."""
         reference = self.reference
         with running_reference():
-            again = self.run_all(self.model, reference.batches[::-1], optimize=reference.optimized)
+            again = self._run_reference(reference.batches[::-1])
             if self.error(again[::-1], reference.outputs) > limit / 2:
                 raise UnfitReference("the model's outputs are random, so cannot be compared")
 
@@ -205,12 +217,43 @@ class Comparison:
         with stage(Stage.COMPARE):
             raise Mismatch(" ".join([*said, flaw.evidence]).strip(), flaw.name, by_judge=True)
 
+    def _run_reference(self, batches: Feeds) -> Outputs:
+        optimize = self.reference.optimized
+        return self.run_all(self.model, batches, optimize=optimize, as_reference=True)
+
+    def _examine(
+        self, pairing: Pairing, runs: Runs, calibration: Calibration, tolerance: float | None
+    ) -> Examination:
+        """The CPU provider's kernels and optimizer are judged in the walk, beside the float model.
+
+        Without one, the walk compares it only with itself, and so leaves its kernels to be judged.
+        """
+        if pairing.quantized.runtime is CPU:
+            found = examine(pairing, runs, self.closeness, calibration, tolerance)
+            if not pairing.alone or found.diagnosis.flaws or found.doubt:
+                return found
+            fault = self._fault_of_the_runtime(pairing, runs)
+            return with_kernel_fault(found, fault) if fault else found
+        if fault := self._fault_of_the_runtime(pairing, runs):
+            return of_the_runtime(pairing, fault)
+        if pairing.alone:
+            return of_the_runtime(pairing, None)
+        return examine(pairing, runs, self.closeness, calibration, tolerance)
+
+    def _fault_of_the_runtime(self, pairing: Pairing, runs: Runs) -> Flaw | None:
+        network = pairing.quantized.on(runtime := runtime_of(self.record))
+        if not pairing.alone:
+            return runtime_fault(network, runs, self.record)
+        is_specified = runtime is not CPU and summarize(self.model).quantized_nodes
+        specified = runs.expected if is_specified else None
+        return runtime_fault(network, runs._replace(expected=[]), self.record, specified)
+
     def _faults_of_pre_processing(self) -> list[Flaw]:
         """The steps are compared with the pre-processed model, which may itself be wrong."""
         batches, expected = self.reference[:2]
         if self.provenance.source == self.model:
             return []
-        outputs = self.run_all(self.provenance.source, batches)
+        outputs = self.run_all(self.provenance.source, batches, as_reference=True)
         if (error := closeness(outputs, expected, self.kinds, batches).error) <= _MOST_BY_FUSING:
             return []
         said = f"Before anything is quantized, it is {error:.2g} away from the float model."

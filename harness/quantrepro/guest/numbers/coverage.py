@@ -6,9 +6,9 @@ import math
 from typing import Any, Iterator, Mapping, NamedTuple
 
 from quantrepro.guest.graphs import nodes_of, nodes_within, subgraphs_of
-from quantrepro.guest.models import is_quantized
+from quantrepro.guest.models import CONVERSIONS, is_quantized
 from quantrepro.guest.numbers.network import FLOAT16, FLOAT32, Network, Node, attributes_of
-from quantrepro.guest.numbers.operators import CONVERSIONS, SIGNATURES, operands
+from quantrepro.guest.numbers.operators import SIGNATURES, operands
 from quantrepro.guest.numbers.pairing import WEIGHTED
 from quantrepro.guest.numbers.rounding import FLOAT_TYPES, INTEGER_TYPES, type_of_levels
 from quantrepro.guest.numbers.sizes import all_weights

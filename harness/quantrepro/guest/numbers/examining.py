@@ -6,8 +6,15 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Sequence
 
+from quantrepro.guest.graphs import nodes_of
+from quantrepro.guest.models import is_quantized
 from quantrepro.guest.numbers.accounting import HIDES_NO_ERROR
-from quantrepro.guest.numbers.alone import doubt_about_saturation, is_only_saturation, masked_scores
+from quantrepro.guest.numbers.alone import (
+    SATURATION_IN_DOUBT,
+    doubt_about_saturation,
+    is_only_saturation,
+    masked_scores,
+)
 from quantrepro.guest.numbers.bodies import Body
 from quantrepro.guest.numbers.budget import Runs
 from quantrepro.guest.numbers.closeness import Closeness
@@ -19,6 +26,7 @@ from quantrepro.guest.numbers.reruns import healed
 from quantrepro.guest.numbers.rounding import HALF
 from quantrepro.guest.numbers.walking import LEAST_FAULT, Walk, walk_through
 from quantrepro.guest.numbers.whole_runs import ordinary_change, whole_run_fault
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.figures import RUINED
 from quantrepro.judge.flaws import OUTPUTS, Cause, Flaw, FlawKind
 from quantrepro.judge.observation import Diagnosis, NotJudged
@@ -26,6 +34,8 @@ from quantrepro.judge.observation import Diagnosis, NotJudged
 _WORSE = 1.2
 _SMALL_ERROR = 0.02
 """About what rounding one node to 8 bits costs."""
+_BETWEEN_KERNELS = 0.1
+"""What correct kernels may differ by, in a model whose own rounding was not weighed."""
 _SENTINEL = 1e8
 """A larger value is a mask's, which does the same when the converter cuts it short."""
 
@@ -60,7 +70,7 @@ def examine(
     within = [_examine_body(body, real) for body in walk.bodies]
     flaws = [flaw for each in within for flaw in each.flaws]
     flaws += _flaws_in_the_steps(pairing, walk, runs, real, calibration)
-    if not (flaws or walk.faults):
+    if not (flaws or walk.faults) and pairing.quantized.runtime is CPU:
         # Without a float model, a tolerance limits just what the optimizer may change.
         asked = tolerance if pairing.alone and tolerance is not None else math.inf
         flaws += filter(None, [whole_run_fault(pairing, walk, runs, min(found.ordinary, asked))])
@@ -93,6 +103,26 @@ def examine(
     tensor = next(iter([*diverging, *(flaw.tensor for flaw in flaws)]), None)
     if step := next((step for step in pairing.steps if step.tensor == tensor), None):
         found.diagnosis.tensor, found.diagnosis.operator = tensor, step.node.op_type
+    return found
+
+
+def of_the_runtime(pairing: Pairing, fault: Flaw | None) -> Examination:
+    """Return all that is found after a runtime's fault, or without a float model."""
+    found = Examination(_BETWEEN_KERNELS)
+    found.diagnosis.flaws = [fault] if fault else masked_scores(pairing.quantized)
+    found.diagnosis.judged = sum(map(is_quantized, nodes_of(pairing.quantized.proto.graph)))
+    for flaw in found.diagnosis.flaws[:1]:
+        found.diagnosis.tensor, found.diagnosis.operator = flaw.tensor, flaw.operator
+    return found
+
+
+def with_kernel_fault(found: Examination, fault: Flaw) -> Examination:
+    """Add a fault of the CPU's kernels, in a model that came without its float model."""
+    if fault.cause == Cause.SATURATION:
+        found.doubt, found.saturation_in_doubt = SATURATION_IN_DOUBT, True
+    else:
+        found.diagnosis.flaws = [fault]
+        found.diagnosis.tensor, found.diagnosis.operator = fault.tensor, fault.operator
     return found
 
 

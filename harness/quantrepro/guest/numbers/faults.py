@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Sequence
 
 from quantrepro.guest.models import is_quantized
 from quantrepro.guest.numbers.guesses import guesses
-from quantrepro.guest.numbers.kernels import as_specified, saturates, shifted, without_signs
+from quantrepro.guest.numbers.kernels import saturates, shifted, without_signs
 from quantrepro.guest.numbers.network import Network, Node, Piece
 from quantrepro.guest.numbers.overflows import (
     error_of_half_scales,
@@ -17,6 +17,7 @@ from quantrepro.guest.numbers.overflows import (
     saturated_bias,
     useless_scale,
 )
+from quantrepro.guest.numbers.specified import as_specified
 from quantrepro.guest.numbers.step_trial import StepTrial, real_values
 from quantrepro.guest.numbers.tensors import as_tensors, mean_distance, sampled
 from quantrepro.guest.numbers.weights import stored_weights

@@ -9,9 +9,8 @@ from copy import deepcopy
 from typing import Any, Mapping, Sequence
 
 from quantrepro.guest.graphs import Array, initializers_within, nodes_within, subgraphs_of
-from quantrepro.guest.models import is_quantized
 from quantrepro.guest.numbers.dequantizing import dequantized, spread_over
-from quantrepro.guest.numbers.network import INT8, Feeds, Network, Node, Piece, attributes_of
+from quantrepro.guest.numbers.network import INT8, Network, Node, Piece, attributes_of
 from quantrepro.guest.numbers.operators import (
     GIVES_SUMS,
     SIGNATURES,
@@ -32,23 +31,6 @@ from quantrepro.guest.numbers.rounding import (
 _IN_ORTS_DOMAIN = ("Attention", "EmbedLayerNormalization")
 _NOT_OF_THE_FLOAT_OPERATOR = ("channels_last", "opset")
 _TYPES_OF_RESULTS = {1: "float32", 10: "float16"}
-
-
-def as_specified(network: Network, piece: Piece, feeds: Feeds) -> list[Any] | None:
-    """Return a piece's first output, or `None` if it has an operator whose meaning is not here."""
-    weights = {name: network.array(name) for name in piece.weights}
-    known = [{**weights, **batch} for batch in feeds]
-    for node in piece.nodes:
-        if is_quantized(node) and node.op_type != "DynamicQuantizeLinear":
-            for batch in known:
-                if (results := _meaning(network, node, batch)) is None:
-                    return None
-                batch.update(zip(filter(None, node.output), results))
-        else:
-            part = network.part([node], list(filter(None, node.output)))
-            for batch, outputs in zip(known, network.load(part, known)(known)):
-                batch.update(zip(part.outputs, outputs))
-    return [batch[piece.outputs[0]] for batch in known]
 
 
 def without_signs(network: Network, piece: Piece) -> tuple[Piece, dict[str, Array]] | None:
@@ -92,7 +74,7 @@ def saturates(network: Network) -> bool:
     return bool((network.run(product, feeds)[0] != 8 * 255 * 127).any())
 
 
-def _meaning(network: Network, node: Node, known: Mapping[str, Any]) -> list[Any] | None:
+def meaning_of(network: Network, node: Node, known: Mapping[str, Any]) -> list[Any] | None:
     """Return the outputs of the float operator on the real inputs, rounded as the node says."""
     import numpy as np
 

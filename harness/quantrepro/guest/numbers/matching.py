@@ -11,9 +11,9 @@ import math
 from typing import Iterator, Mapping, NamedTuple
 
 from quantrepro.guest.graphs import subgraphs_of
-from quantrepro.guest.models import names_read_by
+from quantrepro.guest.models import CONVERSIONS, names_read_by
 from quantrepro.guest.numbers.network import FLOAT16, FLOAT32, Network, Node, attributes_of
-from quantrepro.guest.numbers.operators import CONVERSIONS, GIVES_SUMS, float_operator, operands
+from quantrepro.guest.numbers.operators import GIVES_SUMS, float_operator, operands
 from quantrepro.guest.numbers.weights import Sketch, constant_behind, size_of_weight, sketch_of
 
 FOLDED = ("Relu", "Clip", "BatchNormalization", "Identity", "Dropout")

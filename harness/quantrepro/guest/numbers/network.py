@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any, Callable, Container, Mapping, NamedTuple, Sequence
 
 from quantrepro.guest.graphs import Array, subgraphs_of
 from quantrepro.guest.models import names_read_by
 from quantrepro.guest.numbers.packing import NOT_IN_NUMPY, decoded
-from quantrepro.guest.runtimes import CPU, Runtime, SessionSettings
+from quantrepro.guest.runtimes import CPU, Runtime, Session, SessionSettings
 
 FLOAT32, UINT8, INT8, INT32, FLOAT16 = 1, 2, 3, 6, 10
 """ONNX's numbers for these types."""
@@ -50,6 +50,12 @@ class Network:
         constant = {*self.weights, *self._sparse}
         self.inputs = [value.name for value in graph.input if value.name not in constant]
         self.outputs = [value.name for value in graph.output]
+
+    def on(self, runtime: Runtime) -> Network:
+        """Return the same graph, with its pieces run there."""
+        other = copy(self)
+        other.runtime = runtime
+        return other
 
     def array(self, name: str) -> Array:
         """Return a weight, in the nearest type that numpy has."""
@@ -158,13 +164,7 @@ class Network:
         If it is `shaped`, they must have these shapes too: some kernels and fusions need to know.
         The graph that the optimizer makes of it is saved as `optimized`, if that is given.
         """
-        settings = SessionSettings(optimize, save_optimized=optimized, throwaway=True)
-        path = self.path.with_name("quantrepro-piece.onnx")  # beside any external data
-        path.write_bytes(self._model(piece, like, weights, shaped).SerializeToString())
-        try:
-            session = self.runtime.open(path, settings)
-        finally:
-            path.unlink()
+        session = self.open(self._model(piece, like, weights, shaped), optimize, optimized)
 
         def run(feeds: Feeds) -> list[list[Any]]:
             if not piece.inputs:
@@ -173,10 +173,22 @@ class Network:
 
         return run
 
+    def open(self, model: Any, optimize: bool, optimized: Path | None = None) -> Session:
+        """Load a model that is made of this one's nodes and weights."""
+        settings = SessionSettings(optimize, save_optimized=optimized, throwaway=True)
+        path = self.path.with_name("quantrepro-piece.onnx")  # beside any external data
+        path.write_bytes(model.SerializeToString())
+        try:
+            return self.runtime.open(path, settings)
+        finally:
+            path.unlink()
+
     def _model(self, piece: Piece, like: Feeds, weights: Mapping[str, Array], shaped: bool) -> Any:
         model = self.without_inputs(piece, weights)
         graph = model.graph
-        graph.input.extend(_declared(n, [batch[n] for batch in like], shaped) for n in piece.inputs)
+        graph.input.extend(
+            declared_like(n, [batch[n] for batch in like], shaped) for n in piece.inputs
+        )
         for name in piece.outputs:
             graph.output.add().name = name
         return model
@@ -222,7 +234,7 @@ def _with_functions_inlined(path: Path) -> Any:
     return model
 
 
-def _declared(name: str, values: Sequence[Any], shaped: bool) -> Any:
+def declared_like(name: str, values: Sequence[Any], shaped: bool) -> Any:
     """Return an input's type and, if asked, the sizes that all these values share."""
     import numpy as np
     from onnx import TensorProto, helper, numpy_helper

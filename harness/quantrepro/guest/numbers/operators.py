@@ -10,7 +10,6 @@ from typing import NamedTuple, Optional, Tuple
 
 from quantrepro.guest.numbers.network import Node
 
-CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 KEEPS_LEVELS = re.compile(
     "(Identity|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|Split|Concat|Expand|Tile|Pad|Resize"
     "|Gather(Elements|ND)?|MaxPool|Relu|Clip|DepthToSpace|SpaceToDepth)$"

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Iterable, Sequence
 
 from quantrepro.guest.graphs import initializers_within, nodes_within, subgraphs_of
-from quantrepro.guest.models import is_quantized
+from quantrepro.guest.models import CONVERSIONS, is_quantized
 from quantrepro.guest.numbers.matching import Matching
 from quantrepro.guest.numbers.network import FLOAT16, Network, Node, Piece, attributes_of
 from quantrepro.guest.numbers.operators import (
-    CONVERSIONS,
     KEEPS_LEVELS,
     SIGNATURES,
     Operand,

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, Iterator, NamedTuple
 
 from quantrepro.guest.graphs import Array
+from quantrepro.guest.models import CONVERSIONS
 from quantrepro.guest.numbers.dequantizing import dequantized, packed_bits
 from quantrepro.guest.numbers.network import FLOAT16, Network, Node, Piece, attributes_of
 from quantrepro.guest.numbers.operators import (
-    CONVERSIONS,
     KEEPS_LEVELS,
     SIGNATURES,
     input_at,

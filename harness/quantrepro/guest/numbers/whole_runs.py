@@ -22,7 +22,7 @@ _LEAST_CHANGE, _MOST_CHANGE = 0.02, 0.2
 """Bounds on what two correct runs of a model may differ by, where its float model is unknown."""
 _BY_EIGHT_BITS = 0.01
 """The optimizer may round a wider activation to 8 bits, and that costs about this much."""
-_DECIDES = re.compile("Ceil|Floor|Round|Less|Greater|TopK|ArgM|NonMaxSuppression")
+DECIDES = re.compile("Ceil|Floor|Round|Less|Greater|TopK|ArgM|NonMaxSuppression")
 _MOST_DECISIONS = 8
 
 
@@ -93,7 +93,7 @@ def _follows_a_near_tie(pairing: Pairing, step: Step, batches: Feeds) -> bool:
     import numpy as np
 
     network, twins = pairing.quantized, pairing.twins
-    nodes = [n for n in pairing.original.piece([step.tensor]).nodes if _DECIDES.match(n.op_type)]
+    nodes = [n for n in pairing.original.piece([step.tensor]).nodes if DECIDES.match(n.op_type)]
     for name in [node.output[-1] for node in nodes if node.output[-1] in twins][-_MOST_DECISIONS:]:
         piece = network.piece([twins[name].name])
         on, off = (network.run(piece, network.typed(batches), optimize=o) for o in (True, False))

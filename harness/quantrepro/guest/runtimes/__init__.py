@@ -1,13 +1,16 @@
-"""Runtimes: what loads and runs a model. No other module opens a session.
+"""Runtimes: what loads and runs a model. Only this package opens a session.
 
-To add one, write its class here, list it in `RUNTIMES`, and name the packages that it needs under
-`[runtimes]` in `stacks/stacks.toml`. Quantized models then run on it, and float models on the CPU.
+ORT's CPU provider runs within a trial's own process. Any other runtime has a process of its own,
+which outlives trials: `service.py` or `web/serve.mjs`. A trial reaches it through `remote.py`.
 """
 
 from __future__ import annotations
 
+import time
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Protocol
+
+CPU_PROVIDER = "CPUExecutionProvider"
 
 
 class Session(Protocol):
@@ -24,20 +27,28 @@ class SessionSettings(NamedTuple):
     """Whether it runs one of many small pieces, and so needs no log and no pool of memory."""
     profile_in: Path | None = None
     """A folder for the profile, which `end_profiling` writes."""
+    verbose: bool = False
+    """Whether ORT logs all that it does to load the model, such as where it places each node."""
 
 
 class Runtime:
     name = ""
+    can_be_timed = True
+    """Under an emulator or on a software adapter, time says nothing about the real thing."""
 
     def open(self, model: Path | bytes, settings: SessionSettings) -> Session:
         raise NotImplementedError
 
+    def clock(self) -> float:
+        """Return seconds that grow while its sessions run."""
+        return time.process_time()
+
 
 class Cpu(Runtime):
-    """ORT's CPU provider. A subclass for another provider changes only `name` and `providers`."""
+    """ORT's CPU provider. A subclass for another provider overrides `create`."""
 
     name = "cpu"
-    providers = ("CPUExecutionProvider",)
+    provider = CPU_PROVIDER
 
     def open(self, model: Path | bytes, settings: SessionSettings) -> Session:
         import onnxruntime as ort
@@ -47,6 +58,8 @@ class Cpu(Runtime):
         if settings.throwaway:
             options.log_severity_level = 4
             options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        if settings.verbose:
+            options.log_severity_level = 0
         if settings.profile_in:
             options.enable_profiling = True
             options.profile_file_prefix = str(settings.profile_in / "profile")
@@ -58,10 +71,13 @@ class Cpu(Runtime):
             options.graph_optimization_level = levels.ORT_DISABLE_ALL
         for key, value in settings.config.items():
             options.add_session_config_entry(key, value)
-        source = model if isinstance(model, bytes) else str(model)
-        session: Session = ort.InferenceSession(source, options, providers=list(self.providers))
+        return self.create(model if isinstance(model, bytes) else str(model), options)
+
+    def create(self, model: str | bytes, options: Any) -> Session:
+        import onnxruntime as ort
+
+        session: Session = ort.InferenceSession(model, options, providers=[self.provider])
         return session
 
 
 CPU = Cpu()
-RUNTIMES: dict[str, Runtime] = {each.name: each for each in (CPU,)}

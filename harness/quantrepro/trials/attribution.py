@@ -1,0 +1,54 @@
+"""What a scenario's ending on another runtime says, where its case was written for the CPU.
+
+Its comparisons name their symptom for any wrong numbers, and their limits suit the CPU's kernels.
+So on another runtime they may fail of that runtime's own fault, or of its honest rounding. Running
+the scenario on the CPU as well tells these apart.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from quantrepro.guest.observing import Mismatch
+from quantrepro.guest.runtimes import CPU
+from quantrepro.judge.observation import Observation, Stage
+from quantrepro.trials.plan import Planned
+
+_ALIKE = 0.25
+
+
+def as_the_runtimes(
+    trial: Planned, seen: Observation, on_cpu: Callable[[], Observation]
+) -> Observation:
+    """Return the observation, with its wrong numbers named for what caused them."""
+    if seen.no_answer or seen.unsupported:
+        return seen
+    if not seen.placement and not (seen.ending and seen.stage in (Stage.IMPORT, Stage.QUANTIZE)):
+        return _says_nothing(seen, f"the scenario hands no quantized model to {seen.runtime}")
+    failure, case = seen.failure, trial.module.case
+    is_its_own = case.survey or (case.can_show_on(seen.runtime) and not case.can_show_on(CPU.name))
+    if is_its_own or not (failure and failure.type == Mismatch.__name__):
+        return seen
+    twin, flaws = on_cpu(), seen.diagnosis.flaws
+    if twin.failure and twin.failure.type == failure.type and (not flaws or _err_alike(seen, twin)):
+        return replace(seen, failure=twin.failure, circumstances=twin.circumstances)
+    if not flaws:
+        why = (
+            f"{seen.runtime} computes the model as specified, but the scenario's limit is the CPU's"
+        )
+        return _says_nothing(seen, why)
+    said = f"{flaws[0].name}. {flaws[0].evidence}"
+    named = replace(failure, message=said, wrong_numbers=flaws[0].name, by_judge=True)
+    return replace(seen, failure=named)
+
+
+def _says_nothing(seen: Observation, why: str) -> Observation:
+    return replace(seen, failure=None, signal=None, exit_status=None, stderr="", unsupported=why)
+
+
+def _err_alike(one: Observation, other: Observation) -> bool:
+    """A figure that is not finite is not noted, and so is alike only if both lack it."""
+    return one.measured.keys() == other.measured.keys() and all(
+        math.isclose(value, other.measured[name], rel_tol=_ALIKE, abs_tol=0.01)
+        for name, value in one.measured.items()
+    )
