@@ -191,7 +191,7 @@ def reduce(
     files = ReductionFiles(Writer(inputs), Path(output), anonymize=anonymize)
     done = reduction.reduce_model(runtime._engine, given, runtime._stack, options, keep=files.save)
     saved = files.save(done)[0]
-    script = saved.with_suffix(".py") if done.script else None
+    script = next(iter(done.script.files(saved))) if done.script else None
     return Reduced(saved, script, done.target.fingerprint, not done.stopped_by)
 
 
@@ -223,7 +223,7 @@ def hunt(
     if any(each.interrupted for each in hunted.searches):
         raise KeyboardInterrupt  # what it had found is in the folder
     if not (hunted.findings or all(each.judged for each in hunted.searches)):
-        raise NoAnswer(f"No graph could be judged on {stack.column}.")
+        raise NoAnswer(f"No graph could be judged on {stack.in_words}.")
     return hunted.findings
 
 

@@ -43,7 +43,7 @@ class CheckedModel:
     batches: "Sequence[Batch]"
     measured: dict[str, float]
     problem: str | None
-    """What the judge of numbers has against it."""
+    """What the judge of numbers has against it, or that its work fell back to the CPU."""
     labels: Sequence[Array] = ()
     """Those of the data, if it has any."""
 
@@ -58,10 +58,10 @@ class CheckedModel:
 
 
 class Release:
-    """One of the releases that `--ort` names. A test that it cannot run is skipped."""
+    """One of the releases that `--ort` names, on one runtime. A test that it cannot run is skipped."""
 
     def __init__(self, engine: Engine, stack: Stack, folder: Path) -> None:
-        self.version = str(stack.column)
+        self.version, self.runtime = str(stack.column), stack.runtime
         self.commands: list[str] = []
         """For each model that the test has tried, the `triage` command that looks into it."""
         self.ran = False
@@ -106,7 +106,11 @@ class Release:
         )
 
     def __repr__(self) -> str:
-        return f"<ORT {self.version}>"
+        return f"<{self._name}>"
+
+    @property
+    def _name(self) -> str:
+        return self._stack.in_words if self._stack.runs_on else f"ORT {self.version}"
 
     def _check(
         self,
@@ -135,7 +139,11 @@ class Release:
             _fail(str(error))
         words += [word for flag, path in files.items() if path for word in (flag, str(path))]
         words += ["--processor", named] if named else []
-        words += ["--ort", self._stack.as_typed]
+        words += [
+            "--ort",
+            self._stack.as_typed,
+            *["--on", self.runtime] * bool(self._stack.runs_on),
+        ]
         self.commands.append(command_line(["quantrepro", "triage", os.fspath(model), *words]))
         return self._run(given)
 
@@ -152,7 +160,7 @@ class Release:
                 for name in (OUTPUTS_FILE, EXPECTED_FILE)
             )
         clean = outcome.verdict == Verdict.CLEAN
-        problem = None if clean else plain(f"On ORT {self.version}, {outcome.detail}")
+        problem = None if clean else plain(f"On {self._name}, {outcome.detail}")
         batches = given.evaluation or given.batches
         return CheckedModel(actual, expected, batches, outcome.figures, problem, given.labels)
 
@@ -160,14 +168,14 @@ class Release:
         """A release that cannot be installed is no skip, since it was asked for."""
         __tracebackhide__ = True
         seen, no_answer = outcome.seen, outcome.verdict == Verdict.ERROR or not outcome.packages
-        if outcome.verdict == Verdict.UNSUPPORTED and not no_answer:
-            pytest.skip(f"ORT {self.version}: {outcome.detail}")
+        if outcome.verdict == Verdict.UNSUPPORTED and not (no_answer or outcome.fell_back):
+            pytest.skip(f"{self._name}: {outcome.detail}")
         self.ran = True
         if seen.trouble and (no_answer or seen.signal or not has_outputs):
             if seen.too_new:  # which triage would otherwise call unsupported
                 self.commands[-1] += f" --baseline {command_line([self._stack.as_typed])}"
             said = "there is no answer" if no_answer else f"the {seen.stage.value} stage fails"
-            _fail(f"On ORT {self.version} {said}: {outcome.detail}\n{seen.too_new or ''}".strip())
+            _fail(f"On {self._name} {said}: {outcome.detail}\n{seen.too_new or ''}".strip())
 
 
 def _fail(message: str) -> NoReturn:

@@ -15,14 +15,16 @@ from quantrepro.core.errors import BadInput, NoAnswer, NotInstallable
 from quantrepro.core.text import one_line, plain
 from quantrepro.engine.engine import Engine
 from quantrepro.guard import Release
+from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt import probe
 from quantrepro.reports.accounts import account, remarks_on
 from quantrepro.reports.document import terminal
 from quantrepro.reports.gate import gate_parts
 from quantrepro.stacks.declared import declared
-from quantrepro.stacks.spec import Spec, parse_spec
+from quantrepro.stacks.runtimes import parse_runtimes
+from quantrepro.stacks.spec import Spec, parse_spec_on
 from quantrepro.stacks.stack import HOST, Stack
-from quantrepro.stacks.wheels import no_wheel_notice
+from quantrepro.stacks.wheels import download_notice, no_wheel_notice
 from quantrepro.trials.models import builder_of
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
@@ -36,6 +38,7 @@ _TRIALS = pytest.StashKey["_Trials"]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("quantrepro").addoption
     add("--ort", default="edges", help="edges, all, latest, a list, a range or your own ORT")
+    add("--on", default=CPU.name, help="the runtimes, with commas, such as wasm,arm64; or all")
     add("--quick", action="store_true", help="only scenarios that need just ORT and little memory")
     add("--opt-in", action="store_true", help="include scenarios that download pretrained weights")
     add("--no-fork", action="store_true", help="start a fresh interpreter for every trial")
@@ -47,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.repeat < 1 or (config.option.jobs is not None and config.option.jobs < 1):
         raise pytest.UsageError("--repeat and --jobs take a number from 1 up.")
     try:
-        config.stash[_SPEC] = parse_spec(config.option.ort)
+        config.stash[_SPEC] = parse_spec_on(config.option.ort, parse_runtimes(config.option.on))
         config.stash[_TRIALS] = _Trials(config)
         for stack in config.stash[_SPEC].candidates:
             config.stash[_TRIALS].engine_for(stack).require_quantizer(stack)
@@ -75,15 +78,19 @@ def pytest_collect_file(
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "ort_release" in metafunc.fixturenames:
-        spec = metafunc.config.stash[_SPEC]
-        # A test has no history, and so no edges.
-        stacks = spec.stacks[-1:] if spec.edges else spec.stacks or spec.tools
-        metafunc.parametrize("ort_release", stacks, ids=[s.name for s in stacks], indirect=True)
+        stacks = _guarded(metafunc.config.stash[_SPEC])
+        metafunc.parametrize("ort_release", stacks, ids=[s.label for s in stacks], indirect=True)
+
+
+def _guarded(spec: Spec) -> list[Stack]:
+    """A test has no history, and so no edges."""
+    each = spec.by_runtime().values()
+    return [s for own in each for s in (own.stacks[-1:] if own.edges else own.stacks or own.tools)]
 
 
 @pytest.fixture
 def ort_release(request: pytest.FixtureRequest, tmp_path: Path) -> Release:
-    """Each release that --ort names, or else the latest, to quantize and run a model on."""
+    """Each release that --ort names, or else the latest, on each runtime that --on names."""
     release = Release(
         request.config.stash[_TRIALS].engine_for(request.param), request.param, tmp_path
     )
@@ -153,7 +160,7 @@ class CaseFile(pytest.File):
             and (scenario.quick or not option.quick)
         ]
         for trial in plan({module: scenarios}, self.config.stash[_SPEC]):
-            name = f"{trial.scenario.name}[{trial.base.name}]"
+            name = f"{trial.scenario.name}[{trial.base.label}]"
             yield TrialItem.from_parent(self, name=name, trial=trial)
 
 
@@ -175,7 +182,7 @@ class TrialItem(pytest.Item):
 
     def runtest(self) -> None:
         result = self.result = self.config.stash[_TRIALS].result_of(self)
-        for name in ("verdict", "expected", "status", "stack", "symptom", "cpu"):
+        for name in ("verdict", "expected", "status", "stack", "runtime", "symptom", "cpu"):
             self.user_properties.append((name, str(getattr(result, name) or "")))
         self.user_properties += result.measured.items()
         self.user_properties += [("no_wheel", "yes")] if result.no_wheel else []
@@ -195,7 +202,7 @@ class _Gate:
     """Fails a session in which no trial ran, and shows remarks. It sees xdist's reports too."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self._candidates = config.stash[_SPEC].candidates
+        self._config, self._candidates = config, config.stash[_SPEC].candidates
         self._wanted = bool(self._candidates) and not config.option.collectonly
         self._results: dict[Path, list[Result]] = {}
         """The candidates' results, by the module of their case."""
@@ -205,7 +212,18 @@ class _Gate:
     def pytest_report_collectionfinish(self, items: Sequence[pytest.Item]) -> list[str]:
         trials = [item.trial for item in items if isinstance(item, TrialItem)]
         builders = [builder_of(model) for trial in trials for model in trial.scenario.models]
-        return _no_wheel_lines([item.nodeid for item in items], builders)
+        elsewhere = [trial.stack for trial in trials if trial.stack.runs_on]
+        if any("ort_release" in getattr(item, "fixturenames", ()) for item in items):
+            elsewhere += (s for s in _guarded(self._config.stash[_SPEC]) if s.runs_on)
+        lines = _no_wheel_lines([item.nodeid for item in items], [*builders, *elsewhere])
+        notices = [*self._config.stash[_SPEC].left_out, self._downloads(elsewhere)]
+        return lines + [f"quantrepro: {notice}" for notice in notices if notice]
+
+    def _downloads(self, stacks: Sequence[Stack]) -> str:
+        if not stacks:
+            return ""
+        made = self._config.stash[_TRIALS].engine_for(HOST).stacks.is_made
+        return download_notice(list(dict.fromkeys(stacks)), made)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,9 @@ from quantrepro.core.text import one_line, plain
 
 if TYPE_CHECKING:
     import rich.progress
+
+    from quantrepro.engine.engine import Engine
+    from quantrepro.stacks.stack import Stack
 
 _QUIET_SECONDS = 15
 """How long a log that is no terminal goes without word of a long activity."""
@@ -75,3 +78,10 @@ def _logged(description: str) -> Iterator[Update]:
 
     sys.stderr.write(f"{one_line(description)}\n")
     yield update
+
+
+def announce_downloads(engine: "Engine", stacks: Sequence["Stack"]) -> None:
+    from quantrepro.stacks.wheels import download_notice  # a log's answer does without it
+
+    if notice := download_notice(stacks, engine.stacks.is_made):
+        say(notice, error=True)

@@ -6,10 +6,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from quantrepro.commands import options
-from quantrepro.commands.display import complain, progress_bars, say, warn
+from quantrepro.commands.display import announce_downloads, complain, progress_bars, say, warn
 from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt import accepting
 from quantrepro.hunt.batches import PRELOADED
 from quantrepro.hunt.findings import Hunted
@@ -20,7 +21,8 @@ from quantrepro.known.symptoms import load_known
 from quantrepro.reports import document
 from quantrepro.reports.junit import add_to_step_summary
 from quantrepro.stacks.candidates import what_runs
-from quantrepro.stacks.spec import parse_one, parse_spec
+from quantrepro.stacks.runtimes import parse_runtimes
+from quantrepro.stacks.spec import only_runtime, parse_one_on, parse_spec_on
 from quantrepro.stacks.wheels import require_wheels
 
 
@@ -34,6 +36,7 @@ def command(
         str | None,
         Parameter(help="A release, or an ORT of yours. Exit with 1 for what is new against it."),
     ] = None,
+    on: options.On = CPU.name,
     chosen: Annotated[Options, Parameter(name="*", show_default=False)] = Options(),  # noqa: B008
     accept: Annotated[
         Path | None,
@@ -54,7 +57,7 @@ def command(
     cases: options.Cases = None,
 ) -> int:
     chosen.check()
-    if merge and (ort or baseline or chosen != Options()):
+    if merge and (ort or baseline or on != CPU.name or chosen != Options()):
         raise BadInput("--merge searches nothing, so it takes only --accept, --out and --json.")
     if accept and not (baseline or merge):
         raise BadInput("--accept names what is new against a release. Give that with --baseline.")
@@ -64,14 +67,15 @@ def command(
         hunted = merge_folders(merge)
         folder.claim(hunted)
         return _finish(hunted, accepted, folder)
-    spec, against = parse_spec(ort or "latest"), None if baseline is None else parse_one(baseline)
+    spec = parse_spec_on(ort or "latest", parse_runtimes(on))
+    against = None if baseline is None else parse_one_on(baseline, only_runtime(on, "--baseline"))
     if spec.edges or not spec.stacks:
         raise BadInput(
             "A hunt needs releases or your own ORT, so --ort takes neither `edges` nor a tool."
         )
     require_wheels([*spec.stacks, *filter(None, [against])])
     known, broken = load_known(cases)
-    complain(broken)
+    complain([*broken, *spec.left_out])
     folder.claim(gate=bool(against))
 
     def checkpoint(so_far: Hunted) -> None:
@@ -81,6 +85,7 @@ def command(
     for stack in (stack for stack in spec.stacks if stack.overlay):
         say(what_runs(stack))
     with progress_bars() as progress, Engine(progress=progress, preload=PRELOADED) as engine:
+        announce_downloads(engine, [*spec.stacks, *filter(None, [against])])
         hunted = hunt(engine, spec.stacks, against, chosen, known, checkpoint)
         return _finish(hunted, accepted, folder)
 

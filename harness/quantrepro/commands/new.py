@@ -12,6 +12,7 @@ from quantrepro.commands.display import progress_bars, say
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.runtimes import CPU
 from quantrepro.inputs.log import parse_log
 from quantrepro.judge.fingerprint import stable_text
 from quantrepro.judge.verdict import Verdict
@@ -19,8 +20,9 @@ from quantrepro.known.logs import match_log
 from quantrepro.known.setting import Setting, setting_in
 from quantrepro.known.symptoms import Known, load_known
 from quantrepro.reduce.new_case import write_case
+from quantrepro.reduce.outputs import read_description
 from quantrepro.stacks.candidates import release_behind
-from quantrepro.stacks.spec import parse_spec
+from quantrepro.stacks.spec import parse_spec_on
 from quantrepro.trials.result import Result
 
 
@@ -38,7 +40,8 @@ def command(
     ort: options.Ort = "all",
     jobs: options.Jobs = None,
 ) -> int:
-    stacks = parse_spec(ort).stacks
+    runtime = read_description(source).runtime if source.exists() else CPU.name
+    stacks = parse_spec_on(ort, [runtime]).stacks
     if not stacks:
         raise BadInput("This case's history holds releases, so --ort takes no tool here.")
     with progress_bars() as progress, Engine(progress=progress) as engine:
@@ -51,7 +54,9 @@ def command(
     comment = partial(_comment, others, setting_in(written[0].read_text(encoding="utf-8")))
     # A history holds only releases.
     releases = release_behind(stacks[-1]) if stacks[-1].is_candidate else ort
-    return record.record_cases([str(written[0])], releases, plan_display.Choice(jobs=jobs), comment)
+    return record.record_cases(
+        [str(written[0])], releases, plan_display.Choice(on=runtime, jobs=jobs), comment
+    )
 
 
 def _comment(known: Sequence[Known], setting: Setting, results: Sequence[Result]) -> None:

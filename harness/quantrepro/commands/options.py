@@ -30,6 +30,13 @@ On = Annotated[
         "one's own releases."
     ),
 ]
+OneRuntime = Annotated[
+    str,
+    Parameter(
+        help="What runs the quantized model: cpu, wasm, chromium, webgpu, openvino, qnn, "
+        "arm64[:CPU] or provider:NAME. --ort then counts in its own releases."
+    ),
+]
 Cases = Annotated[
     Path | None,
     Parameter(

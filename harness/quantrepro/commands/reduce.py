@@ -5,19 +5,21 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from quantrepro.commands.display import progress_bars, say, warn
+from quantrepro.commands.display import announce_downloads, progress_bars, say, warn
 from quantrepro.commands.model_options import ModelOptions
+from quantrepro.commands.options import OneRuntime
 from quantrepro.core.shell import command_line
 from quantrepro.core.text import one_line
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.runtimes import CPU
 from quantrepro.reduce.anonymizing import real_names
 from quantrepro.reduce.reduction import Options, Reduction, reduce_model
 from quantrepro.reduce.saving import ReductionFiles
 from quantrepro.reduce.target import Target, symptoms_of
 from quantrepro.reduce.text import as_text, summary
 from quantrepro.stacks.candidates import what_runs
-from quantrepro.stacks.spec import parse_one
+from quantrepro.stacks.spec import only_runtime, parse_one_on
 from quantrepro.stacks.wheels import require_wheels
 
 _MOST_SHOWN = 40
@@ -33,16 +35,18 @@ def command(
         Path,
         Parameter(alias="-o", help="SMALL.onnx. Its data, text and script are saved beside it."),
     ],
+    on: OneRuntime = CPU.name,
     options: Annotated[Options, Parameter(name="*", show_default=False)] = Options(),  # noqa: B008
     given: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
 ) -> int:
-    stack, source = parse_one(ort), given.read(model)
+    stack, source = parse_one_on(ort, only_runtime(on, "reduce")), given.read(model)
     require_wheels([stack])
     writer = Writer([*source.model.files, given.data], warn)
     files = ReductionFiles(writer, output, anonymize=options.anonymize)
     if stack.overlay:
         say(what_runs(stack))
     with progress_bars() as progress, Engine(progress=progress) as engine:
+        announce_downloads(engine, [stack])
         done = reduce_model(engine, source, stack, options, _announce, files.save)
     written = files.save(done)
     lines = as_text(done.best).splitlines()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from quantrepro.commands import options
-from quantrepro.commands.display import complain, progress_bars, say
+from quantrepro.commands.display import announce_downloads, complain, progress_bars, say
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.commands.triage_command_line import Again, Word, option_words
 from quantrepro.commands.triage_outputs import Outputs
@@ -152,7 +152,7 @@ def _experiment(
 ) -> int:
     # A log's answer does without these, and is the quicker for it.
     from quantrepro.engine.engine import Engine
-    from quantrepro.stacks.wheels import download_notice, no_wheel_notice
+    from quantrepro.stacks.wheels import no_wheel_notice
     from quantrepro.triage import across_runtimes
     from quantrepro.triage.conclusions import exit_status
     from quantrepro.triage.listener import Listener
@@ -175,8 +175,7 @@ def _experiment(
         say(notice, "yellow", error=True)
     try:
         with progress_bars() as progress, Engine(progress=progress) as engine:
-            if notice := download_notice(stacks, engine.stacks.is_made):
-                say(notice, error=True)
+            announce_downloads(engine, stacks)
             if is_table:
                 across_runtimes.triage_on_each(engine, requests, triages)
             else:

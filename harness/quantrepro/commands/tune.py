@@ -7,14 +7,16 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from quantrepro.commands.display import progress_bars, say, warn
+from quantrepro.commands.display import announce_downloads, progress_bars, say, warn
 from quantrepro.core.text import plain
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.runtimes import CPU
 from quantrepro.inputs.checks import check_named
 from quantrepro.reports import document
 from quantrepro.search.targets import parse_targets
-from quantrepro.stacks.spec import parse_one
+from quantrepro.stacks.runtimes import parse_runtimes
+from quantrepro.stacks.spec import parse_one_on
 from quantrepro.stacks.wheels import require_wheels
 from quantrepro.tune.answer import answer, news
 from quantrepro.tune.outputs import Outputs
@@ -65,22 +67,29 @@ def command(
         ),
     ] = None,
     ort: Annotated[str, Parameter(help="The release, or your own ORT.")] = "latest",
+    on: Annotated[
+        str, Parameter(help="Keep to recipes that work on these runtimes, such as wasm,arm64.")
+    ] = CPU.name,
     json: Annotated[
         Path | None, Parameter(help="Write one JSON line per try to this file.")
     ] = None,
 ) -> int:
-    stack, targets = parse_one(ort), parse_targets(target)
+    stacks, targets = (
+        [parse_one_on(ort, each) for each in parse_runtimes(on)],
+        parse_targets(target),
+    )
     own_check = None if check is None else check_named(check)
     asked = [mode for mode, given in zip(MODES, (static, dynamic, nbits), strict=True) if given]
-    require_wheels([stack])
+    require_wheels(stacks)
     source = read_float_model(model)
     inputs = [*source.files, data, eval_data, own_check and Path(own_check.file)]
     outputs = Outputs(Writer(inputs, warn), output, json)
     with progress_bars() as progress:
         roles = read_data(source, data, eval_data, processor, progress)
         modes = modes_for(asked, roles)
-        request = Request(source, roles, stack, modes, targets, own_check, seconds, output)
+        request = Request(source, roles, stacks, modes, targets, own_check, seconds, output)
         with Engine(progress=progress) as engine:
+            announce_downloads(engine, stacks)
             found = tune(engine, request, _report)
             written = outputs.write(found)
     say(document.terminal(answer(found, written)))

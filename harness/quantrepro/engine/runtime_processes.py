@@ -85,7 +85,7 @@ class RuntimeProcess:
 
     def ask(self, request: bytes, patience: float) -> bytes:
         if "died" in self.ready:
-            return wire.message(self.ready)
+            return wire.message({**self.ready, "at_start": True})
         assert self._process.stdin
         with suppress(OSError, ValueError):  # it has died, which reading will show
             wire.send(self._process.stdin, request)

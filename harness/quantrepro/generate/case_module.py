@@ -18,6 +18,7 @@ from quantrepro.generate.steps import steps_source, symptom_source
 from quantrepro.guest.call_source import literal
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.fingerprint import Fingerprint
 
 Array = NDArray[Any]
@@ -41,7 +42,7 @@ import numpy as np
 from quantrepro import Case, Crashes, Hangs, IgnoresOption, Raises, Trial, Warns, WrongNumbers
 from quantrepro import save_graph
 
-case = Case(url={url}, reported_on={release})
+case = Case(url={url}, reported_on={release}{runtime})
 
 {constants}
 
@@ -75,6 +76,7 @@ class Draft:
     fingerprint: Fingerprint
     samples: Sequence[Mapping[str, Array]]
     operators: Sequence[str]
+    runtime: str = CPU.name
     remark: str = ""
     """For the scenario's docstring."""
     _arrays: dict[str, Any] = field(default_factory=dict)
@@ -98,6 +100,7 @@ class Draft:
             title=_prose(_title(self.recipe, self.fingerprint), ""),
             url=literal(self.url),
             release=literal(self.release),
+            runtime="" if self.runtime == CPU.name else f", runtime={literal(self.runtime)}",
             constants="\n".join(constants),
             build=indent("\n".join(build), "    "),
             operators=_prose(f"{', '.join(self.operators)}.{self.remark}", "    "),

@@ -127,6 +127,7 @@ class Script:
     """Statements that see `actual` and `expected`: each model's outputs, for each batch."""
     runs: bool = True
     """If not, the assertion only reads the quantized model."""
+    language = "python"
 
     def text(self, model: Path = Path("small.onnx")) -> str:
         """`model` is the file that it will lie beside."""
@@ -134,6 +135,9 @@ class Script:
         parts += [self._run()] if self.runs else []
         parts += [self._check(), self._test(), _MAIN.format(name=self._name)]
         return self._heading() + source.with_lists_filled("\n\n".join(parts))
+
+    def files(self, model: Path) -> dict[Path, str]:
+        return {model.with_suffix(".py"): self.text(model)}
 
     @property
     def _name(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,20 @@ from quantrepro.guest.files import (
     storable,
 )
 from quantrepro.guest.models import external_files, file_size
-from quantrepro.guest.numbers.network import Network
+from quantrepro.guest.numbers.measures import relative_error
+from quantrepro.guest.numbers.network import Feeds, Network
 from quantrepro.guest.numbers.sizes import bulk_of
-from quantrepro.guest.observing import stage, time_limit
+from quantrepro.guest.observing import Mismatch, stage, time_limit
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import run_recipe
+from quantrepro.guest.runtimes import SessionSettings
 from quantrepro.guest.transforms import Options
 from quantrepro.guest.trial import Trial, observed_trial
 from quantrepro.judge.figures import NOT_SMALLER, SIZE_RATIO
 from quantrepro.judge.observation import Observation, Stage
+
+_FLOAT_ERROR = 0.05
+"""An NPU computes a float model in half precision."""
 
 
 def check_model(record: Observation, recipe: dict[str, Any], options: dict[str, Any]) -> None:
@@ -45,6 +51,22 @@ def check_model(record: Observation, recipe: dict[str, Any], options: dict[str, 
                         hand_back(quantized)
 
         run_recipe(trial, chosen, given, checks, when_made)
+
+
+def check_float_model(record: Observation) -> None:
+    with observed_trial(record, Path(MODEL_FILE).resolve()) as trial:
+        run_in_float(trial, read_given_data().evaluation)
+
+
+def run_in_float(trial: Trial, batches: Feeds) -> None:
+    """Hold the trial's runtime to the CPU's outputs, on the float model."""
+    expected = trial.run_reference(batches)
+    with stage(Stage.RUN):
+        session = trial.runtime.open(trial.model, SessionSettings(throwaway=True))
+        actual = [session.run(None, batch) for batch in expected.batches]
+    for got, wanted in zip(chain(*actual), chain(*expected.outputs)):
+        if not relative_error(got, wanted) <= _FLOAT_ERROR:
+            raise Mismatch("the float model's outputs are wrong")
 
 
 def default_options(mode: str) -> Options:

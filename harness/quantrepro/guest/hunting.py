@@ -13,12 +13,18 @@ from pathlib import Path
 from typing import Any, Iterable, Sequence
 
 from quantrepro.guest.check_options import CheckOptions, Scrutiny
+from quantrepro.guest.checking import run_in_float
 from quantrepro.guest.drift import QUANTIZATION
 from quantrepro.guest.files import MODEL_FILE, GivenData, outbox
 from quantrepro.guest.graphs import OLDEST_OPSET
 from quantrepro.guest.models import content_digest, refusal_of
 from quantrepro.guest.numbers.network import Feeds
-from quantrepro.guest.observing import Unsupported, new_record, note_failure, time_limit
+from quantrepro.guest.observing import (
+    Unsupported,
+    new_record,
+    note_failure,
+    time_limit,
+)
 from quantrepro.guest.recipe import Recipe
 from quantrepro.guest.recipe_steps import run_recipe
 from quantrepro.guest.transforms import TRANSFORMS
@@ -39,6 +45,8 @@ class Attempt:
     """Options of which to find out whether they change the quantized model."""
     digested: bool = False
     """Whether to take the quantized model's digest, which only a gate needs."""
+    in_float: bool = False
+    """Whether to run just the float model, on the runtime, in place of the recipe."""
 
 
 @dataclass
@@ -87,7 +95,8 @@ def try_graphs(record: Observation, attempts: list[dict[str, Any]], until: float
                 folder.mkdir()
             os.chdir(folder)
             (folder / MODEL_FILE).write_bytes(model)
-            attempt = Attempt(Recipe(**fields["recipe"]), fields["optional"], fields["digested"])
+            more = fields["optional"], fields["digested"], fields["in_float"]
+            attempt = Attempt(Recipe(**fields["recipe"]), *more)
             tried = _try_graph(folder / MODEL_FILE, batches, attempt, record.runtime)
             print(json.dumps(tried, default=vars), file=lines, flush=True)
     os.chdir(home)
@@ -112,7 +121,10 @@ def _try_graph(model: Path, batches: Feeds, attempt: Attempt, runtime: str) -> T
 
     try:
         with time_limit(attempt.recipe.seconds), observed_trial(tried.seen, model) as trial:
-            run_recipe(trial, attempt.recipe, GivenData(batches, batches), _SCREEN, when_made)
+            if attempt.in_float:
+                run_in_float(trial, batches)
+            else:
+                run_recipe(trial, attempt.recipe, GivenData(batches, batches), _SCREEN, when_made)
     except (Exception, SystemExit) as error:
         note_failure(tried.seen, error)
     return tried

@@ -38,6 +38,7 @@ class Summary(NamedTuple):
     ml_opset: int
     ir_version: int
     quantized_nodes: int
+    quantized_operators: tuple[str, ...]
     lengths_vary: bool
     """Whether it has an operator after which ordinary rounding can change a length."""
     contrib_operators: tuple[str, ...]
@@ -119,6 +120,7 @@ def _summarize(path: Path) -> Summary:
         opsets.get(_ML, 1),
         model.ir_version,
         sum(map(is_quantized, nodes)),
+        tuple(sorted({node.op_type for node in nodes if is_quantized(node)})),
         any(node.op_type in _CHOOSING for node in nodes),
         tuple(sorted({node.op_type for node in nodes if node.domain == _CONTRIB})),
         types.count(half),

@@ -14,7 +14,7 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from quantrepro.guest import system
 from quantrepro.guest.runtimes import CPU
@@ -68,9 +68,9 @@ class RuntimeRaised(Exception):
 class RuntimeEnded(Exception):
     """A runtime's process died of a signal, or was ended after it had hung for so many seconds."""
 
-    def __init__(self, signal: str | None, hung_for: float | None) -> None:
+    def __init__(self, signal: str | None, hung_for: float | None, during: Sequence[str]) -> None:
         super().__init__(f"killed by {signal}" if signal else "it hangs")
-        self.signal, self.hung_for = signal, hung_for
+        self.signal, self.hung_for, self.circumstances = signal, hung_for, during
 
 
 class NothingQuantized(Exception):
@@ -178,6 +178,7 @@ def note_failure(
     record.stage, record.in_reference = vars(error).get("_raised_in", (outside, False))
     if isinstance(error, RuntimeEnded):
         record.signal, record.runtime_hung_for = error.signal, error.hung_for
+        record.circumstances += error.circumstances
         return
     record.failure = failure_from(error, origin)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

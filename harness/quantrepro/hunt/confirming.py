@@ -101,7 +101,8 @@ class Confirmer:
     ) -> Confirmed | None:
         new, old = self._observers(diagnose=fingerprint.kind == "wrong numbers")
         new.other_shape = stage not in (Stage.QUANTIZE, Stage.LOAD)
-        first = new.candidate(start)
+        first, on_cpu = new.candidate(start), Observer(self.engine, self.stack.on_cpu, None)
+        on_cpu.diagnose = False
         target = Target(fingerprint, first, None, None)
 
         def shows(seen: Observation) -> bool:
@@ -109,9 +110,13 @@ class Confirmer:
                 return target.shows(seen) and graph_outcome(seen) != GraphOutcome.DOUBTFUL
             return trouble_of(seen) == fingerprint  # a refusal, say, where the baseline has none
 
+        def fails_elsewhere(candidate: Reproducer) -> bool:
+            return fails_aloud(on_cpu.candidate(candidate)) or bool(new.in_float(candidate).ending)
+
         def holds(candidate: Reproducer, fresh: bool = False) -> bool:
             return shows(new.candidate(candidate, fresh=fresh)) and not (
-                old and old.candidate(candidate, fresh=fresh).trouble
+                (old and old.candidate(candidate, fresh=fresh).trouble)
+                or (self.stack.runs_on and fails_elsewhere(candidate))
             )
 
         if not holds(start):

@@ -7,7 +7,6 @@ from tempfile import mkdtemp
 from msgspec.structs import replace
 
 from quantrepro.engine.engine import Engine
-from quantrepro.generate.small_script import Script
 from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import Confirmed, Confirmer
 from quantrepro.hunt.findings import Finding
@@ -16,7 +15,7 @@ from quantrepro.hunt.leads import Lead
 from quantrepro.hunt.writing import write_finding
 from quantrepro.known.symptoms import Known
 from quantrepro.reduce.observer import Observer
-from quantrepro.reduce.script import ScriptWriter
+from quantrepro.reduce.script import AnyScript, ScriptWriter
 from quantrepro.stacks.stack import Stack
 
 
@@ -57,7 +56,7 @@ class Drafts:
             )
         return replace(self._leads[lead.identity], graphs=graphs)
 
-    def _script_for(self, each: Confirmed) -> Script | None:
+    def _script_for(self, each: Confirmed) -> AnyScript | None:
         writer = ScriptWriter(
             self._engine, self._stack, each.reproducer, each.fingerprint, each.seen
         )
@@ -66,13 +65,14 @@ class Drafts:
     def _writer_in(self, each: Confirmed) -> str | None:
         flaws = each.seen.diagnosis.flaws if each.fingerprint.kind == "wrong numbers" else []
         observer = Observer(self._engine, self._stack, None)
-        return observer.writer_of(each.reproducer, flaws[0]) if flaws and each.reduced else None
+        is_known = each.reduced and not self._stack.runs_on
+        return observer.writer_of(each.reproducer, flaws[0]) if flaws and is_known else None
 
     def _written(
         self,
         found: ConfirmedFinding,
         baseline: Stack | None,
-        script: Script | None,
+        script: AnyScript | None,
         writer: str | None = None,
     ) -> Finding:
         folder = Path(mkdtemp(dir=self._engine.cache.scratch))

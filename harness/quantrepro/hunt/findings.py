@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt.graph_outcomes import GraphOutcome
 
 KINDS = ("wrong numbers", "option ignored", "crash", "hang", "exception")
@@ -30,6 +31,7 @@ class Finding(msgspec.Struct, kw_only=True):
     trigger: str | None = None
     also: list[str] = []
     written_by: str | None = None
+    runtime: str = CPU.name
 
     @property
     def writer_in_words(self) -> list[str]:
@@ -53,6 +55,11 @@ class Searched(msgspec.Struct, kw_only=True):
     sequence: str
     interrupted: bool
     repaired: dict[str, int] = {}
+    runtime: str = CPU.name
+
+    @property
+    def where(self) -> str:
+        return self.ort if self.runtime == CPU.name else f"{self.runtime} {self.ort}"
 
     @property
     def judged(self) -> int:
@@ -86,7 +93,9 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     """Return the smallest finding of each name, trigger or known bug, in the page's order."""
     each = _grouped(findings, lambda one: one.name)
     each = _grouped(each, lambda one: (one.trigger, *one.known) if one.trigger else one.name)
-    each = _grouped(each, lambda one: (*one.known,) if one.known and not one.new else one.name)
+    each = _grouped(
+        each, lambda one: (one.runtime, *one.known) if one.known and not one.new else one.name
+    )
     return sorted(each, key=lambda one: (KINDS.index(one.kind), bool(one.known), one.name))
 
 

@@ -28,6 +28,9 @@ class GraphOutcome(StrEnum):
     REFUSED = "were refused as unsupported"
     IDLE = "had nothing to quantize or compare"
     MISSED = "did not run in float"
+    FELL_BACK = "were left to the CPU"
+    SHARED = "failed on the CPU too"
+    IN_FLOAT_TOO = "failed there in float too"
     UNANSWERED = "gave no answer"
 
 
@@ -39,6 +42,8 @@ def graph_outcome(seen: Observation) -> GraphOutcome:
         return GraphOutcome.UNANSWERED
     if seen.unsupported:
         return GraphOutcome.REFUSED
+    if not seen.ending and seen.placement and seen.placement.fell_back:
+        return GraphOutcome.FELL_BACK
     if not seen.ending:
         return GraphOutcome.IDLE if seen.inconclusive or not seen.compared else GraphOutcome.PASSED
     if failure and seen.stage == Stage.QUANTIZE:

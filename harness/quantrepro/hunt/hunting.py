@@ -115,6 +115,7 @@ def _hunt_on(
             lacking=offer.lacking,
             sequence=so_far.sequence,
             interrupted=interrupted,
+            runtime=stack.runtime,
         )
         return Hunted(searches=[searched], findings=findings)
 
@@ -131,7 +132,7 @@ def _hunt_on(
     if baseline:
         try_plans = partial(try_against, engine, stack, baseline)
     try:
-        with progress(f"Searching {stack.column}") as update:
+        with progress(f"Searching {stack.in_words}") as update:
             search(
                 so_far,
                 Steering(options.seed, offer),
@@ -174,8 +175,8 @@ def _calling(action: Callable[[], None], progress: Progress) -> Progress:
 def _offer(engine: Engine, stack: Stack, baseline: Stack | None) -> Offer:
     """A gate asks for what the baseline takes, so that it shows if the candidate has lost some."""
     with ThreadPoolExecutor(2) as pool:
-        theirs = pool.submit(offer_of, engine, baseline) if baseline else None
-        own = offer_of(engine, stack)
+        theirs = pool.submit(offer_of, engine, baseline.on_cpu) if baseline else None
+        own = offer_of(engine, stack.on_cpu)
     if not (baseline and theirs):
         return own
     both = theirs.result()._replace(operators=own.operators | theirs.result().operators)

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from quantrepro.guest.options import flat_options
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt.special_cases import (
     SAME_IN_ANY_OPERATOR,
     SAME_MESSAGES,
     VARIANTS,
+    WITHOUT_A_REASON,
     FailedGraph,
     key_in,
     unusual_options,
 )
-from quantrepro.judge.flaws import FlawKind
+from quantrepro.judge.flaws import Cause, FlawKind
 
 GREW, SILENCED = "grew", "silenced"
 
@@ -56,7 +58,23 @@ class Identity(NamedTuple):
 
 def identity_of(graph: FailedGraph, *, gate: bool = False) -> Identity:
     """A gate has no variants, since the name that its user has accepted stands for them all."""
+    if graph.seen.runtime != CPU.name:
+        found = _of_a_runtime(graph)
+        return found._replace(words=f"{graph.seen.runtime} {found.words}")
     return _shared(graph)._replace(variant=(not gate and key_in(VARIANTS, graph)) or "")
+
+
+def _of_a_runtime(graph: FailedGraph) -> Identity:
+    """A kernel's fault is one bug, whichever quantizer wrote its node."""
+    kind, traits = graph.fingerprint.kind, graph.seen.circumstances
+    if graph.has_flaw:
+        words = (
+            graph.flaw.cause_name if graph.flaw.cause == Cause.SATURATION else graph.flaw.operator
+        )
+        return Identity(kind, words, variant="blocks" * ("block_size" in traits))
+    found = _shared(graph)
+    says_nothing = found.words.startswith(WITHOUT_A_REASON)
+    return found._replace(needs=frozenset(graph.operators)) if says_nothing else found
 
 
 def _shared(graph: FailedGraph) -> Identity:

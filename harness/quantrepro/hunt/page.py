@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from quantrepro.core.text import counted, one_line
+from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt.findings import Finding, Hunted, Searched
 from quantrepro.hunt.graph_outcomes import GraphOutcome
 from quantrepro.reports.document import (
@@ -47,7 +48,8 @@ def page(hunted: Hunted) -> Iterator[Part]:
         for finding in findings:
             yield Heading(finding.name)
             yield Verbatim(finding.detail)
-            seen = f"In {counted(finding.graphs, 'graph')}, on {', '.join(finding.ort)}"
+            runtime = "" if finding.runtime == CPU.name else f"{finding.runtime} "
+            seen = f"In {counted(finding.graphs, 'graph')}, on {runtime}{', '.join(finding.ort)}"
             also = [f"Likely the same bug also gives {code(d, 300)}" for d in finding.also]
             yield Bullets(
                 [
@@ -75,7 +77,7 @@ def summary(hunted: Hunted) -> Iterator[Part]:
 def junit_tests(hunted: Hunted) -> list[JunitTest]:
     """Return a test for each search, and one for each finding that is new."""
     searches = [
-        JunitTest("hunt", f"seed {s.seed}[{s.ort}]", s.seconds, text=account(s))._replace(
+        JunitTest("hunt", f"seed {s.seed}[{s.where}]", s.seconds, text=account(s))._replace(
             outcome="system-out" if s.judged and not s.interrupted else "error"
         )
         for s in hunted.searches
@@ -116,7 +118,7 @@ def account(searched: Searched) -> str:
     counts = {fate: searched.fates.get(fate.name.lower()) for fate in GraphOutcome}
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
     total = counted(sum(searched.fates.values()), "graph")
-    said = f"{searched.ort}, seed {searched.seed}: {total} in {searched.seconds:.0f} s"
+    said = f"{searched.where}, seed {searched.seed}: {total} in {searched.seconds:.0f} s"
     said += f", of which {fates}." if fates else "."
     if searched.baseline:
         said += f" {searched.baseline} quantized {searched.differing:,} of them otherwise."

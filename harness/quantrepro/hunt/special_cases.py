@@ -97,10 +97,14 @@ SAME_MESSAGES = (
         re.compile(r"(?:Could not find an implementation|Failed to find kernel) for (\w+).*"),
         r"no kernel for \1",
     ),
+    (re.compile(r".*(was inserted using the NHWC format).*"), r"a node \1"),
     # One kernel missing at an opset means that its inverse is missing too.
     (re.compile("Deq"), "Q"),
 )
 """Replacements, all applied in turn, after which the messages of one bug are the same."""
+
+WITHOUT_A_REASON = ("Failed to compose Qnn graph", "Failed to finalize QNN graph", "Uncaught")
+"""How a runtime's messages start that fit any bug, so that only operators tell those apart."""
 
 SAME_IN_ANY_OPERATOR = (
     SpecialCase(lambda g: g.flaw.cause == Cause.SATURATION, lambda g: g.flaw.cause_name),

@@ -25,6 +25,9 @@ from quantrepro.hunt.leads import (
 from quantrepro.hunt.plans import Plan, Specimen
 from quantrepro.hunt.special_cases import REMOVABLE, SAVING_MEMORY
 from quantrepro.judge.fingerprint import trouble_of
+from quantrepro.judge.observation import Observation
+from quantrepro.judge.placement import Placement
+from quantrepro.reduce.runtime_script import is_the_runtimes
 from quantrepro.stacks.stack import Stack
 
 _SECOND_LOOKS = 0.2
@@ -56,13 +59,39 @@ def try_alone(
     attempts = {p: attempt_alone(plans[p], each.recipe) for p, each in enumerate(specimens)}
     with batch_of(engine, [graph for graph, _ in specimens]) as batch:
         tried = batch.run(stack, attempts, until)
+        excused = _not_the_runtimes(batch, stack, attempts, tried) if stack.runs_on else {}
     results = []
     for place, each in tried.items():
-        plan, fate = plans[place], graph_outcome(each.seen)
+        plan, fate = plans[place], excused.get(place) or graph_outcome(each.seen)
         failed = fate == GraphOutcome.FAILED
         lead = lead_from_failure(plan, specimens[place], each.seen, gate=False) if failed else None
         results.append(Attempted(plan, fate, lead))
     return results
+
+
+def _not_the_runtimes(
+    batch: Batch, stack: Stack, attempts: dict[int, Attempt], tried: dict[int, Tried]
+) -> dict[int, GraphOutcome]:
+    """Return the failures that owe nothing to the runtime, or nothing to quantization."""
+
+    def failed(graphs: dict[int, Tried]) -> list[int]:
+        return [p for p, each in graphs.items() if graph_outcome(each.seen) == GraphOutcome.FAILED]
+
+    own = {p: attempts[p] for p in failed(tried) if _may_be_the_runtimes(tried[p].seen)}
+    for place in failed(batch.run(stack.on_cpu, own)):
+        del own[place]
+    in_float = batch.run(stack, {p: replace(each, in_float=True) for p, each in own.items()})
+    shared = dict.fromkeys(set(failed(tried)).difference(own), GraphOutcome.SHARED)
+    return shared | dict.fromkeys(failed(in_float), GraphOutcome.IN_FLOAT_TOO)
+
+
+def _may_be_the_runtimes(seen: Observation) -> bool:
+    placed, operators = (
+        seen.placement or Placement(),
+        [f.operator for f in seen.diagnosis.flaws[:1]],
+    )
+    was_handed_back = any(each in placed.on_cpu and each not in placed.ran for each in operators)
+    return is_the_runtimes(seen) and not was_handed_back
 
 
 def attempt_alone(plan: Plan, recipe: Recipe) -> Attempt:

@@ -6,16 +6,19 @@ from pathlib import Path
 
 from quantrepro.core.cpu import native_cpu
 from quantrepro.core.text import one_line, without_folders
-from quantrepro.generate.small_script import Files, Script
+from quantrepro.generate.small_script import Files
 from quantrepro.hunt.confirming import Confirmed
 from quantrepro.hunt.findings import Finding
 from quantrepro.hunt.identity import SILENCED
 from quantrepro.judge.observation import Stage
 from quantrepro.known.symptoms import Known
+from quantrepro.reduce.script import AnyScript
 from quantrepro.reduce.text import graph_text
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, Verbatim, code
+from quantrepro.reports.runtime_words import runtime_in_words
 from quantrepro.stacks.stack import Environment
 from quantrepro.stacks.wheels import this_platform
+from quantrepro.trials.outcome import Outcome
 
 MODEL = "small.onnx"
 
@@ -31,12 +34,12 @@ _WHEN = {
 def upstream_report(
     finding: Finding,
     confirmed: Confirmed,
-    script: Script | None,
+    script: AnyScript | None,
     cases: Sequence[Known],
     environment: Environment,
 ) -> list[Part]:
     """Its headings are those of ORT's form for a bug. `cases` are those that name the finding."""
-    seen, reproducer = confirmed.seen, confirmed.reproducer
+    seen, reproducer, stack = confirmed.seen, confirmed.reproducer, environment.stack
     graph = ", ".join(finding.operators)
     gist = one_line(finding.detail.partition(". ")[0], 120)
     how = reproducer.recipe.transform.function
@@ -44,6 +47,7 @@ def upstream_report(
     when = _WHEN.get(seen.stage, "Nothing is raised, and the quantized model runs.")
     is_compared = finding.baseline and confirmed.identity.kind != SILENCED
     passes = f" The same passes on {finding.baseline}." if is_compared else ""
+    passes += f" It runs on {stack.runtime}, and is right on the CPU." if stack.runs_on else ""
     raised = seen.failure.traceback if seen.failure and finding.kind == "exception" else ""
     versions = {name: environment.packages.get(name) for name in ("onnxruntime", "onnx", "numpy")}
     return [
@@ -62,7 +66,9 @@ def upstream_report(
             [
                 *(f"{name} {version}" for name, version in versions.items() if version),
                 f"Python {environment.stack.python} on {this_platform()}",
-                f"The CPU provider, on {native_cpu()}",
+                f"{runtime_in_words(Outcome(stack, seen))}, at {stack.running_ort}"
+                if stack.runs_on
+                else f"The CPU provider, on {native_cpu()}",
             ]
         ),
     ]
@@ -73,11 +79,12 @@ def _existing_issues(cases: Sequence[Known]) -> Iterator[Part]:
         yield Paragraph("This looks like a known bug. Read this before you file it again:", url)
 
 
-def _how_to_reproduce(script: Script | None) -> Iterator[Part]:
+def _how_to_reproduce(script: AnyScript | None) -> Iterator[Part]:
     attached = "the attached `small.onnx` and `small.npz`"
     if not script:
         yield Paragraph(f"Make that call on {attached}.")
         return
+    how = ", with `python` or with `pytest`" if script.language == "python" else ""
     where = f" Run it beside {attached}." if isinstance(script.model, Files) else ""
-    yield Paragraph(f"This test fails while the bug shows, with `python` or with `pytest`.{where}")
-    yield Verbatim(script.text(Path(MODEL)), language="python")
+    yield Paragraph(f"This test fails while the bug shows{how}.{where}")
+    yield Verbatim(script.text(Path(MODEL)), language=script.language)

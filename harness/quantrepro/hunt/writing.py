@@ -7,7 +7,6 @@ from pathlib import Path
 from quantrepro.core.authorship import SignedText
 from quantrepro.core.text import one_line, without_folders
 from quantrepro.generate.calls import call_text
-from quantrepro.generate.small_script import Script
 from quantrepro.guest.options import without_option
 from quantrepro.hunt.collecting import ConfirmedFinding
 from quantrepro.hunt.confirming import operators_in
@@ -17,10 +16,12 @@ from quantrepro.hunt.recipes import OPTIMIZE
 from quantrepro.hunt.special_cases import TRIGGERS, FailedGraph, key_in, last_words
 from quantrepro.hunt.upstream_report import MODEL, upstream_report
 from quantrepro.judge.figures import RELATIVE_ERROR
+from quantrepro.judge.fingerprint import telling_line
 from quantrepro.known.symptoms import Known, recognize
 from quantrepro.reduce.outputs import draft_reproducer
+from quantrepro.reduce.script import AnyScript
 from quantrepro.reports.document import markdown
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import releases_of
 from quantrepro.stacks.stack import Environment, Stack
 
 REPORT = "report.md"
@@ -29,7 +30,7 @@ REPORT_TEXT = SignedText("finding", r"## \\?\[Quantization")
 
 def write_finding(
     found: ConfirmedFinding,
-    script: Script | None,
+    script: AnyScript | None,
     folder: Path,
     environment: Environment,
     baseline: Stack | None,
@@ -49,13 +50,13 @@ def write_finding(
     graph = FailedGraph(confirmed.fingerprint, confirmed.seen, operators, recipe, opset[""])
     trigger = key_in(TRIGGERS, graph)
     # In a gate, a bug that is back is worth naming too.
-    release = None if baseline else stack.release or releases()[-1]
+    release = None if baseline else stack.release or releases_of(stack.runtime)[-1]
     finding = Finding(
         name=name,
         kind=kind if kind in KINDS else "crash",
         detail=_detail(found, baseline),
         operators=operators,
-        trigger=trigger if confirmed.reduced and not baseline else None,
+        trigger=trigger if confirmed.reduced and not (baseline or stack.runs_on) else None,
         known=[one.name for one in recognize(known, confirmed.seen, release).known],
         model=str(model),
         call=call_text(recipe),
@@ -65,6 +66,7 @@ def write_finding(
         baseline=baseline.column if baseline else None,
         new=bool(baseline),
         written_by=writer,
+        runtime=stack.runtime,
     )
     cases = [each for each in known if each.name in finding.known]
     report = markdown(upstream_report(finding, confirmed, script, cases, environment))
@@ -75,7 +77,12 @@ def write_finding(
 def _detail(found: ConfirmedFinding, baseline: Stack | None) -> str:
     confirmed = found.confirmed
     seen, recipe = confirmed.seen, confirmed.reproducer.recipe
-    trouble = ". ".join(filter(None, [seen.trouble, last_words(seen)]))
+    trouble = ". ".join(
+        filter(
+            None,
+            [telling_line(seen.trouble or "") if seen.hardware else seen.trouble, last_words(seen)],
+        )
+    )
     said = one_line(without_folders(trouble), 700)
     if baseline and confirmed.baseline_error is not None:
         errors = f"{seen.measured[RELATIVE_ERROR]:.3g}, and {confirmed.baseline_error:.3g}"

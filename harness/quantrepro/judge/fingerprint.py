@@ -99,9 +99,15 @@ def warnings_of(seen: Observation) -> dict[Fingerprint, str]:
     return {key: line for key, line in _warnings(seen.later_stderr).items() if key not in usual}
 
 
+def telling_line(message: str) -> str:
+    """Return the first, or for OpenVINO the last, where it gives its reason."""
+    first, *others = message.strip().split("\n")
+    return others[-1] if others and "[OpenVINO-EP]" in first else first
+
+
 def stable_text(message: str, *, quotes_vary: bool = True) -> str:
-    """Return a message's first line with `...` for what varies, as a symptom's text has it."""
-    text = message.strip().partition("\n")[0][:4000]
+    """Return a message's telling line with `...` for what varies, as a symptom's text has it."""
+    text = telling_line(message)[:4000]
     for character, shape in _TELLING_SHAPES.items():
         text = text.replace(shape, character)
     for varying in (_STATUS, _NATIVE_PLACE):

@@ -19,6 +19,8 @@ NATIVE_CLASSES = frozenset(
 """The classes under which Python raises the errors of ORT's native code."""
 JAVASCRIPT_ERROR = "Error"
 """The one class under which onnxruntime-web raises them all."""
+BARE_NUMBER = "number"
+"""Stands for the class where it throws an exception's address."""
 
 
 class Symptom:
@@ -42,6 +44,13 @@ class Symptom:
 
     def excludes(self, message: str, functions: Sequence[str] = ()) -> bool:
         return any(each in functions or each in message for each in self.unless)
+
+    def holds_in(self, circumstances: Sequence[str]) -> bool:
+        """Whether all that is `given` is among them, or after "no " is not."""
+        return all(
+            each[3:] not in circumstances if each.startswith("no ") else each in circumstances
+            for each in self.given
+        )
 
     @property
     def specific(self) -> bool:
@@ -174,15 +183,23 @@ class Warns(Symptom):
 
 
 class Crashes(Symptom):
-    """A fatal signal, such as `SIGSEGV`."""
+    """A fatal signal, such as `SIGSEGV`.
+
+    `given` holds the `Observation.circumstances` that tell it from other crashes.
+    """
 
     kind = "crash"
 
-    def __init__(self, signal: Spellings = "SIGSEGV") -> None:
-        self.signals = _spellings(signal)
+    def __init__(self, signal: Spellings = "SIGSEGV", *, given: Spellings = ()) -> None:
+        self.signals, self.given = _spellings(signal), _spellings(given)
 
     def evidence(self, seen: Observation) -> str | None:
-        return seen.ending if seen.signal in self.signals else None
+        shows = seen.signal in self.signals and self.holds_in(seen.circumstances)
+        return seen.ending if shows else None
+
+    @property
+    def specific(self) -> bool:
+        return bool(self.given)
 
     def __str__(self) -> str:
         return f"killed by {' / '.join(self.signals)}"
@@ -244,11 +261,7 @@ class WrongNumbers(Symptom):
 
     def is_called(self, words: str, circumstances: Sequence[str] = ()) -> bool:
         judged = words and re.fullmatch(pattern_of(self.judged), words)
-        met = (
-            each[3:] not in circumstances if each.startswith("no ") else each in circumstances
-            for each in self.given
-        )
-        return bool(judged and all(met)) or words == self.description
+        return bool(judged and self.holds_in(circumstances)) or words == self.description
 
     @property
     def specific(self) -> bool:

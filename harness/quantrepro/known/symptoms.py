@@ -178,10 +178,10 @@ def _other_kernels(known: Known, seen: Observation) -> str | None:
 
 
 def _shown_by(known: Iterable[Known], seen: Observation) -> list[Known]:
-    """Return those that a trial's exception shows. A signal alone is too little to go by."""
+    """Return those that a trial's exception or crash shows."""
     message = seen.failure.message if seen.failure else ""
     frames = _FRAME.findall(seen.failure.traceback) if seen.failure else []
-    failure_alone = Observation(seen.failure)
+    failure_alone = Observation(seen.failure, signal=seen.signal, circumstances=seen.circumstances)
 
     def quotes(symptom: Symptom) -> bool:
         """An exported reproducer turns the other kinds into exceptions that quote them."""

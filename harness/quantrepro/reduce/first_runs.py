@@ -31,7 +31,7 @@ def find_target(
         return observer.original(given, fresh=number > 0)
 
     def resaved() -> tuple[Reproducer, Observation]:
-        recipe = pinned(observer.engine, observer.stack, given.recipe)
+        recipe = pinned(observer.engine, observer.stack.on_cpu, given.recipe)
         start = reproducer_of(model.proto, model.path.parent, given.batches, recipe)
         return start, observer.candidate(start)
 
@@ -44,9 +44,9 @@ def find_target(
         copy = pool.apply_async(resaved)
         for original in originals:
             runs.append(original.get())
-            _refuse_unfit(runs[-1], model, observer.stack.column)
+            _refuse_unfit(runs[-1], model, observer.stack.in_words)
             update(len(runs), count)
-        where = f"{model.path} on {observer.stack.column}"
+        where = f"{model.path} on {observer.stack.in_words}"
         target = steady_target(runs, match, given.recipe.tolerance, where)
         start, seen = copy.get()
     observer.diagnose = target.fingerprint.kind == "wrong numbers"
@@ -99,6 +99,8 @@ def _rank(fingerprint: Fingerprint, seen: Observation) -> tuple[bool, bool]:
 def _no_symptom(seen: Observation, tolerance: float | None, where: str) -> BadInput:
     if others := [one_line(text) for text in symptoms_of(seen, None).values()]:
         return BadInput(f"No symptom of {where} fits --match. It shows: {'; '.join(others)}")
+    if seen.placement and seen.placement.fell_back:
+        return BadInput(f"{where} does not fail, since its quantized work falls back to the CPU.")
     if seen.inconclusive:
         return BadInput(f"{where} shows no symptom, since {seen.inconclusive}.")
     error = seen.measured.get(RELATIVE_ERROR, 0)

@@ -26,7 +26,7 @@ from quantrepro.reduce.pinning import pinned, portable
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.storage import reproducer_of
 from quantrepro.reduce.text import graph_text, weights_of
-from quantrepro.stacks.spec import Spec, parse_one
+from quantrepro.stacks.spec import Spec, parse_one_on
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.plan import Planned, plan
 from quantrepro.trials.result import Result
@@ -59,13 +59,14 @@ def write_case(
     reproducer = reproducer_of(model.proto, source.parent, samples, saved.recipe)
     operators = list(dict.fromkeys(node.op_type for node in reproducer.model.graph.all_nodes()))
     draft = Draft(name, url, stack.release, saved.recipe, saved.symptom, samples, operators)
+    draft.runtime = stack.runtime
 
     def reproduces(recipe: Recipe) -> bool:
         forms = _forms(replace(draft, recipe=recipe), reproducer, model)
         return any(_run(engine, form, stack).verdict == Verdict.REPRODUCED for form in forms)
 
     # A description may leave options to the release, as those of earlier versions do.
-    if (recipe := pinned(engine, stack, saved.recipe)) != saved.recipe:
+    if (recipe := pinned(engine, stack.on_cpu, saved.recipe)) != saved.recipe:
         draft.recipe = portable(recipe, saved.options, reproduces)
     files = _reproducing(engine, _forms(draft, reproducer, model), stack, source)
     # Wrong numbers and crashes are too vague to be known for the same bug in another graph.
@@ -90,7 +91,7 @@ def _failing_stack(saved: Description, stacks: Sequence[Stack]) -> Stack:
     if stacks[-1].is_candidate:
         return stacks[-1]
     try:
-        return parse_one(saved.wheel or saved.ort)
+        return parse_one_on(saved.wheel or saved.ort, saved.runtime)
     except BadInput as error:
         where = saved.wheel or saved.ort
         raise BadInput(f"It was reduced on {where}, which is gone. Give it with --ort.") from error

@@ -13,7 +13,7 @@ from quantrepro.cache import digest
 from quantrepro.core.syntax import PARSER_LOCK
 from quantrepro.engine.engine import Engine
 from quantrepro.guest.check_options import CheckOptions, Scrutiny
-from quantrepro.guest.checking import trace
+from quantrepro.guest.checking import check_float_model, trace
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
 from quantrepro.guest.node_writers import writer_of
 from quantrepro.guest.recipe import Recipe
@@ -60,6 +60,13 @@ class Observer:
                 self.unanswered = self.unanswered or self._seen[key].no_answer
         return self._seen[key]
 
+    def in_float(self, reproducer: Reproducer) -> Observation:
+        """Run its float model on the stack's runtime."""
+        with self.engine.cache.folder() as folder:
+            _write(reproducer, folder)
+            job = sized_job(check_float_model, {}, folder, reproducer.nbytes)
+            return self.engine.observe(self.stack, job)
+
     def trace(self, reproducer: Reproducer) -> Trace:
         """Valid until the next one. Its tensors stay on disk until they are asked for."""
         results = (value for node in reproducer.model.graph for value in node.outputs)
@@ -68,7 +75,7 @@ class Observer:
         with self.engine.cache.folder() as folder:
             _write(reproducer, folder)
             job = sized_job(trace, {"names": names}, folder, reproducer.nbytes)
-            seen = self.engine.observe(self.stack, replace(job, outbox=self._traces))
+            seen = self.engine.observe(self.stack.on_cpu, replace(job, outbox=self._traces))
         self.unanswered = self.unanswered or seen.trouble
         files = [self._traces / f"{number}.npz" for number in range(len(reproducer.samples))]
         return _reader([] if seen.trouble else names, files)
@@ -80,7 +87,7 @@ class Observer:
             _write(reproducer, folder)
             arguments = {"recipe": asdict(reproducer.recipe), **node}
             job = sized_job(writer_of, arguments, folder, reproducer.nbytes)
-            found: str | None = self.engine.observe(self.stack, job).returned
+            found: str | None = self.engine.observe(self.stack.on_cpu, job).returned
         return found
 
     def _try(self, recipe: Recipe, staged: StagedModel, fresh: bool) -> Observation:

@@ -12,13 +12,14 @@ from quantrepro.core.authorship import Author, FileKind, JsonRecord
 from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Writer
-from quantrepro.generate.small_script import Script
 from quantrepro.guest.files import save_batches
 from quantrepro.guest.recipe import Recipe
+from quantrepro.guest.runtimes import CPU
 from quantrepro.guest.transforms import TRANSFORMS
 from quantrepro.inputs.files import MIB, read_bytes
 from quantrepro.judge.fingerprint import Fingerprint
 from quantrepro.reduce.reproducer import Reproducer
+from quantrepro.reduce.script import AnyScript
 from quantrepro.reduce.storage import data_file, save_model
 from quantrepro.reduce.text import as_text
 from quantrepro.reports.local_paths import from_home
@@ -42,6 +43,7 @@ class Description(msgspec.Struct):
     matters: str | None = None
     seconds: float | None = None
     wheel: str | None = None
+    runtime: str = CPU.name
 
     def __post_init__(self) -> None:
         if self.mode not in TRANSFORMS:
@@ -91,7 +93,7 @@ def write_reproducer(
     best: Reproducer,
     fingerprint: Fingerprint,
     environment: Environment,
-    script: Script | None,
+    script: AnyScript | None,
     model: Path,
 ) -> list[Path]:
     """Write the model and the files beside it, and return them."""
@@ -112,7 +114,7 @@ def draft_reproducer(
     best: Reproducer,
     fingerprint: Fingerprint,
     environment: Environment,
-    script: Script | None,
+    script: AnyScript | None,
     model: Path,
 ) -> None:
     """Make the files in a scratch folder of ours."""
@@ -120,12 +122,13 @@ def draft_reproducer(
     save_model(best, model)
     save_batches(model.with_suffix(".npz"), best.samples)
     model.with_suffix(".txt").write_text(f"{as_text(best)}\n", encoding="utf-8")
-    if script:
-        model.with_suffix(".py").write_text(script.text(model), encoding="utf-8")
+    for path, text in script.files(model).items() if script else ():
+        path.write_text(text, encoding="utf-8")
     description = Description(
         format=1,
         ort=stack.column,
         wheel=from_home(Path(stack.as_typed)) if stack.is_candidate else None,
+        runtime=stack.runtime,
         mode=recipe.mode,
         options=dict(recipe.options),
         pre_process=recipe.pre_process is not None,
@@ -142,7 +145,9 @@ def draft_reproducer(
 
 
 def files_of(model: Path) -> list[Path]:
-    return [model, data_file(model), *map(model.with_suffix, (".npz", ".txt", ".py", ".json"))]
+    scripts = (".py", ".mjs", ".html")
+    beside = (".npz", ".txt", *scripts, ".json")
+    return [model, data_file(model), *map(model.with_suffix, beside)]
 
 
 def kind_of(model: Path) -> FileKind:

@@ -12,7 +12,6 @@ from quantrepro.core.checkpoints import Checkpoints
 from quantrepro.core.progress import Progress
 from quantrepro.engine.engine import Engine
 from quantrepro.engine.sweep import default_jobs
-from quantrepro.generate.small_script import Script
 from quantrepro.guest.recipe import Recipe
 from quantrepro.inputs.arguments import check_limits, parse_match
 from quantrepro.reduce import anonymizing
@@ -20,7 +19,7 @@ from quantrepro.reduce.first_runs import find_target
 from quantrepro.reduce.observer import Observer
 from quantrepro.reduce.pinning import portable
 from quantrepro.reduce.reproducer import Reproducer
-from quantrepro.reduce.script import ScriptWriter
+from quantrepro.reduce.script import AnyScript, ScriptWriter
 from quantrepro.reduce.search import Search
 from quantrepro.reduce.target import Target
 from quantrepro.reduce.text import summary
@@ -60,7 +59,7 @@ class Reduction:
     """What anonymizing had to keep, or `None` if the model was not anonymized."""
     unanswered: str | None
     """Why some step could not be judged."""
-    script: Script | None = None
+    script: AnyScript | None = None
     """It is `None` if no plain script was seen to fail for the symptom."""
 
 

@@ -17,6 +17,7 @@ from quantrepro.engine.engine import Engine
 from quantrepro.generate.model_source import NotInlinable, inline_source, other_batch_source
 from quantrepro.generate.number_assertions import Output, given_limit, judged_limit
 from quantrepro.generate.option_assertions import option_assertion
+from quantrepro.generate.runtime_script import RuntimeScript
 from quantrepro.generate.small_script import (
     MOST_LINES,
     QUANTIZING,
@@ -39,10 +40,13 @@ from quantrepro.judge.observation import Observation, Stage
 from quantrepro.reduce import surgery
 from quantrepro.reduce.formulas import with_formulas
 from quantrepro.reduce.reproducer import Reproducer
+from quantrepro.reduce.runtime_script import is_the_runtimes, runtime_script
 from quantrepro.reduce.search import Predicate
 from quantrepro.reduce.storage import save_model
 from quantrepro.stacks.stack import Environment, Stack
 from quantrepro.trials.recipes import sized_job
+
+AnyScript = Script | RuntimeScript
 
 _SAME_SHAPES = """\
 shapes = [[np.shape(y) for outputs in side for y in outputs] for side in (actual, expected)]
@@ -70,11 +74,15 @@ class ScriptWriter:
     seen: Observation
     """Of `best`."""
 
-    def confirmed(self, keeps_symptom: Predicate | None) -> Script | None:
+    def confirmed(self, keeps_symptom: Predicate | None) -> AnyScript | None:
         """Return a script that was run and failed for the symptom, if there is one.
 
         Long tensors become seeded numbers where it needs the room and that `keeps_symptom`.
         """
+        if self.stack.runs_on:
+            if is_the_runtimes(self.seen):
+                return runtime_script(self.engine, self.stack, self.best, self.fingerprint)
+            return replace(self, stack=self.stack.on_cpu).confirmed(keeps_symptom)
         forms = () if self.best.external else with_formulas(self.best, keeps_symptom)
         for reproducer, formulas in forms:
             with suppress(NotInlinable):
@@ -90,7 +98,12 @@ class ScriptWriter:
     def without_running(self) -> Script | None:
         """Return a script only if it cannot but fail: it makes the very calls that raised."""
         early = self.seen.stage in (Stage.IMPORT, Stage.QUANTIZE, Stage.LOAD)
-        if early and self.fingerprint.kind == "exception" and self._is_orts_exception:
+        if (
+            early
+            and not self.stack.runs_on
+            and self.fingerprint.kind == "exception"
+            and self._is_orts_exception
+        ):
             return replace(self._draft(self._files), assertion=_SAME_COUNT)
         return None
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.figures import RUINED
 from quantrepro.judge.fingerprint import Fingerprint, failure_of, stable_text, warnings_of
 from quantrepro.judge.flaws import Cause
@@ -56,7 +57,8 @@ def symptoms_of(seen: Observation, match: Matches | None) -> dict[Fingerprint, s
     failure = failure_of(seen)
     found = {failure: seen.ending or ""} if failure else {}
     if match is None:
-        return found | warnings_of(seen)
+        # Every provider warns of the nodes that it hands back.
+        return found | (warnings_of(seen) if seen.runtime == CPU.name else {})
     found = {} if match.in_failure(seen) is None else found
     for line in filter(match.regex.search, seen.later_stderr.splitlines()):
         found |= {key: text for key, text in _warning(line).items() if key not in found}

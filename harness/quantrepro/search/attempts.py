@@ -36,9 +36,10 @@ class Attempt:
 
     @property
     def quality(self) -> Quality | None:
-        """There is none if its model was not made, or did not run."""
+        """There is none if its model was not made, or did not run on every runtime."""
         seen = self.outcome.seen
-        return seen.quality if self.fails_the_check or not seen.trouble else None
+        ran = (self.fails_the_check or not seen.trouble) and not self.outcome.fell_back
+        return seen.quality if ran else None
 
     @property
     def figures(self) -> dict[str, float]:

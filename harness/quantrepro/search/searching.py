@@ -92,7 +92,8 @@ class Search:
         """Raises `OutOfTime` at the deadline. A try that fails at once is not counted."""
         while tries > 0 and not (until_one_passes and self.best) and (plan := self._next_plan()):
             attempt = self._try(Change(plan.title, plan.recipe), plan)
-            tries -= not attempt.outcome.seen.unsupported
+            is_refused = attempt.outcome.seen.unsupported or attempt.outcome.stack.runs_on
+            tries -= bool(attempt.quality or not is_refused)
             if not attempt.quality:
                 self._give_up_on(plan)
 

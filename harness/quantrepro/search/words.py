@@ -1,6 +1,7 @@
 """The search's tries in words."""
 
 from quantrepro.core.text import one_line, without_folders
+from quantrepro.judge.fingerprint import telling_line
 from quantrepro.reports.document import code
 from quantrepro.reports.quality_words import quality_in_brief
 from quantrepro.search.attempts import Attempt
@@ -32,4 +33,6 @@ def in_brief(attempt: Attempt) -> str:
 
 
 def why_it_failed(attempt: Attempt) -> str:
-    return code(without_folders(attempt.outcome.detail), 200)
+    outcome = attempt.outcome
+    where = f" on {outcome.stack.runtime}" if outcome.stack.runs_on else ""
+    return code(without_folders(telling_line(outcome.detail)), 200) + where

@@ -247,6 +247,7 @@ class InChromium(InNode):
             command=(*node.command, "chromium", str(find_chromium()), build),
             hardware=Hardware("SwiftShader", software_adapter=True),
             uses_this_cpu=False,
+            build=build,
         )
 
 

@@ -17,7 +17,14 @@ from quantrepro.guest.runtimes import CPU
 from quantrepro.stacks.candidates import candidate
 from quantrepro.stacks.declared import declared, releases, stack_named
 from quantrepro.stacks.environments import installed_python
-from quantrepro.stacks.runtimes import PROVIDER, family_of, nearest_below, on_runtime, releases_of
+from quantrepro.stacks.runtimes import (
+    PROVIDER,
+    family_of,
+    nearest_below,
+    on_runtime,
+    parse_runtimes,
+    releases_of,
+)
 from quantrepro.stacks.stack import Stack, StackKind
 
 FORMS = (
@@ -108,6 +115,16 @@ def parse_one_on(text: str, runtime: str) -> Stack:
     if not _RELEASE.fullmatch(text.strip()):
         return on_runtime(parse_one(text), runtime)
     return _release_on(runtime, parse_release(text, runtime))
+
+
+def only_runtime(text: str, command: str) -> str:
+    """Return what `--on` names, for a command that takes one."""
+    first, *others = parse_runtimes(text)
+    if others:
+        raise BadInput(
+            f"`{command}` takes one runtime. `quantrepro triage --on all` finds where it fails."
+        )
+    return first
 
 
 def _on(text: str, runtime: str) -> Spec:

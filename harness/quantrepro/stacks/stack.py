@@ -69,6 +69,8 @@ class Launch(NamedTuple):
     hardware: Hardware = Hardware("")
     uses_this_cpu: bool = True
     """Whether this CPU's features choose its kernels, or those of the nodes that it hands back."""
+    build: str = ""
+    """For a browser, the file of onnxruntime-web that its page loads."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,11 @@ class Stack:
         own = f"ort-{self.ort}" if self.kind == StackKind.RELEASE else ""
         rest = self.name.removeprefix(own) if own else f"+{self.name}"
         return f"{self.runs_on.name}-{self.runs_on.release}{rest}"
+
+    @property
+    def in_words(self) -> str:
+        """As in `1.20.1`, or `wasm 1.20.1`."""
+        return f"{self.runtime} {self.column}" if self.runs_on else self.column
 
     @property
     def is_candidate(self) -> bool:

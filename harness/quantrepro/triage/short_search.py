@@ -101,7 +101,7 @@ class ShortSearch:
         compared = Samples(given.evaluation or given.batches, given.labels)
         data = given.batches, compared, compared.only([0])
         bench = Workbench(
-            experiment.engine, stack, given.model, *data, shipping.check, experiment.settings
+            experiment.engine, [stack], given.model, *data, shipping.check, experiment.settings
         )
         with experiment.engine.progress(f"Trying remedies on {self.start.column}"):
             if not (survey := bench.survey(_RANKING_RUNS)[1]):

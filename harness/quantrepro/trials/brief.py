@@ -10,7 +10,7 @@ from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import find_fix, is_release
 from quantrepro.guest.case import Scenario
 from quantrepro.judge.verdict import Verdict
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import releases_of
 from quantrepro.stacks.spec import Spec
 from quantrepro.trials.expectation import recorded_entry
 from quantrepro.trials.plan import Planned, plan
@@ -59,7 +59,7 @@ class _Case:
         light = [trial for trial in trials if trial.scenario.most_memory_gib <= LAPTOP_MEMORY_GIB]
         self.trials = light or trials
         self._at = {(trial.scenario.name, trial.base.column): trial for trial in self.trials}
-        self._lead = trials[0].scenario
+        self._lead, self._releases = trials[0].scenario, releases_of(trials[0].module.runtime)
         # A plan has the oldest release first.
         shown = [t for t in reversed(self.trials) if _recorded(t) == Verdict.REPRODUCED]
         places = {name: n for n, name in enumerate(trials[0].module.case.scenarios)}
@@ -75,7 +75,7 @@ class _Case:
         """
         own = [t for t in self._shown if self._is_own(t) and is_release(t.base.column)]
         outcomes = {trial.base.column: Verdict.REPRODUCED for trial in own}
-        if not (fix := find_fix(outcomes, releases())):
+        if not (fix := find_fix(outcomes, self._releases)):
             return
         last = [trial for trial in own if trial.base.column == fix.last_shown]
         since = filter(None, (self._at.get((t.scenario.name, r)) for r in fix.later for t in last))
@@ -92,7 +92,7 @@ class _Case:
 
     def still_alive(self) -> Iterator[Trials]:
         """What the case still shows on the latest release, with a workaround if it has one."""
-        alive = [trial for trial in self._shown if trial.base.column == releases()[-1]]
+        alive = [trial for trial in self._shown if trial.base.column == self._releases[-1]]
         alive = [trial for trial in alive if self._is_own(trial)] or alive
         cured = [(trial, cure) for trial in alive for cure in self._cures(trial)]
         yield from cured or ((trial,) for trial in alive)

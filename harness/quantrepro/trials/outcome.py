@@ -82,8 +82,7 @@ class Outcome:
         return self.seen.diagnosis.not_judged
 
     def __repr__(self) -> str:
-        where = self.stack.label if self.stack.runs_on else self.stack.column
-        return f"<Outcome on {where}: {one_line(self.detail) or self.verdict}>"
+        return f"<Outcome on {self.stack.in_words}: {one_line(self.detail) or self.verdict}>"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from quantrepro.reports.quality_words import (
     quality_in_full,
     time_in_words,
 )
+from quantrepro.reports.runtime_words import left_to_the_cpu, stand_in
 from quantrepro.search import words
 from quantrepro.search.attempts import Attempt
 from quantrepro.tune.frontier import frontier, quality_figure
@@ -57,6 +58,8 @@ def _won(found: Tuning, file: Path) -> Iterator[str]:
     else:
         yield f"{cost}."
     yield quality_in_full(winner.quality, _data(found))
+    if any(stack.runs_on for stack in found.request.stacks):
+        yield f"It works on {listed([stack.in_words for stack in found.request.stacks], most=9)}."
 
 
 def _lost(found: Tuning) -> Iterator[str]:
@@ -121,6 +124,16 @@ def _standing(found: Tuning, attempt: Attempt) -> str:
     return "rejected" if attempt.rejection else "met" if attempt.passes else "missed"
 
 
+def _runtime_notes(found: Tuning) -> Iterator[str]:
+    assert found.winner
+    if any(stack.runs_on for stack in found.request.stacks):
+        yield f"The figures are from {found.winner.outcome.stack.runtime}."
+    for outcome in found.judged:
+        yield left_to_the_cpu(outcome)
+        if unreal := stand_in(outcome):
+            yield f"{outcome.stack.runtime} ran {unreal}, and was judged on a few batches."
+
+
 def _notes(found: Tuning) -> Iterator[str]:
     assert found.search
     data, attempts = found.request.data, found.search.attempts
@@ -151,5 +164,6 @@ def _notes(found: Tuning) -> Iterator[str]:
         yield memory_in_words(found.peaks[found.winner])
         checked = {k: v for k, v in found.winner.figures.items() if k.startswith(FROM_THE_CHECK)}
         yield ", ".join(f"{code(name, 60)} {value:.4g}" for name, value in checked.items())
-        if unjudged := found.judged.not_judged if found.judged else []:
+        yield from _runtime_notes(found)
+        if unjudged := found.judged[0].not_judged:
             yield f"{counted(len(unjudged), 'node')} not judged, since {unjudged[0].reason}."

@@ -14,6 +14,7 @@ from quantrepro.core.errors import BadInput
 from quantrepro.core.writer import Writer, is_stream
 from quantrepro.generate.calls import recipe_source
 from quantrepro.generate.remaking import remaking_script
+from quantrepro.guest.runtimes import CPU
 from quantrepro.inputs.declared import Batch
 from quantrepro.judge.verdict import Verdict
 from quantrepro.trials.saved_model import SavedModel
@@ -44,6 +45,8 @@ class TryLine(msgspec.Struct, kw_only=True):
     intervals: dict[str, tuple[float, float]]
     quantizer_bytes: int
     detail: str
+    runtime: str = CPU.name
+    works_on: list[str] = []
 
 
 _LINES = JsonLines(TryLine)
@@ -128,7 +131,9 @@ def _lines(found: Tuning, output: Path) -> Iterator[TryLine]:
         won, seen = each is found.winner, each.outcome.seen
         yield TryLine(
             case=found.request.model.path.name,
-            ort=found.request.stack.ort,
+            ort=each.outcome.stack.running_ort,
+            runtime=each.outcome.stack.runtime,
+            works_on=[stack.runtime for stack in found.request.stacks] if won else [],
             number=attempts.index(each) + 1,
             method=each.plan.family.mode if each.plan else each.change.recipe.mode,
             recipe=each.change.text,
@@ -142,5 +147,6 @@ def _lines(found: Tuning, output: Path) -> Iterator[TryLine]:
             measured=each.figures,
             intervals=each.quality.intervals if each.quality else {},
             quantizer_bytes=found.peaks.get(each, seen.quantizer_bytes),
-            detail=each.rejection or (each.outcome.detail if seen.trouble else ""),
+            detail=each.rejection
+            or (each.outcome.detail if seen.trouble or each.outcome.fell_back else ""),
         )

@@ -44,7 +44,8 @@ class DataRoles:
 class Request:
     model: UserModel
     data: DataRoles
-    stack: Stack
+    stacks: Sequence[Stack]
+    """One for each runtime on which the file must work."""
     modes: Sequence[str]
     targets: Sequence[Target]
     check: CheckName | None

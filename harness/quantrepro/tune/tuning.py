@@ -40,8 +40,8 @@ class Tuning:
     """With the defaults, if they are needed."""
     search: Search | None = None
     winner: Attempt | None = None
-    judged: Outcome | None = None
-    """What the judge of numbers saw of the winner."""
+    judged: list[Outcome] = field(default_factory=list)
+    """What the judge saw of the last to be confirmed, on each runtime until one failed."""
     confirmed: list[Attempt] = field(default_factory=list)
     """Those whose figures are from the data that confirms."""
     peaks: dict[Attempt, int] = field(default_factory=dict)
@@ -61,7 +61,12 @@ def tune(engine: Engine, request: Request, report: Report) -> Tuning:
     found, data = Tuning(request, list(request.targets)), request.data
     deadline = time.monotonic() + (request.seconds or math.inf)
     sets = data.calibration.batches, data.searched, data.confirming
-    bench = Workbench(engine, request.stack, request.model, *sets, request.check)
+    bench = Workbench(engine, request.stacks, request.model, *sets, request.check)
+    if not bench.at_full_speed and any(target.name == "time" for target in request.targets):
+        raise BadInput(
+            f"{request.stacks[0].runtime} has no real hardware here, so a time says nothing of it. "
+            "Leave out the target time."
+        )
     survey = _survey(bench, request)
     check_that_they_apply(request.targets, survey.quality, data.notes)
     if not (request.check or any(target.is_of_quality for target in request.targets)):
@@ -96,12 +101,11 @@ def tune(engine: Engine, request: Request, report: Report) -> Tuning:
 
 
 def _survey(bench: Workbench, request: Request) -> Survey:
-    bench.engine.stacks.get(request.stack)
     with bench.engine.progress("Ranking the model's weights"):
         outcome, survey = bench.survey(_RANKING_RUNS)
     if survey:
         return survey
-    seen, on = outcome.seen, f"On {request.stack.column}"
+    seen, on = outcome.seen, f"On {bench.quantizer.column}"
     if seen.in_reference and not seen.limit:
         why = seen.failure.message if seen.failure and seen.reference_is_unfit else seen.ending
         hint = " Give data that suits it with --data." if seen.stage == Stage.RUN else ""
@@ -113,9 +117,10 @@ def _survey(bench: Workbench, request: Request) -> Survey:
 def _explore(found: Tuning, search: Search, tries: int) -> None:
     """If the judge found a particular flaw in the last winner, first try what answers that."""
     try:
-        if found.judged and any(flaw.cause != Cause.ADDS_UP for flaw in found.judged.flaws):
+        flaws = found.judged[-1].flaws if found.judged else []
+        if any(flaw.cause != Cause.ADDS_UP for flaw in flaws):
             recipe = found.confirmed[-1].change.recipe
-            changes = changes_for(recipe, found.judged.flaws, found.request.model.operators)
+            changes = changes_for(recipe, flaws, found.request.model.operators)
             search.suggest([each for each in changes if each.recipe.mode == recipe.mode][:2])
         search.explore(tries)
     except OutOfTime:
@@ -134,30 +139,46 @@ def _near_miss(found: Tuning, search: Search) -> Attempt | None:
 
 
 def _confirm(found: Tuning, search: Search, attempt: Attempt) -> None:
-    """Measure the very bytes that would be saved, and then ask the judge."""
-    bench, request, found.judged = search.bench, found.request, None
+    """Measure the very bytes that would be saved, and then ask the judge, on every runtime."""
+    bench, found.judged = search.bench, []
     with bench.engine.progress("Confirming the best from its file"):
         with bench.engine.cache.folder() as folder:
-            SavedModel(Writer(), file := folder / request.output.name).write(attempt.folder)
-            size = sum(each.stat().st_size for each in folder.iterdir()) / bench.float_size
-            outcome = bench.measure(file)
-        if outcome.seen.stage == Stage.CHECK and outcome.seen.no_answer:
-            raise check_slip(outcome)
-        if outcome.seen.in_reference and outcome.seen.ending:
-            raise BadInput(f"The float model fails on some of the data: {outcome.seen.ending}")
-        if quality := outcome.seen.quality:
-            check_that_they_apply(request.targets, quality, request.data.notes)
-        found.peaks.setdefault(attempt, attempt.outcome.seen.quantizer_bytes)
-        attempt.outcome, attempt.size, attempt.checked = outcome, size, bool(request.check)
-        judged = bench.judge(attempt.change.recipe, attempt.folder) if attempt.passes else None
+            SavedModel(Writer(), file := folder / found.request.output.name).write(attempt.folder)
+            attempt.size = sum(each.stat().st_size for each in folder.iterdir()) / bench.float_size
+            found.peaks.setdefault(attempt, attempt.outcome.seen.quantizer_bytes)
+            # The figures that are kept are the first runtime's, unless another misses a target.
+            for stack in reversed(bench.measuring):
+                attempt.outcome = _checked(bench.measure(file, stack), found.request)
+                attempt.checked = bool(found.request.check)
+                if not attempt.passes:
+                    break
+        judged: list[Outcome] = []
+        for stack in bench.stacks if attempt.passes else ():
+            judged.append(bench.judge(attempt.change.recipe, attempt.folder, stack))
+            if judged[-1].verdict != Verdict.CLEAN:
+                break
     found.confirmed.append(attempt)
-    found.judged = judged
-    if judged and judged.verdict == Verdict.CLEAN:
+    found.judged, last = judged, [attempt.outcome, *judged][-1]
+    where = f"on {last.stack.runtime}, " if last.stack.runs_on else ""
+    if judged and last.verdict == Verdict.CLEAN:
         found.winner = attempt
-    elif judged or outcome.seen.trouble:
-        search.reject(attempt, one_line(without_folders((judged or outcome).detail), 300))
+    elif judged or not attempt.quality or last.seen.trouble:
+        search.reject(attempt, where + one_line(without_folders(last.detail), 300))
     else:
-        search.reject(attempt, f"it misses {listed([f'`{target}`' for target in attempt.missed])}")
+        missed = listed([f"`{target}`" for target in attempt.missed])
+        search.reject(attempt, f"{where}it misses {missed}")
+
+
+def _checked(measured: Outcome, request: Request) -> Outcome:
+    """Raises `BadInput` where the user's own check, data or targets are at fault."""
+    seen = measured.seen
+    if seen.stage == Stage.CHECK and seen.no_answer:
+        raise check_slip(measured)
+    if seen.in_reference and seen.ending:
+        raise BadInput(f"The float model fails on some of the data: {seen.ending}")
+    if seen.quality:
+        check_that_they_apply(request.targets, seen.quality, request.data.notes)
+    return measured
 
 
 def _nothing_to_quantize(request: Request, survey: Survey) -> BadInput:

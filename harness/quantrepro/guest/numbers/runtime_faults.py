@@ -286,10 +286,11 @@ class _Search:
         attributes = attributes_of(node)
         traits = [name for name, value in attributes.items() if value]
         traits += [f"{name}={v.decode()}" for name, v in attributes.items() if isinstance(v, bytes)]
-        scale = (
-            self._network.weights.get(input_at(node, 1)) if node.op_type in CONVERSIONS else None
-        )
-        return [*traits, *["many scales"] * bool(scale is not None and math.prod(scale.dims) > 1)]
+        scale = self._network.weights.get(input_at(node, 1))
+        if node.op_type in CONVERSIONS and scale is not None:
+            traits += [f"rank={len(scale.dims)}", *["many scales"] * (math.prod(scale.dims) > 1)]
+        is_half = getattr(self._truth.get(node.output[0]), "dtype", None) == "float16"
+        return [*traits, *["float16"] * is_half, *["not finite"] * math.isinf(self._apart)]
 
 
 def _made_on_the_way(network: Network, name: str) -> set[str]:

@@ -13,6 +13,20 @@ from typing import Any
 from quantrepro.guest.runtimes import CPU_PROVIDER, Cpu, Session
 
 _SUFFIX = "ExecutionProvider"
+_PLUGIN_SOURCE = """\
+import {cls.package} as plugin
+
+name = "{cls.provider}"
+if all(device.ep_name != name for device in ort.get_ep_devices()):
+    ort.register_execution_provider_library(name, plugin.get_library_path())
+devices = [device for device in ort.get_ep_devices() if device.ep_name == name]
+settings = {cls.options_source}
+options.add_provider_for_devices(devices[:1], settings)
+session = ort.InferenceSession(MODEL, options)"""
+_INSTALLED_SOURCE = """\
+providers = [each for each in ort.get_available_providers() if each.lower() in {wanted}]
+assert providers, "this environment lacks the provider"
+session = ort.InferenceSession(MODEL, options, providers=providers)"""
 
 
 class Absent(Exception):
@@ -29,10 +43,13 @@ class Provider(Cpu):
     def create(self, model: str | bytes, options: Any) -> Session:
         import onnxruntime as ort
 
-        providers = {CPU_PROVIDER: {}, self.provider: self.options}
-        return _for_good(
-            ort.InferenceSession(model, options, providers=list(providers.items())[::-1])
-        )
+        providers = list({CPU_PROVIDER: {}, self.provider: self.options}.items())[::-1]
+        return _for_good(ort.InferenceSession(model, options, providers, enable_fallback=0))
+
+    @classmethod
+    def source(cls, release: str) -> str:
+        """Return plain statements that make a `session` as `create` does, of `MODEL`."""
+        return f'session = ort.InferenceSession(MODEL, options, providers=["{cls.provider}"])'
 
     def hardware(self) -> tuple[str, bool, bool] | None:
         """Return the fields of a `Hardware`, if it knows that it does not run on the real thing."""
@@ -49,14 +66,24 @@ class OpenVino(Provider):
     def __init__(self, variant: str = "") -> None:
         import onnxruntime as ort
 
-        names_its_precision = ort.__version__.startswith("1.17.")
-        self.options = {"device_type": "CPU_FP32" if names_its_precision else "CPU"}
+        self.options = self._options_on(ort.__version__)
+
+    @staticmethod
+    def _options_on(release: str) -> dict[str, str]:
+        return {"device_type": "CPU_FP32" if release.startswith("1.17.") else "CPU"}
+
+    @classmethod
+    def source(cls, release: str) -> str:
+        return (
+            f"providers = [({cls.provider!r}, {cls._options_on(release)})]\n"
+            "session = ort.InferenceSession(MODEL, options, providers=providers)"
+        )
 
 
 class Plugin(Provider):
     """A provider that comes in a package of its own, as a library for ORT to load."""
 
-    package = ""
+    package, options_source = "", "{}"
 
     def __init__(self, variant: str = "") -> None:
         import onnxruntime as ort
@@ -73,7 +100,11 @@ class Plugin(Provider):
         import onnxruntime as ort
 
         options.add_provider_for_devices(self.devices, self.options)
-        return _for_good(ort.InferenceSession(model, options))
+        return _for_good(ort.InferenceSession(model, options, enable_fallback=0))
+
+    @classmethod
+    def source(cls, release: str) -> str:
+        return _PLUGIN_SOURCE.format(cls=cls)
 
     @property
     def is_on_a_cpu(self) -> bool:
@@ -89,6 +120,9 @@ class WebGpu(Plugin):
 
 class Qnn(Plugin):
     name, provider, package = "qnn", "QNNExecutionProvider", "onnxruntime_qnn"
+    options_source = (
+        '{"backend_path": plugin.get_qnn_htp_path(), "offload_graph_io_quantization": "0"}'
+    )
 
     def __init__(self, variant: str = "") -> None:
         super().__init__()
@@ -109,12 +143,25 @@ def provider_for(runtime: str) -> Provider:
     return PROVIDERS[name](variant) if name in PROVIDERS else _installed(variant)
 
 
+def session_source(runtime: str, release: str) -> str:
+    name, _, variant = runtime.partition(":")
+    if name in PROVIDERS:
+        return PROVIDERS[name].source(release)
+    plugins = (each for each in (WebGpu, Qnn) if each.provider.lower() in _spellings(variant))
+    plain = _INSTALLED_SOURCE.format(wanted=_spellings(variant))
+    return next((plugin.source(release) for plugin in plugins), plain)
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    return name.lower(), f"{name}{_SUFFIX}".lower()
+
+
 def _installed(name: str) -> Provider:
     import onnxruntime as ort
 
     plugins = [each for each in (WebGpu, Qnn) if importlib.util.find_spec(each.package)]
     offered = [*ort.get_available_providers(), *(each.provider for each in plugins)]
-    wanted = {name.lower(), f"{name}{_SUFFIX}".lower()}
+    wanted = _spellings(name)
     for plugin in plugins:
         if plugin.provider.lower() in wanted:
             return plugin()

@@ -31,6 +31,13 @@ class Link(NamedTuple):
     slowdown: float
 
 
+class _Work(NamedTuple):
+    size: int
+    """In bytes."""
+    traits: Sequence[str] = ()
+    """What tells a crash in it from others: its quantized operators, and `float16`."""
+
+
 class _Connection:
     """The one that this process has. It is made by the first request."""
 
@@ -44,14 +51,15 @@ class _Connection:
         self.seconds = 0.0
 
     def ask(
-        self, request: Mapping[str, Any], size: int, tensors: Sequence[bytes] = ()
+        self, request: Mapping[str, Any], work: _Work, tensors: Sequence[bytes] = ()
     ) -> tuple[dict[str, Any], memoryview]:
-        """`size` is that of the work, in bytes. Raises whatever went wrong in the runtime."""
+        """Raises whatever went wrong in the runtime."""
         from multiprocessing.connection import Client
 
         if not self._open:
             self._open = Client(self.link.address, authkey=self.link.key.encode())
             self._open.send_bytes(self.link.token.encode())
+        size = work.size + sum(map(len, tensors))
         patience = round((_LEAST_PATIENCE + _PATIENCE_PER_MB * size / 1e6) * self.link.slowdown)
         freed, self.unused = self.unused, []
         header = {**request, "free": freed, "patience": patience}
@@ -65,7 +73,8 @@ class _Connection:
         if "lost" in reply:  # the host knows, and takes no verdict from this job
             raise OSError(reply["lost"])
         if "died" in reply or "hung" in reply:
-            raise RuntimeEnded(reply.get("died"), reply.get("hung"))
+            during = ["as it starts"] if reply.get("at_start") else work.traits
+            raise RuntimeEnded(reply.get("died"), reply.get("hung"), during)
         return reply, data
 
 
@@ -83,7 +92,7 @@ def runtime_of(record: Observation) -> Runtime:
 
 def run_script(source: str) -> None:
     """Run a script's statements within the runtime's process, in its own language."""
-    _connection.ask({"do": "script", "source": source}, len(source))
+    _connection.ask({"do": "script", "source": source}, _Work(len(source)))
 
 
 class Remote(Runtime):
@@ -102,7 +111,8 @@ class Remote(Runtime):
         earlier = self._record.placement
         if is_judged and not earlier:
             self._record.placement = Placement()
-        session = RemoteSession(file_size(model))
+        traits = [*summary.quantized_operators, *["float16"] * bool(summary.float16_tensors)]
+        session = RemoteSession(_Work(file_size(model), traits))
         request = {
             "do": "open",
             "session": session.number,
@@ -112,7 +122,7 @@ class Remote(Runtime):
             "config": dict(settings.config),
             "throwaway": not is_judged,
         }
-        reply, _ = _connection.ask(request, session.size)
+        reply, _ = _connection.ask(request, session.work)
         if is_judged and not (earlier and earlier.did_the_work):
             self._record.placement = placement_of(model, link.provider, reply)
         return session
@@ -122,14 +132,14 @@ class Remote(Runtime):
 
 
 class RemoteSession:
-    def __init__(self, size: int) -> None:
-        self.number, self.size = next(_connection.numbers), size
+    def __init__(self, work: _Work) -> None:
+        self.number, self.work = next(_connection.numbers), work
 
     def run(self, outputs: None, feeds: Mapping[str, Any], /) -> list[Any]:
         tensors: list[bytes] = []
         given = {name: wire.encoded(value, tensors) for name, value in feeds.items()}
         request = {"do": "run", "session": self.number, "feeds": given}
-        reply, data = _connection.ask(request, self.size + sum(map(len, tensors)), tensors)
+        reply, data = _connection.ask(request, self.work, tensors)
         _connection.seconds += reply["seconds"]
         return [wire.decoded(value, data) for value in reply["outputs"]]
 

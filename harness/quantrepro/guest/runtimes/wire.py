@@ -12,7 +12,7 @@ the length of the whole comes first.
 
 Any request may name sessions to `free`, and the seconds of `patience` after which it has hung. In
 place of an answer, a reply may have `error`, `unsupported`, `died`, `hung` or `lost`. With
-`restart`, the process can no longer be trusted.
+`restart`, the process can no longer be trusted. With `at_start`, it died as it loaded ORT.
 """
 
 from __future__ import annotations

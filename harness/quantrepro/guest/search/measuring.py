@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import pickle
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
@@ -16,7 +15,7 @@ from quantrepro.guest.drift import QUANTIZATION, parameters_of, require
 from quantrepro.guest.files import GivenData
 from quantrepro.guest.graphs import Array
 from quantrepro.guest.models import file_size
-from quantrepro.guest.numbers.measures import OutputKind
+from quantrepro.guest.numbers.measures import OutputKind, output_error
 from quantrepro.guest.numbers.quality import Tally
 from quantrepro.guest.observing import Mismatch, running_reference, stage
 from quantrepro.guest.recipe import Recipe
@@ -31,6 +30,7 @@ from quantrepro.judge.figures import FROM_THE_CHECK, SIZE_RATIO, TIME_RATIO
 from quantrepro.judge.observation import Observation, Stage
 
 _RANGES = "calibration_cache_path"
+_BETWEEN_RUNTIMES = 0.05
 
 
 class FloatRun(NamedTuple):
@@ -105,6 +105,26 @@ def measure_file(record: Observation, workspace: str, model: str, check: Any) ->
         note_time(trial, quantized, batches, 0, (measure.session, session))
 
 
+def run_briefly(record: Observation, workspace: str, model: str) -> None:
+    """Run one batch on the trial's runtime. It must do about as well there as on the CPU."""
+    shared, quantized = Workspace(Path(workspace)), Path(model)
+    with observed_trial(record, shared.model) as trial:
+        with shared.survey.open("rb") as file:
+            surveyed: Surveyed = pickle.load(file)
+        right, summary = surveyed.runs[0], trial.summary(quantized)
+        actual = trial.run_all(quantized, [right.batch])
+        with running_reference():
+            usual = [CPU.open(quantized, SessionSettings()).run(None, summary.fitted(right.batch))]
+        with stage(Stage.COMPARE):
+            there, here = (
+                output_error(outputs, [list(right.outputs)], surveyed.kinds, summary.lengths_vary)
+                for outputs in (actual, usual)
+            )
+            trial.compared = True
+            if not there <= 2 * here + _BETWEEN_RUNTIMES:
+                raise Mismatch(f"the relative error is {there:.2g}, and on the CPU {here:.2g}")
+
+
 def _make(trial: Trial, shared: Workspace, recipe: Recipe) -> Path:
     with stage(Stage.QUANTIZE):
         making = Trial(shared.source(recipe), trial.record)
@@ -152,11 +172,12 @@ class _Measure:
             trial.measured[FROM_THE_CHECK + name] = value
 
     def _run_like(self, right: FloatRun) -> tuple[Sequence[Any], list[Array]]:
-        started, feeds = time.process_time(), self._fitted(right.batch)
+        clock = self._trial.runtime.clock
+        started, feeds = clock(), self._fitted(right.batch)
         with stage(Stage.RUN):
             first = Pass(feeds, self.session.run(None, feeds))
             decoder = self._decoder if right.tokens else None
             steps = decoder.steps(self.session, first, right.tokens) if decoder else ()
             scores = [step.outputs[0] for step in steps]
-        self.seconds += time.process_time() - started
+        self.seconds += clock() - started
         return first.outputs, scores

@@ -7,6 +7,7 @@ const RELOAD = 205;
 
 async function read(path) {
   const response = await fetch(`file?${new URLSearchParams({ path })}`);
+  if (!response.ok) throw new Error(`there is no ${path}`);
   return new Uint8Array(await response.arrayBuffer());
 }
 

@@ -48,7 +48,8 @@ export class Sessions {
     options.logSeverityLevel = throwaway ? 4 : this.provider === "wasm" ? 2 : 0;
     if (!optimize) options.graphOptimizationLevel = "disabled";
     for (const name of external) {
-      (options.externalData ??= []).push({ path: name, data: await this.read(folder + name) });
+      const data = await this.read(folder + name).catch(() => null); // ORT says that it is missing
+      if (data) (options.externalData ??= []).push({ path: name, data });
     }
     this.#open.set(session, await this.ort.InferenceSession.create(await this.read(path), options));
   }
