@@ -13,10 +13,11 @@ nox.options.default_venv_backend = "none"
 
 # Read directly, so that a nox installed anywhere can list the sessions.
 DECLARED = Path(__file__).parent / "harness/quantrepro/stacks/stacks.toml"
-RELEASES = list(tomllib.loads(DECLARED.read_text(encoding="utf-8"))["ort"]["releases"])
+DECLARATIONS = tomllib.loads(DECLARED.read_text(encoding="utf-8"))
+RELEASES, RUNTIMES = list(DECLARATIONS["ort"]["releases"]), list(DECLARATIONS["runtimes"])
 BENCHMARKS = (
     *("matrix", "reduce", "judging", "planted", "trained", "reach", "tuning"),
-    *("hunting", "regressions", "audit", "causes", "logs", "likeness", "page"),
+    *("hunting", "regressions", "audit", "causes", "logs", "likeness", "page", "runtimes"),
 )
 # Two large stacks, which lie between LPOT's and the newest Neural Compressor's.
 OLD_TOOLS = "neural-compressor-1."
@@ -76,6 +77,15 @@ def thorough(session: nox.Session) -> None:
 def ort(session: nox.Session, release: str) -> None:
     """The cases on one release. Arguments after -- go to pytest."""
     run(session, "pytest", "-o", "testpaths=cases", f"--ort={release}", *session.posargs)
+
+
+@nox.session(default=False)
+@nox.parametrize("name", [nox.param(name, id=name) for name in RUNTIMES])
+def runtime(session: nox.Session, name: str) -> None:
+    """The cases on one runtime's latest release. Arguments after -- go to pytest, --ort too."""
+    run(
+        session, "pytest", "-o", "testpaths=cases", f"--on={name}", "--ort=latest", *session.posargs
+    )
 
 
 @nox.session(default=False)

@@ -1,6 +1,8 @@
 """The benchmark's work as its peers do it, with nothing but ORT. It runs inside a stack.
 
-plain.py inline|fork MODEL...
+plain.py inline|fork|save MODEL...
+
+With `save`, each quantized model is left beside its source, for another runtime to run.
 """
 
 from __future__ import annotations
@@ -27,7 +29,7 @@ class Reader(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
-def reproduce(source: Path) -> None:
+def reproduce(source: Path, *, save: bool = False) -> None:
     """Quantize a model in the way that its name says, run both and compare."""
     uint8 = quantization.QuantType.QUInt8
     with tempfile.TemporaryDirectory() as folder:
@@ -41,20 +43,22 @@ def reproduce(source: Path) -> None:
             quantization.quantize_dynamic("model.onnx", "out.onnx", weight_type=uint8)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        actual, expected = (
+        outputs = [
             onnxruntime.InferenceSession(name, options, ["CPUExecutionProvider"]).run(
                 None, {"x": X}
             )[0]
-            for name in ("out.onnx", "model.onnx")
-        )
+            for name in (["model.onnx"] if save else ["out.onnx", "model.onnx"])
+        ]
+        if save:
+            shutil.copyfile("out.onnx", source.with_suffix(".quantized"))
         os.chdir(source.parent)
-    assert np.linalg.norm(actual - expected) < 0.1 * np.linalg.norm(expected)
+    assert np.linalg.norm(outputs[0] - outputs[-1]) < 0.1 * np.linalg.norm(outputs[-1])
 
 
 if __name__ == "__main__":
     for model in map(Path, sys.argv[2:]):
-        if sys.argv[1] == "inline":
-            reproduce(model)
+        if sys.argv[1] != "fork":
+            reproduce(model, save=sys.argv[1] == "save")
         elif os.fork() == 0:
             reproduce(model)
             os._exit(0)

@@ -27,6 +27,7 @@ from quantrepro.stacks.stack import HOST
 from quantrepro.trials.model_input import ModelInput
 from quantrepro.trials.recipes import StagedModel, try_recipe
 from tests.support.buggy_models import run_script
+from tests.support.runtime_models import lines_of
 from tests.support.small_cases import FIXED, LATEST
 
 MATMUL = "(float[N,8] x) => (float[N,4] y) { p = MatMul(x, w) y = Neg(p) }"
@@ -133,17 +134,17 @@ def test_adding_a_transform_touches_one_file(python, engine, tmp_path):
 
 
 DOUBLING = '''
-class Doubling(Cpu):
-    """Like the CPU provider, but its products come out twice as large."""
+class Doubling(Provider):
+    """Like the CPU provider, but its outputs come out twice as large."""
 
     name = "doubling"
 
-    def open(self, model, settings):
+    def create(self, model, options):
         import types
 
         import tabulate  # which only its entry in stacks.toml brings
 
-        session = super().open(model, settings)
+        session = super().create(model, options)
 
         def run(outputs, feeds):
             return [tabulate and value * 2 for value in session.run(outputs, feeds)]
@@ -151,39 +152,37 @@ class Doubling(Cpu):
         return types.SimpleNamespace(run=run)
 
 
-RUNTIMES: dict[str, Runtime] = {each.name: each for each in (Doubling(), '''
-ON_BOTH = """
-from quantrepro.api import Recipe, Runtime, try_recipe
+PROVIDERS: dict[str, type[Provider]] = {each.name: each for each in (Doubling, '''
+DECLARED = f"""[runtimes.doubling]
+kind = "provider"
+title = "a provider that doubles"
+since = "{LATEST}"
+requires = ["tabulate"]
 
-recipe = Recipe("dynamic", {"weight_type": "QUInt8"})
-for name in ("cpu", "doubling"):
-    outcome = try_recipe(Runtime("latest", name), recipe, "m.onnx")
-    print(name, outcome.verdict, round(outcome.error), "tabulate" in outcome.packages)
+[runtimes.wasm]
 """
 
 
-def test_adding_a_runtime_takes_one_class_and_one_stack_entry(python, tmp_path):
+def test_adding_a_runtime_takes_one_class_and_one_declaration(python, tmp_path):
     shutil.copytree(Path(quantrepro.__file__).parent, package := tmp_path / "quantrepro")
+    table = "PROVIDERS: dict[str, type[Provider]] = {each.name: each for each in ("
     for name, old, new in [
-        (
-            "guest/runtimes.py",
-            "RUNTIMES: dict[str, Runtime] = {each.name: each for each in (",
-            DOUBLING,
-        ),
-        (
-            "stacks/stacks.toml",
-            "[runtimes]\n",
-            '[runtimes]\ndoubling = { requires = ["tabulate"] }\n',
-        ),
+        ("guest/runtimes/providers.py", table, DOUBLING),
+        ("stacks/stacks.toml", "[runtimes.wasm]\n", DECLARED),
     ]:
         (package / name).write_text((package / name).read_text("utf-8").replace(old, new), "utf-8")
     save_graph(tmp_path / "m.onnx", MATMUL, w=normal(8, 4))
-    (tmp_path / "on_both.py").write_text(ON_BOTH)
-    ran = python("on_both")  # with the copy, which is in the working folder
-    assert ran.out.splitlines() == ["cpu clean 0 False", "doubling reproduced 1 True"], ran.err
+    options = ["--dynamic", "--option=weight_type=QUInt8", "--ort=latest", "--json=lines.jsonl"]
+    for command in [["lock", "--no-discover"], ["triage", "m.onnx", "--on=cpu,doubling", *options]]:
+        ran = python("quantrepro", *command)  # the copy, which is in the working folder
+        assert ran.status == 0, ran.out + ran.err
+    verdicts = {
+        name: line["verdict"] for (name, _), line in lines_of(tmp_path / "lines.jsonl").items()
+    }
+    assert verdicts == {"cpu": "clean", "doubling": "reproduced"}
 
 
-def test_one_module_opens_sessions():
+def test_one_package_opens_sessions():
     package = Path(quantrepro.__file__).parent
     opening = {
         path.relative_to(package).as_posix()
@@ -191,4 +190,4 @@ def test_one_module_opens_sessions():
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("InferenceSession")
     }
-    assert opening == {"guest/runtimes.py"}
+    assert opening == {"guest/runtimes/__init__.py", "guest/runtimes/providers.py"}

@@ -22,6 +22,7 @@ WRONG_TYPE = Raises(
     (
         "_q) Op (QuantizeLinear) ... output_dtype INT8 does not match y_zero_point type UINT8",
         "_q_token_...) Op (QuantizeLinear) ... output_dtype INT8 does not match y_zero_point",
+        "ERROR_MESSAGE: [TypeInferenceError] output_dtype INT8 does not match y_zero_point",
     ),
     means="The graph optimizer adds an int8 QuantizeLinear, and then changes only its zero point "
     "to uint8.",

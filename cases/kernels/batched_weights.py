@@ -31,6 +31,7 @@ INVALID_ZERO_POINT = Raises(
         "_quant' Status Message: ...MatmulInteger : b zero point is not valid",
         "_quant' Status Message: ...MatmulInteger : B zero point is not valid",
         "_quant' Status Message: ...weight zero point must be ... last to second dimension is 1",
+        "ERROR_MESSAGE: ...IsBQuantParamSupported(",
     ),
     means="The quantizer gave per-channel zero points to MatMul weights that are not a matrix, and "
     "the integer kernels refuse those.",

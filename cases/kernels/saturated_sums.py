@@ -59,3 +59,27 @@ def minimal(trial: Trial) -> None:
 def workaround_seven_bits(trial: Trial) -> None:
     """Keep int8 weights within seven bits, which quantizing with `reduce_range=True` does."""
     minimal.body(trial)
+
+
+@case.model()
+def conv(path: Path) -> None:
+    graph = "(float[1,8,2,2] x) => (float[1,2,2,2] y) { y = Conv<kernel_shape=[1,1]>(x, w) }"
+    save_graph(path, graph, opset=13, w=np.ones((2, 8, 1, 1), np.float32))
+
+
+def reduced_range(trial: Trial) -> None:
+    image = np.linspace(0.9, 1, 32, dtype=np.float32).reshape(1, 8, 2, 2)
+    quantized = trial.quantize_static(
+        [image],
+        quant_format="QDQ",
+        activation_type="QUInt8",
+        weight_type="QInt8",
+        reduce_range=True,
+    )
+    trial.assert_close(quantized, symptom=SATURATED)
+
+
+@case.scenario(conv, symptom=SATURATED, control=reduced_range, cpu={"avx2": True, "vnni": False})
+def qdq_conv(trial: Trial) -> None:
+    """A Conv in the QDQ format, of uint8 by int8. The control has `reduce_range=True`."""
+    reduced_range(trial.using(reduce_range=False))

@@ -16,7 +16,10 @@ case = Case(url=None, reported_on=None, bug=False)
 # Without "failed:", it is graph optimization that has lost a tensor of a valid model.
 NOT_PRODUCED = Raises(
     "InvalidArgument",
-    "failed:Invalid model. Node input '...' is not a graph input, initializer, or output of a",
+    (
+        "failed:Invalid model. Node input '...' is not a graph input, initializer, or output of a",
+        "ERROR_MESSAGE: Invalid model. Node input '...' is not a graph input",
+    ),
     means="The model file is invalid on any release, so the exporter or script that wrote it is at "
     "fault: a node reads a tensor that nothing produces.",
     when="`onnx.checker.check_model` refuses the file too",

@@ -18,7 +18,10 @@ case = Case(
 
 TOO_SHORT = Raises(
     ("Fail", "RuntimeException"),
-    "External initializer: ... given file_length: ... are out of bounds",
+    (
+        "External initializer: ... given file_length: ... are out of bounds",
+        "Failed to load external data file ...error: Out of bounds",
+    ),
     means="The file that holds the model's weights is shorter than the model says: it is an "
     "unfinished download, a Git LFS pointer, or another model's file of the same name.",
 )

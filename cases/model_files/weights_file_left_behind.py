@@ -21,6 +21,8 @@ NOT_FOUND = Raises(
         "Deserialize tensor ... failed...Invalid fd was supplied: -1",
         "cannot get file size: No such file or directory",
         "External data path does not exist",
+        "Failed to load external data file ...Module.MountedFiles is not available",
+        "Failed to load external data file ...File not found in preloaded files",
     ),
 )
 ERRNO_2 = Raises(

@@ -58,7 +58,7 @@ class CheckedModel:
 
 
 class Release:
-    """One of the releases that `--ort` names, on one runtime. A test that it cannot run is skipped."""
+    """One of the releases that `--ort` names, on a runtime. A test that cannot run is skipped."""
 
     def __init__(self, engine: Engine, stack: Stack, folder: Path) -> None:
         self.version, self.runtime = str(stack.column), stack.runtime

@@ -44,15 +44,17 @@ def test_edges_try_a_workaround_where_its_bug_shows():
 
 @EVERY_CASE
 def test_a_history_cites_only_symptoms_that_exist(module):
-    entries = [entry for each in module.history.scenarios.values() for entry in each.values()]
-    assert {entry.symptom for entry in entries} - {None} <= NAMES
-    assert "unexplained" not in {entry.verdict for entry in entries}
+    for runtime, history in module.histories.items():
+        entries = [entry for each in history.scenarios.values() for entry in each.values()]
+        assert {entry.symptom for entry in entries} - {None} <= NAMES
+        if runtime in ("cpu", module.runtime):
+            assert "unexplained" not in {entry.verdict for entry in entries}
 
 
 @EVERY_CASE
 def test_all_but_the_costly_scenarios_were_run_on_every_release(module):
     for scenario in module.case.scenarios.values():
-        recorded = set(module.history.scenarios[scenario.name])
+        recorded = set(module.on("cpu").history.scenarios[scenario.name])
         if scenario.stacks:
             assert recorded == {stack_named(name).column for name in scenario.stacks}
         elif scenario.name == "minimal" or not (scenario.opt_in or "over_2gb" in module.name):

@@ -58,6 +58,15 @@ class CaseModule:
     def is_on_its_own_runtime(self) -> bool:
         return self.runtime == stored_name(self.case.runtimes[0])
 
+    def on_the_cpu(self, command: str) -> "CaseModule":
+        """Raises `BadInput` for another runtime's case, for a command that has no `--on`."""
+        if not self.case.can_show_on(CPU.name):
+            raise BadInput(
+                f"{self.name} is a bug of {self.runtime}, and `{command}` works on the CPU alone. "
+                f"`quantrepro run {self.target} --on {self.runtime}` shows it."
+            )
+        return self.on(CPU.name)
+
     @property
     def name(self) -> str:
         return self.path.stem

@@ -7,19 +7,48 @@ from rich.text import Text
 
 from quantrepro.cases.catalog import select
 from quantrepro.cases.code import shown_code
-from quantrepro.commands.display import complain
+from quantrepro.commands.display import complain, say
 from quantrepro.core.columns import Column
+from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line, plain
+from quantrepro.guest.runtimes import CPU
 from quantrepro.reports import answers, backlog, releases
 from quantrepro.reports.contents import Report, Row, Section, recorded
 from quantrepro.reports.releases import Gravity
+from quantrepro.stacks.runtimes import PROVIDER, family_of, parse_runtimes, title_of
+from quantrepro.stacks.spec import NoSuchRelease, parse_release
 
 
-def histories(cases: Path | None) -> tuple[Report, int]:
-    """Return the recorded verdicts, and the exit status: 2 if a case does not load."""
+def on_each_runtime(
+    on: str, cases: Path | None, typed: Sequence[str], tell: Callable[[Report, list[Column]], Text]
+) -> int:
+    """Print what `tell` makes of each runtime's histories, for the `typed` releases of that one.
+
+    Return the exit status, which is 2 if a case does not load.
+    """
+    asked, refusals = {}, []
+    for name in (runtimes := parse_runtimes(on)):
+        if family_of(name) == PROVIDER:
+            raise BadInput(f"{name} has no history. `quantrepro run --on {name}` measures it.")
+        try:
+            asked[name] = [parse_release(release, name) for release in typed]
+        except NoSuchRelease as refusal:
+            refusals.append(refusal)
+    if not asked:
+        raise refusals[0]
     selection = select([], cases)
-    complain([*selection.broken, *selection.remarks])
-    return recorded(selection.cases), 2 if selection.broken else 0
+    complain([*selection.broken, *selection.remarks, *map(str, refusals)])
+    for name, own in asked.items():
+        report = recorded(selection.cases, name)
+        if runtimes != [CPU.name]:
+            say(f"\nOn {name}, which is {title_of(name)}", "bold underline")
+        is_empty = not report.sections and name != CPU.name
+        say(
+            f"Nothing is recorded. Run `quantrepro record --on {name}`."
+            if is_empty
+            else tell(report, own)
+        )
+    return 2 if selection.broken else 0
 
 
 def group_heading(title: str, count: int) -> Text:

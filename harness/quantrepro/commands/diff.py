@@ -1,5 +1,6 @@
 """`quantrepro diff`."""
 
+from functools import partial
 from typing import Annotated, NamedTuple, get_args
 
 from cyclopts import Parameter
@@ -14,15 +15,14 @@ from quantrepro.commands.case_filter import (
     case_filter,
     lacks_facts,
 )
-from quantrepro.commands.display import say
 from quantrepro.commands.model_likeness import ModelFile, Shown, UsersModel, place, users_model
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column
 from quantrepro.core.text import plain
+from quantrepro.guest.runtimes import CPU
 from quantrepro.reports import answers, backlog, releases
-from quantrepro.reports.contents import Row, Section
+from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.releases import Change, Gravity
-from quantrepro.stacks.spec import parse_release
 
 _SECTIONS: dict[Change, str] = {
     "goes": "Go away",
@@ -47,14 +47,26 @@ def command(
     b: Annotated[str, Parameter(name="B", help="The release that you would move to.")],
     /,
     *,
+    on: options.On = CPU.name,
     operator: Operators = (),
     model: ModelFile = None,
     flags: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
     cases: options.Cases = None,
 ) -> int:
-    old, new = parse_release(a), parse_release(b)
-    report, status = browsing.histories(cases)
-    wanted = case_filter(flags, operator, report)
+    return browsing.on_each_runtime(
+        on, cases, [a, b], partial(_diff, operator, model, flags, cases)
+    )
+
+
+def _diff(
+    operator: Operators,
+    model: ModelFile,
+    flags: ModelOptions,
+    cases: options.Cases,
+    report: Report,
+    asked: list[Column],
+) -> Text:
+    (old, new), wanted = asked, case_filter(flags, operator, report)
     kept = [section for section in report.sections if wanted.keeps(section, old, new)]
     shown = [each for section in kept for each in _shown(section, section.bugs, old, new)]
     yours = users_model(model, flags, report, shown)
@@ -80,8 +92,7 @@ def command(
             text.append(_case(section, rows, old, new))
             text.append(browsing.line(f"{NO_FACTS}.", "yellow") if no_facts else "")
     staying = [_staying(each, old, new) for each in changes["stays"]]
-    say(text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}"))
-    return status
+    return text.append(f"\nOn both: {plain(', '.join(staying)) or 'none'}")
 
 
 def _shown(section: Section, rows: list[Row], *columns: Column) -> list[Shown]:

@@ -53,7 +53,7 @@ def _chosen(target: str, folder: Path | None) -> tuple[CaseModule, Scenario]:
     if selection.broken:
         raise BadInput(selection.broken[0])
     ((module, scenarios),) = selection.scenarios.items()
-    return module, scenarios[0]
+    return module.on_the_cpu("export"), scenarios[0]
 
 
 def _default_column(module: CaseModule, scenario: Scenario) -> str:

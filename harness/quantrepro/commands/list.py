@@ -1,5 +1,6 @@
 """`quantrepro list`."""
 
+from functools import partial
 from itertools import groupby
 from typing import Annotated
 
@@ -8,15 +9,14 @@ from rich.text import Text
 
 from quantrepro.commands import browsing, options
 from quantrepro.commands.case_filter import NO_FACTS, Operators, case_filter, lacks_facts
-from quantrepro.commands.display import say
 from quantrepro.commands.model_likeness import ModelFile, Shown, is_close, place, users_model
 from quantrepro.commands.model_options import ModelOptions
 from quantrepro.core.columns import Column, is_release
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports import answers, backlog, releases
 from quantrepro.reports.contents import Report, Row, Section
 from quantrepro.reports.releases import Gravity
-from quantrepro.stacks.spec import parse_release
 
 _GROUPS: dict[backlog.Group, str] = {
     "met by default": "Bugs that real models meet with ORT's defaults",
@@ -31,14 +31,25 @@ _GROUPS: dict[backlog.Group, str] = {
 def command(
     *,
     ort: Annotated[str | None, Parameter(help="List only what is alive on this release.")] = None,
+    on: options.On = CPU.name,
     operator: Operators = (),
     model: ModelFile = None,
     flags: ModelOptions = ModelOptions(),  # noqa: B008 (it is frozen)
     cases: options.Cases = None,
 ) -> int:
-    release = None if ort is None else parse_release(ort)
-    report, status = browsing.histories(cases)
-    asked, wanted = [release] if release else [], case_filter(flags, operator, report)
+    tell = partial(_listing, operator, model, flags, cases)
+    return browsing.on_each_runtime(on, cases, [] if ort is None else [ort], tell)
+
+
+def _listing(
+    operator: Operators,
+    model: ModelFile,
+    flags: ModelOptions,
+    cases: options.Cases,
+    report: Report,
+    asked: list[Column],
+) -> Text:
+    release, wanted = next(iter(asked), None), case_filter(flags, operator, report)
     alive = [s for s in report.sections if not release or releases.showing(s, release)]
     in_order = sorted(report.sections, key=backlog.by_reach)
     reachable = [section for section in in_order if wanted.keeps(section, *asked)]
@@ -78,8 +89,7 @@ def command(
         text += Text("\nBlocked, unexplained or not run there, so not known to be absent:\n")
         text += Text().join(browsing.line(section.name) for section in hidden)
     text.rstrip()
-    say(text)
-    return status
+    return text
 
 
 def _shown(section: Section, release: Column | None) -> list[Shown]:

@@ -44,15 +44,18 @@ def command(
     selection = _cases_of(results, cases) if files else select([], cases)
     complain([*selection.broken, *selection.remarks])
     modules = selection.cases
-    report = contents.measured(modules, results) if files else contents.recorded(modules)
+    report = contents.measured(modules, results) if files else contents.recorded_everywhere(modules)
     written = write_pages(out, report, writer)
     if merged:
         written += writer.write({merged: RESULT_LINES.encoded(results)}, RESULT_LINES)
-    say(answers.origin(report))
+    for each in report.on_each_runtime[: None if files else 1]:
+        say(answers.origin(each))
     for sentence in report.missing:
         say(sentence, "red")
     say(f"Wrote {', '.join(map(str, written))}.")
-    status = exit_status(report.results) if files else 0
+    status = (
+        exit_status([r for each in report.on_each_runtime for r in each.results]) if files else 0
+    )
     return status or (3 if report.missing else 2 if selection.broken else 0)
 
 

@@ -15,6 +15,7 @@ from quantrepro.commands.display import say, warn
 from quantrepro.core.errors import BadInput
 from quantrepro.core.text import one_line
 from quantrepro.core.writer import Writer
+from quantrepro.guest.runtimes import CPU
 from quantrepro.reports import summary
 from quantrepro.reports.contents import measured
 from quantrepro.reports.document import Heading, Paragraph, terminal
@@ -82,8 +83,9 @@ def command(
         written += writer.write({out / JUNIT_FILE: tests}, JUNIT)
         add_to_step_summary([Heading("quantrepro: known bugs", 2), *parts])
     elif brief or len(report.sections) <= _MOST_LINES:
-        for line in summary.lines(report):
-            say(Text.assemble("\n", (one_line(line.section.name), "bold"), f": {line.text}"))
+        for line in (line for each in report.on_each_runtime for line in summary.lines(each)):
+            on = f" on {line.section.runtime}" * (line.section.runtime != CPU.name)
+            say(Text.assemble("\n", (one_line(line.section.name), "bold"), f"{on}: {line.text}"))
     if brief:
         say("\nOnly those releases were run. `quantrepro list` has all that are on record.", "dim")
     say(f"\nReport: {', '.join(map(str, written))}")

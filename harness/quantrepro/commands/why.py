@@ -17,6 +17,7 @@ from quantrepro.core.errors import BadInput
 from quantrepro.core.text import counted
 from quantrepro.core.writer import Writer
 from quantrepro.engine.engine import Engine
+from quantrepro.guest.runtimes import CPU
 from quantrepro.reports.causes import cause_in_words
 from quantrepro.reports.document import Heading, Paragraph, Part, Verbatim, code, terminal
 from quantrepro.stacks.candidates import what_runs
@@ -92,9 +93,12 @@ def command(
     writer.claim([json], _LINES, "--json")
     histories = [history_path(module.path) for module in selection.cases if record]
     writer.claim(histories, kept_in_full, "folder of cases")
-    asked = [
-        q for module, some in selection.scenarios.items() for q in questions(module, some, sides)
-    ]
+    chosen = {
+        module.on_the_cpu("why"): some
+        for module, some in selection.scenarios.items()
+        if module.case.can_show_on(CPU.name) or not selection.cases[1:]
+    }
+    asked = [q for module, some in chosen.items() for q in questions(module, some, sides)]
     asked = [question._replace(thorough=bool(patch)) for question in asked]
     require_wheels(side for question in asked for side in (question.before, question.after))
     for side in (side for side in sides if side.is_candidate):

@@ -247,7 +247,7 @@ class RuntimeProcesses:
     def _take(self, launch: Launch) -> RuntimeProcess | None:
         with self._lock:
             for process in reversed(self._idle):
-                if process.launch.command == launch.command and process.is_alive:
+                if process.launch == launch and process.is_alive:
                     self._idle.remove(process)
                     return process
         return None

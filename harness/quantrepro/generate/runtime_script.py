@@ -19,7 +19,7 @@ from quantrepro.core.text import one_line
 from quantrepro.generate import source
 from quantrepro.guest.runtimes.providers import session_source
 from quantrepro.judge.fingerprint import Fingerprint
-from quantrepro.stacks.runtimes import declaration_of, install_command, variant_of
+from quantrepro.stacks.runtimes import declaration_of, install_command, title_of
 from quantrepro.stacks.stack import RuntimeRelease
 
 Array = NDArray[Any]
@@ -142,7 +142,7 @@ class RuntimeScript:
                 ),
                 expected=_items([*map(_numpy, self.expected)], 4),
                 limit=self.limit,
-                session=indent(session_source(self.runtime.name, self.runtime.release), "    "),
+                session=indent(session_source(self.runtime.name), "    "),
             )
         keys = [f"{json.dumps(name)}: " for name in self.feeds]
         return _JAVASCRIPT.format(
@@ -179,9 +179,8 @@ class RuntimeScript:
     def _heading(self, use: str) -> list[str]:
         (name, release), symptom = self.runtime, self.fingerprint
         said = one_line(": ".join(filter(None, [symptom.kind, symptom.type, symptom.text])), 300)
-        cpu = f" ({variant_of(name)})" if self._kind == "arm" else ""
         return [
-            f"On {declaration_of(name).title}{cpu}, {release}, {said}.",
+            f"On {title_of(name)}, {release}, {said}.",
             f"This fails while that shows. {use} It needs: {install_command(name, release)}",
         ]
 

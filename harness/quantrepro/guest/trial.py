@@ -187,7 +187,7 @@ class Trial:
         halves = summary.float16_tensors
         halved = halves > 0 and halves > self.summary(self.model).float16_tensors
         runtime = self.runtime_for(model, as_reference=as_reference)
-        quantized = summary.quantized_nodes > 0 or halved or runtime is self.runtime is not CPU
+        quantized = summary.quantized_nodes > 0 or halved or (halves > 0 and not as_reference)
         with stage(Stage.LOAD):
             session = runtime.open(Path(model), SessionSettings(optimize, config))
         with stage(Stage.RUN):

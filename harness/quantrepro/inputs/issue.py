@@ -19,8 +19,8 @@ VERSION_FIELD = re.compile(
 )
 # onnxruntime==1.16.3, onnxruntime-gpu 1.16.3, ORT v1.16, onnxruntime-1.16.3-cp310, "on 1.8.1"
 VERSION_MENTION = re.compile(
-    r"(?i)(?<!since )\b(?:(?:onnx ?runtime(?:[-_](?:gpu|directml|openvino|qnn|silicon))?|ort)"
-    r"(?:\.__version__| version)?(?: is)?[\s=:*`'\"|(-]{1,40}v?(1\.\d{1,2}(?:\.\d)?)"
+    r"(?i)(?<!since )\b(?:(?:onnx ?runtime(?:[-_](?:gpu|directml|openvino|qnn|silicon|web))?|ort)"
+    r"(?:\.__version__| version)?(?: is)?[\s=:*`'\"|(@^~-]{1,40}v?(1\.\d{1,2}(?:\.\d)?)"
     r"|on v?(1\.\d{1,2}\.\d))\b(?!\.?\d)"
 )
 # What a browser, a chat or a word processor leaves in text that is copied from it

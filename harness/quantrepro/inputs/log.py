@@ -14,6 +14,7 @@ from quantrepro.core.decoding import decode
 from quantrepro.core.errors import BadInput
 from quantrepro.inputs.files import MIB, read_bytes
 from quantrepro.inputs.formats import refuse_as_text
+from quantrepro.judge.symptoms import BARE_NUMBER
 
 MOST_LOG = 16 * MIB
 MOST_WRAPPED = 10
@@ -41,10 +42,16 @@ IN_ONNX = re.compile(r"\bonnx(?:runtime)?[/\\]")
 SOURCE = re.compile(
     r"^\s*+(?:(?:-*+>|❱)?\s*+\d++\s++(?:│|#|f?['\"]|raise |assert )|raise |assert )"
 )
-_CLASS_ENDINGS, _OUR_CLASSES = "Error|Exception", "Mismatch|Warned|OptionIgnored"
-# ValueError: text; onnxruntime.capi.onnxruntime_pybind11_state.Fail: text
+_CLASS_ENDINGS, _OUR_CLASSES = "Error|Exception", f"Mismatch|Warned|OptionIgnored|{BARE_NUMBER}"
+# In a browser's console: Uncaught (in promise) 8441856, or transformers.js's quotation of it
+THROWN_NUMBER = re.compile(
+    r'(?:Uncaught(?: \(in promise\))?|during model execution:) "?(?=\d{5,}+(?![\w:]))'
+)
+AS_AN_EXCEPTION = f"\n{BARE_NUMBER}: Uncaught "
+# ValueError: text; onnxruntime.capi.onnxruntime_pybind11_state.Fail: text; Uncaught Error: text
 EXCEPTION = re.compile(
-    r"(?:^[\s`*]*+|[\]:|-] )(?:onnxruntime\.capi\.\w++\.(?P<native>\w++)"
+    r'(?:^[\s`*]*+|[\]:|-] "?|Uncaught(?: \(in promise\))? )'
+    r"(?:onnxruntime\.capi\.\w++\.(?P<native>\w++)"
     rf"|(?:\w++\.)*+(?P<python>\w*(?:{_CLASS_ENDINGS})|{_OUR_CLASSES}))"
     r"(?:: |:?[\s`]*+$)"
     r"|\b(?P<short>\w++): (?=\[ONNXRuntimeError\])"
@@ -57,7 +64,14 @@ RUN_TOGETHER = re.compile(r' (?=File "[^"]*+", line \d|[\w.]*(?:Error|Exception|
 SHORTENED = re.compile(r"\d frames|^\s*+[\[(]?(?:\.\.\.|…)[\])]?\s*+$")
 # Killed; zsh: killed python q.py; exit code 137
 KILLED = re.compile(r"Killed\b|: killed\b|SIGKILL|code 137\b")
-FAILED = re.compile(r"\[E:onnxruntime|\[ONNXRuntimeError\]|Segmentation fault|Fatal Python error")
+FAILED = re.compile(
+    r"\[E:onnxruntime|\[ONNXRuntimeError\]|ERROR_MESSAGE: |Segmentation fault|Fatal Python error"
+    r"|Illegal instruction"
+)
+IN_BROWSER = re.compile(
+    r"(?i)onnxruntime-web|transformers\.js|\bort[\w.-]{0,40}\.(?:m?js|wasm)\b|Uncaught\b"
+    r"|Can't create a session|failed to call OrtRun|\[WebGPU\] Kernel|ERROR_CODE: \d"
+)
 
 
 @dataclass
@@ -167,7 +181,7 @@ def _lines(text: str) -> Iterator[str]:
     text = html.unescape(CONTROL.sub("", COLOUR.sub("", text.replace("\0", ""))))
     for typeset, plain in TYPESET.items():
         text = text.replace(typeset, plain)
-    for stored in text.splitlines():
+    for stored in THROWN_NUMBER.sub(AS_AN_EXCEPTION, text).splitlines():
         escaped = "\\" in stored and IN_A_STRING.search(stored)
         for line in ESCAPE.sub(_unescaped, stored).split("\n") if escaped else [stored]:
             line = line[margin.end() :] if (margin := MARGIN.match(line)) else line

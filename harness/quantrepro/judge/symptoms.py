@@ -19,7 +19,7 @@ NATIVE_CLASSES = frozenset(
 """The classes under which Python raises the errors of ORT's native code."""
 JAVASCRIPT_ERROR = "Error"
 """The one class under which onnxruntime-web raises them all."""
-BARE_NUMBER = "number"
+BARE_NUMBER = "BareNumber"
 """Stands for the class where it throws an exception's address."""
 
 

@@ -54,7 +54,7 @@ IN_BRIEF = Wording("{action} (this held on {held_on}).", "{action}.")
 def is_same_cause(one: Known, other: Known) -> bool:
     """Whether they share a case, unless each says in its own way when it is the cause."""
     whens = {one.symptom.when, other.symptom.when}
-    return one.module is other.module and (len(whens) == 1 or "" in whens)
+    return one.module.path == other.module.path and (len(whens) == 1 or "" in whens)
 
 
 def distinct_causes(known: Sequence[Known]) -> list[Known]:

@@ -7,6 +7,7 @@ cause, and was not run on the reporter's model.
 import re
 from typing import NamedTuple
 
+from quantrepro.inputs.log import IN_BROWSER
 from quantrepro.known.advice import Step
 from quantrepro.known.conditions import Rule, Sign, rule
 from quantrepro.stacks.declared import releases
@@ -57,6 +58,8 @@ REPORT_SIGNS = {
     "histograms": _sign("report", r"(?i)\b(?:entropy|percentile|histogram ?calibrat)"),
     "static": _sign("setting", r"\bstatic\b"),
     "float16": _sign("setting", r"\bfloat16\b"),
+    "from_a_browser": Sign("report", IN_BROWSER),
+    "illegal_instruction": _sign("text", r"Illegal instruction|SIGILL"),
     "too_old": _sign("version", _older_than(releases()[0])),
     # "the int8 model is slower", "the file did not get smaller", "accuracy drops to 10%"
     "slow": _sign(
@@ -117,6 +120,15 @@ _BRING_MORE = Step(
     "To learn the cause and the releases that it affects, run `quantrepro triage` on the "
     "script or the model."
 )
+_TRY_IN_A_BROWSER = Step(
+    "To learn whether the file or the runtime is at fault, and which releases run it:",
+    "quantrepro triage model.onnx --on cpu,wasm,chromium,chromium:webgpu --ort latest",
+)
+_TRY_ON_ARM = Step(
+    "The CPU lacks an instruction that ORT used. If it is a Raspberry Pi 4's, this finds the "
+    "releases that run your model there:",
+    "quantrepro triage model.onnx --on arm64:cortex-a72",
+)
 _TIME_IT = _measure("To time it against the float model, and see why it is slow:", " --speed")
 _WEIGH_IT = _measure("To see which weights stayed float, and what keeps the file large:")
 _JUDGE_IT = _measure(
@@ -145,6 +157,8 @@ OPENINGS = [
 FIRST_AID: list[Rule[Aid | None]] = [
     rule(None, "not failed", "script"),
     rule(None, "not failed", "not trouble"),
+    rule(Aid(_TRY_IN_A_BROWSER, "sh"), "from_a_browser"),
+    rule(Aid(_TRY_ON_ARM, "sh"), "illegal_instruction"),
     rule(_SKIP_INFERENCE, "in_shape_inference"),
     rule(_SKIP_INFERENCE, "not last_frames", "not setting", "pre_processes", "not loads"),
     # Without its Convs, a statically quantized network has next to nothing quantized.

@@ -45,11 +45,13 @@ _ONLY_KILLED = _only_alike(
 )
 
 # quantize_static(model, output, reader)
-_ON_TOPIC = re.compile(r"quant|calibrat|onnxruntime|optimum|int8|pre.?process")
+_ON_TOPIC = re.compile(
+    r"quant|calibrat|onnxruntime|optimum|int8|pre.?process|ortrun|createasession"
+)
 LOG_SIGNS = {
     "on_topic": Sign("squeezed", _ON_TOPIC),
     "frames_on_topic": Sign("last_frames", re.compile(_ON_TOPIC.pattern, re.IGNORECASE)),
-    "ends_in_native_error": Sign("last_message", re.compile(r"\[ONNXRuntimeError\]")),
+    "ends_in_native_error": Sign("last_message", re.compile(r"\[ONNXRuntimeError\]|ERROR_MESSAGE")),
 }
 PASSAGE_SIGNS = {
     # IndexError: list index out of range, which says nothing of where it comes from
@@ -63,7 +65,7 @@ PASSAGE_SIGNS = {
 IN_EXCEPTION: Rules = [
     rule(_EXCLUDED, "unless in message"),
     rule(_EXCLUDED, "unless in functions"),
-    # C#, Java and JavaScript, and Python's own wrappers, give ORT's messages classes of their own.
+    # C# and Java, and Python's own wrappers, give ORT's messages classes of their own.
     rule(_MESSAGE, "not types in type", "is_native", "not places"),
     rule(_MESSAGE, "not types in type", "is_runtime_error", "not functions"),
     rule(_ELSEWHERE, "not types in type"),

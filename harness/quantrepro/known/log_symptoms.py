@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from quantrepro.inputs.log import Raised
-from quantrepro.judge.symptoms import NATIVE_CLASSES, Raises, Warns
+from quantrepro.judge.symptoms import JAVASCRIPT_ERROR, NATIVE_CLASSES, Raises, Warns
 from quantrepro.known.conditions import Fields, LazyFields
 from quantrepro.known.setting import FORMATS, SETTING_IN_WORDS, TRANSFORMS
 from quantrepro.known.symptoms import Known, outdoes
@@ -59,7 +59,10 @@ def _of_exception(name: str) -> Callable[[Known], list[str]]:
     return lambda one: list(getattr(one.symptom, name)) if isinstance(one.symptom, Raises) else []
 
 
-_types = _of_exception("types")
+def _types(one: Known) -> list[str]:
+    """JavaScript has one class for all of ORT's native errors."""
+    named = _of_exception("types")(one)
+    return [*named, *[JAVASCRIPT_ERROR] * (not NATIVE_CLASSES.isdisjoint(named))]
 
 
 def _places(one: Known) -> list[str]:
@@ -77,7 +80,8 @@ def _in_words(settings: list[str]) -> str:
 
 
 SYMPTOM_FIELDS: dict[str, Callable[[Known], Any]] = {
-    **{name: _of_exception(name) for name in ("types", "inside", "via", "in_file", "via_file")},
+    **{name: _of_exception(name) for name in ("inside", "via", "in_file", "via_file")},
+    "types": _types,
     "places": _places,
     "unless": lambda one: one.symptom.unless,
     "given": lambda one: one.symptom.given,

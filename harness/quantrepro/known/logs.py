@@ -166,7 +166,7 @@ def _beside(one: _Candidate, other: _Candidate) -> Fields:
     ours, theirs = one.match.known, other.match.known
     same_exception = one.find.raised is not None and one.find.raised is other.find.raised
     relation = {
-        "same_case": ours.module is theirs.module,
+        "same_case": ours.module.path == theirs.module.path,
         "same_exception": same_exception,
         "ahead": one.find.lead > other.find.lead,
         "behind": one.find.lead < other.find.lead,

@@ -222,7 +222,11 @@ def outdoes(one: Known, other: Known, functions: Sequence[str]) -> bool:
         return any(re.search(pattern, text) for pattern in patterns for text in wide.texts)
 
     ours, theirs = one.symptom, other.symptom
-    if not includes(ours, theirs) or depth(ours) < depth(theirs) or one.module is other.module:
+    if (
+        not includes(ours, theirs)
+        or depth(ours) < depth(theirs)
+        or one.module.path == other.module.path
+    ):
         return False
     if other.case_is_a_warning and not one.case_is_a_warning:
         return True

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from quantrepro.core.columns import Column
 from quantrepro.inputs.issue import Issue
+from quantrepro.inputs.log import IN_BROWSER
 from quantrepro.known import first_aid
 from quantrepro.known.advice import (
     IN_BRIEF,
@@ -92,8 +93,16 @@ def read_report(
     issue: Issue, known: Sequence[Known], reported: Column | None, run_command: str
 ) -> TextReport:
     setting = setting_in(issue.text)
+    known = for_a_browser(known) if IN_BROWSER.search(issue.text) else known
     matches = match_log(issue.log, known, reported, setting)
     return TextReport(issue, matches, reported, setting, run_command)
+
+
+def for_a_browser(known: Sequence[Known]) -> list[Known]:
+    """Return each with onnxruntime-web's history, where it has one, and so with npm's upgrades."""
+    webs = ("wasm", "chromium", "chromium:webgpu")
+    views = ([one.on(name) for name in webs] for one in known)
+    return [next((v for v in each if v.module.runtime in webs), each[0]) for each in views]
 
 
 def text_answer(report: TextReport) -> TextAnswer:

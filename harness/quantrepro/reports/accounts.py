@@ -5,10 +5,12 @@ from textwrap import indent
 
 from quantrepro.core.columns import Column
 from quantrepro.core.text import one_line, plain
+from quantrepro.guest.runtimes import CPU
 from quantrepro.reports.answers import listed
 from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.derived import overridden
+from quantrepro.stacks.runtimes import declaration_of, title_of
 from quantrepro.trials.result import Result
 
 _DECISIVE = ("onnxruntime", "onnx", "numpy", "protobuf")
@@ -21,6 +23,7 @@ def account(result: Result) -> str:
         f"observed: {result.verdict}{symptom}",
         result.detail,
         result.problem,
+        where_it_ran(result),
         *result.remarks,
         _section(f"traceback in {result.stack}", result.traceback),
         _section("end of file descriptor 2", "\n".join(result.stderr[-3000:].splitlines()[-15:])),
@@ -29,16 +32,34 @@ def account(result: Result) -> str:
     return plain("\n".join(filter(None, lines)))
 
 
+def where_it_ran(result: Result) -> str:
+    """Return a sentence on which nodes another runtime than the CPU ran, and on what."""
+    ran, left = (
+        ", ".join(f"{len(names)} {operator}" for operator, names in table.items())
+        for table in (result.nodes_run, result.nodes_on_cpu)
+    )
+    if not (ran or left):
+        return ""
+    hardware = f" ({result.hardware})" if result.hardware else ""
+    return (
+        f"{result.runtime}{hardware} ran {ran or 'nothing'}{f', and the CPU {left}' * bool(left)}."
+    )
+
+
 def never_started(results: Iterable[Result]) -> dict[str, list[str]]:
     """Return, for each reason why trials did not start, their scenarios and releases."""
-    found: dict[str, dict[str, list[Column]]] = {}
+    found: dict[str, dict[tuple[str, str], list[Column]]] = {}
     for result in results:
         if not result.started:
-            reason = "there is no wheel for this platform." if result.no_wheel else result.detail
-            name = f"{result.case}::{result.scenario}"
-            found.setdefault(reason, {}).setdefault(name, []).append(result.column)
+            lacks_wheel = result.no_wheel and result.runtime == CPU.name
+            reason = "there is no wheel for this platform." if lacks_wheel else result.detail
+            key = f"{result.case}::{result.scenario}", result.runtime
+            found.setdefault(reason, {}).setdefault(key, []).append(result.column)
     return {
-        reason: [f"{name} on {listed(columns)}" for name, columns in scenarios.items()]
+        reason: [
+            f"{name} on {f'{runtime} ' * (runtime != CPU.name)}{listed(columns, runtime)}"
+            for (name, runtime), columns in scenarios.items()
+        ]
         for reason, scenarios in found.items()
     }
 
@@ -68,6 +89,9 @@ def measured_stack(result: Result, *, every: bool = False) -> str:
 
 def declared_stack(row: Row, column: str) -> str:
     """Return the stack's declaration, since a history keeps no packages."""
+    if row.runtime != CPU.name:
+        stand_in = declaration_of(row.runtime).stand_in
+        return ", ".join(filter(None, [f"{title_of(row.runtime)} {column}", stand_in]))
     base = declared().get(column) or declared().get(f"ort-{column}")
     if base is None:
         return "a stack that is not declared here"

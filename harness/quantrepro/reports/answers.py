@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, find_fix, in_order, is_release, spans
 from quantrepro.core.text import counted
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import conditions_of, spans_in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
@@ -18,14 +20,14 @@ _STATUSES_IN_WORDS = {
 }
 
 
-def places(columns: Collection[Column]) -> list[str]:
+def places(columns: Collection[Column], runtime: str = CPU.name) -> list[str]:
     """Return spans of releases, and then every other stack: `1.8.0 to 1.9.0`, `lpot-1.5.1`."""
     others = (column for column in in_order(columns) if not is_release(column))
-    return [*spans_in_words(frozenset(filter(is_release, columns))), *others]
+    return [*spans_in_words(frozenset(filter(is_release, columns)), runtime), *others]
 
 
-def listed(columns: Collection[Column]) -> str:
-    return ", ".join(places(columns))
+def listed(columns: Collection[Column], runtime: str = CPU.name) -> str:
+    return ", ".join(places(columns, runtime))
 
 
 def timeline(row: Row, releases: Sequence[Column]) -> list[tuple[str, str]]:
@@ -90,7 +92,7 @@ def _known_fix(row: Row, releases: Sequence[Column]) -> str:
 def respite(row: Row, release: Column) -> str:
     """Return a clause on the later releases that are clean before the bug is back, if any is."""
     clean = clean_before_return(row, release)
-    return f"clean on {listed(clean)}, and then back" if clean else ""
+    return f"clean on {listed(clean, row.runtime)}, and then back" if clean else ""
 
 
 def case_fixed(section: Section, releases: Sequence[Column]) -> str:
@@ -150,13 +152,19 @@ def _fared(bug: str, workaround: str) -> str:
     return "avoided what blocks it" if (bug, workaround) == ("blocked", "clean") else ""
 
 
+def reported_on(module: CaseModule) -> str | None:
+    """Return the release or the stack, after its runtime unless that is the CPU."""
+    release, runtime = module.case.reported_on, module.case.runtimes[0]
+    return release and f"{runtime} " * (runtime != CPU.name) + release
+
+
 def origin(report: Report) -> str:
     """Where a report's verdicts come from."""
+    on = f" on {report.runtime}" * (report.runtime != CPU.name)
     if report.recorded:
         count = sum(len(row.entries) for section in report.sections for row in section.rows)
-        return (
-            f"This shows recorded results: {count:,} verdicts from the histories. Nothing was run."
-        )
+        said = f"This shows recorded results{on}: {count:,} verdicts from the histories."
+        return f"{said} Nothing was run."
     statuses = Counter[str](result.status for result in report.results)
     wrong = [
         f"{statuses[status]:,} {words}"
@@ -166,7 +174,7 @@ def origin(report: Report) -> str:
     trials = counted(len(report.results), "trial")
     partial = report.missing or (report.results and falls_short(report.results))
     rest = "as recorded, of an incomplete run" if partial else "all as recorded"
-    return f"This shows measured results: {trials}, {' and '.join(wrong) or rest}."
+    return f"This shows measured results{on}: {trials}, {' and '.join(wrong) or rest}."
 
 
 def cpus(rows: Iterable[Row]) -> list[str]:

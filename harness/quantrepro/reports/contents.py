@@ -2,16 +2,17 @@
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from quantrepro.cases.history import Entry
 from quantrepro.cases.module import CaseModule
 from quantrepro.core.columns import Column, held_on, in_order, is_release
 from quantrepro.core.shell import command_line
 from quantrepro.guest.case import Scenario
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.merging import missing_shards, one_per_trial
-from quantrepro.stacks.declared import releases
+from quantrepro.stacks.runtimes import in_declared_order, releases_of, stored_name
 from quantrepro.trials.result import Result
 
 NOT_RUN = "not run"
@@ -28,6 +29,7 @@ class Row:
     results: Mapping[Column, Result] = field(default_factory=dict)
     is_bug: bool = True
     """`False` where its case is a misuse, a limit or an intended change."""
+    runtime: str = CPU.name
 
     @property
     def cures(self) -> str | None:
@@ -73,6 +75,10 @@ class Section:
         return self.module.title if self.module else "This case's module was not found."
 
     @property
+    def runtime(self) -> str:
+        return self.rows[0].runtime
+
+    @property
     def limit(self) -> str | None:
         """`design` or `hardware`, if the harm is real but no bug."""
         return self.module.case.limit if self.module else None
@@ -102,11 +108,14 @@ class Section:
 
     def command(self, verb: str, row: Row | None = None) -> str:
         target = self.module.target if self.module else self.name
-        return command_line(["quantrepro", verb, f"{target}::{row.name}" if row else target])
+        on = [] if self.runtime == CPU.name else ["--on", self.runtime]
+        return command_line(["quantrepro", verb, f"{target}::{row.name}" if row else target, *on])
 
 
 @dataclass
 class Report:
+    """What is known of one runtime."""
+
     sections: list[Section]
     releases: Sequence[Column]
     """Every release that exists, run or not, oldest first."""
@@ -115,6 +124,13 @@ class Report:
     results: Sequence[Result] = ()
     missing: Sequence[str] = ()
     """A sentence for each part of the run that has no results."""
+    runtime: str = CPU.name
+    others: Sequence["Report"] = ()
+    """The same for each further runtime."""
+
+    @property
+    def on_each_runtime(self) -> list["Report"]:
+        return [self, *self.others]
 
     @property
     def latest(self) -> Column:
@@ -122,41 +138,68 @@ class Report:
 
 
 def measured(cases: Iterable[CaseModule], results: Sequence[Result]) -> Report:
-    modules = {module.name: module for module in cases}
-    chosen = one_per_trial(results)
+    modules, chosen = {module.name: module for module in cases}, one_per_trial(results)
+    first, *others = (
+        _measured_on(name, modules, [r for r in chosen if stored_name(r.runtime) == name])
+        for name in in_declared_order(stored_name(r.runtime) for r in chosen) or [CPU.name]
+    )
+    return replace(first, missing=missing_shards(results), others=others)
+
+
+def recorded(cases: Iterable[CaseModule], runtime: str = CPU.name) -> Report:
+    """The CPU has every case that can show there, and another runtime those that it has run."""
+    views = (module.on(runtime) for module in sorted(cases, key=lambda module: module.name))
+    sections = [recorded_section(view) for view in views if _belongs(view)]
+    return Report(sections, _releases(sections, runtime), True, runtime=stored_name(runtime))
+
+
+def recorded_everywhere(cases: Sequence[CaseModule]) -> Report:
+    names = in_declared_order([CPU.name, *(name for each in cases for name in each.histories)])
+    reports = [recorded(cases, name) for name in names]
+    first, *others = [report for report in reports if report.sections] or reports[:1]
+    return replace(first, others=others)
+
+
+def _belongs(view: CaseModule) -> bool:
+    is_at_home = view.runtime == CPU.name or view.is_on_its_own_runtime
+    return view.case.can_show_on(view.runtime) and bool(is_at_home or view.history.scenarios)
+
+
+def _measured_on(runtime: str, modules: dict[str, CaseModule], results: list[Result]) -> Report:
     found: dict[str, dict[str, dict[Column, Result]]] = {}
-    for result in chosen:
+    for result in results:
         found.setdefault(result.case, {}).setdefault(result.scenario, {})[result.column] = result
-    sections = [_measured(name, modules.get(name), found[name]) for name in sorted(found)]
-    return Report(sections, _releases(sections), False, chosen, missing_shards(results))
-
-
-def recorded(cases: Iterable[CaseModule]) -> Report:
-    sections = [recorded_section(module) for module in sorted(cases, key=lambda m: m.name)]
-    return Report(sections, _releases(sections), True)
+    views = {name: module.on(runtime) for name, module in modules.items()}
+    sections = [_measured(name, views.get(name), found[name], runtime) for name in sorted(found)]
+    return Report(sections, _releases(sections, runtime), False, results, runtime=runtime)
 
 
 def recorded_section(module: CaseModule) -> Section:
     entries = module.history.scenarios
     rows = [
-        Row(name, scenario, entries.get(name, {}), is_bug=module.case.bug)
+        Row(name, scenario, entries.get(name, {}), {}, module.case.bug, module.runtime)
         for name, scenario in module.case.scenarios.items()
     ]
     return Section(module.name, module, [row for row in rows if row.entries] or rows[:1])
 
 
 def _measured(
-    name: str, module: CaseModule | None, found: dict[str, dict[Column, Result]]
+    name: str, module: CaseModule | None, found: dict[str, dict[Column, Result]], runtime: str
 ) -> Section:
     scenarios = module.case.scenarios if module else {}
     rows, is_bug = [], not module or module.case.bug
     for scenario in filter(found.get, dict.fromkeys([*scenarios, *sorted(found)])):
-        entries = {column: Entry(r.verdict, r.symptom) for column, r in found[scenario].items()}
-        rows.append(Row(scenario, scenarios.get(scenario), entries, found[scenario], is_bug))
+        entries = {
+            column: Entry(r.verdict, r.symptom, r.fell_back)
+            for column, r in found[scenario].items()
+        }
+        rows.append(
+            Row(scenario, scenarios.get(scenario), entries, found[scenario], is_bug, runtime)
+        )
     return Section(name, module, rows)
 
 
-def _releases(sections: Iterable[Section]) -> list[Column]:
+def _releases(sections: Iterable[Section], runtime: str) -> list[Column]:
     # Results may come from an installation that knows a newer release.
     columns = {column for section in sections for row in section.rows for column in row.entries}
-    return in_order({*releases(), *filter(is_release, columns)})
+    return in_order({*releases_of(runtime), *filter(is_release, columns)})

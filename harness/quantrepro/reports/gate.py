@@ -6,6 +6,7 @@ from typing import NamedTuple
 from quantrepro.cases.module import CaseModule
 from quantrepro.cases.reach import scenarios_showing
 from quantrepro.core.text import counted, first_sentence, listed, one_line
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.accounts import account
 from quantrepro.reports.document import Bullets, Heading, Paragraph, Part, code
@@ -36,7 +37,7 @@ class Repair(NamedTuple):
 def repairs(cases: Sequence[CaseModule], stack: Stack, results: Sequence[Result]) -> list[Repair]:
     """A bug is gone only if every scenario that showed it is repaired, and none fails anew."""
     found = []
-    for module in cases:
+    for module in (each.on(stack.runtime) for each in cases):
         own = [r for r in results if r.case == module.name and r.column == stack.column]
         showed = scenarios_showing(module, release_behind(stack))
         repaired = [r for r in own if r.status == "repaired" and r.scenario in showed]
@@ -55,7 +56,7 @@ def _fails(result: Result) -> bool:
 def gate_parts(
     cases: Sequence[CaseModule], stack: Stack, results: Sequence[Result]
 ) -> Iterator[Part]:
-    own = [result for result in results if result.column == stack.column]
+    own = [r for r in results if (r.runtime, r.column) == (stack.runtime, stack.column)]
     found, broken = repairs(cases, stack, own), [r for r in own if r.status == "differs"]
     whole, partial = ([r for r in found if r.is_whole == wanted] for wanted in (True, False))
     yield Paragraph(
@@ -109,7 +110,8 @@ def _in_part(repair: Repair) -> str:
 
 
 def junit_test(result: Result) -> JunitTest:
-    test = JunitTest(result.case, f"{result.scenario}[{result.column}]", result.seconds)
+    where = result.column if result.runtime == CPU.name else result.stack
+    test = JunitTest(result.case, f"{result.scenario}[{where}]", result.seconds)
     message = f"expected {result.expected}, observed {result.verdict}"
     match result.status:
         case "differs":

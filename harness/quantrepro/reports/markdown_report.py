@@ -35,13 +35,20 @@ _HOW_TO_READ = (
 
 
 def markdown_report(report: Report) -> str:
-    return markdown(_parts(report))
+    """Histories speak of the first runtime alone, since the others' would repeat every story."""
+    reports = [report] if report.recorded else report.on_each_runtime
+    return markdown(part for each in reports for part in _parts(each))
 
 
 def _parts(report: Report) -> Iterator[Part]:
     wrong = [result for result in report.results if result.is_wrong]
     yield Heading("ONNX Runtime quantization bugs", 1)
     yield Paragraph(answers.origin(report))
+    if report.recorded and report.others:
+        others = ", ".join(each.runtime for each in report.others)
+        yield Paragraph(
+            f"report.html and `quantrepro list --on` have the other runtimes: {others}."
+        )
     if wrong:
         yield Paragraph("See", Link("what is not as recorded", "not-as-recorded"))
     yield from (Paragraph(sentence, bold=True) for sentence in report.missing)
@@ -113,7 +120,7 @@ def _case(section: Section, report: Report) -> Iterator[Part]:
 
 
 def _story(module: CaseModule) -> Iterator[Part]:
-    url, stack = module.case.url, module.case.reported_on
+    url, stack = module.case.url, answers.reported_on(module)
     on = f" on {stack}" if stack else ""
     yield Paragraph(f"Reported{on}:" if url else f"Found{on}, with no report.", url)
     if module.cause:

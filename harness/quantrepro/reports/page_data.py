@@ -6,10 +6,11 @@ from typing import Any
 from quantrepro.cases.code import shown_code
 from quantrepro.core.columns import Column, find_fix, in_order
 from quantrepro.core.text import first_sentence
+from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import in_words
 from quantrepro.reports import answers, backlog, summary
-from quantrepro.reports.accounts import declared_stack, measured_stack
+from quantrepro.reports.accounts import declared_stack, measured_stack, where_it_ran
 from quantrepro.reports.causes import cause_in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section, recorded_section
 from quantrepro.reports.page_standings import changes, is_tool, standings
@@ -84,12 +85,14 @@ def _case(
         "changes": [*map(cause_in_words, module.history.causes if module else ())],
         "cause": module.cause.split("\n\n") if module and module.cause else [],
         "url": module.case.url if module else None,
-        "reportedOn": module.case.reported_on if module else None,
+        "reportedOn": module and answers.reported_on(module),
         "claims": module.case.claims if module else [],
         "kinds": sorted({symptom.kind for symptom in own}),
         "symptoms": _symptoms(section),
         "alive": [row.name for row in section.alive_on(report.latest)],
-        "showsOn": in_words({c for row in section.bugs for c in row.reproduced_on()}),
+        "showsOn": in_words(
+            {c for row in section.bugs for c in row.reproduced_on()}, report.runtime
+        ),
         "deciding": _deciding(section),
         "unrun": [name for name in module.case.scenarios if not section.row(name)]
         if module
@@ -155,7 +158,7 @@ def _row(section: Section, row: Row, report: Report, pool: _Trials) -> dict[str,
         "cures": row.cures,
         "held": answers.held(section, row, report.releases) if row.is_workaround else None,
         "rerun": section.command("run", row),
-        "export": section.command("export", row),
+        "export": section.command("export", row) if report.runtime == CPU.name else None,
         "trials": {column: pool.number(_trial(row, column)) for column in in_order(row.entries)},
     }
 
@@ -179,6 +182,7 @@ def _fixed_on_record(section: Section, row: Row, report: Report) -> Column | Non
 
 def _trial(row: Row, column: Column) -> dict[str, str]:
     trial = {"outcome": str(row.outcome(column)), "symptom": row.entries[column].symptom or ""}
+    trial["fellBack"] = "yes" if row.entries[column].fell_back else ""
     if result := row.results.get(column):
         return trial | _observed(result)
     return trial | {"stack": declared_stack(row, column)}
@@ -194,6 +198,7 @@ def _observed(result: Result) -> dict[str, str]:
         "problem": result.problem,
         "remarks": " ".join(result.remarks),
         "detail": result.detail,
+        "placement": where_it_ran(result),
         "figures": "; ".join(figures),
         "traceback": result.traceback,
         "stderr": result.stderr,

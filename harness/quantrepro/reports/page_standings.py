@@ -62,7 +62,7 @@ def _as_measured(section: Section) -> Section:
     measured = replace(module)
     measured.history = _Measured({row.name: _established(row) for row in section.rows})
     unrun = [
-        Row(name, scenario, {}, is_bug=module.case.bug)
+        Row(name, scenario, {}, {}, module.case.bug, section.runtime)
         for name, scenario in module.case.scenarios.items()
         if not (section.row(name) or scenario.opt_in)
     ]

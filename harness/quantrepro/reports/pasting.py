@@ -88,14 +88,22 @@ def _cached_for_shipped_cases() -> str:
 
 def _table(cases: Iterable[CaseModule]) -> str:
     known, actions = known_in(cases), dict[tuple[str, str], int]()
-    symptoms = [_symptom(one, known) | _answers(one, actions) for one in known]
+
+    def entry(one: Known) -> dict[str, Any]:
+        fields = _symptom(one, known) | _answers(one, actions)
+        return {key: value for key, value in fields.items() if value}
+
+    symptoms = [
+        entry(one) | ({} if web is one else {"for_a_browser": entry(web)})
+        for one, web in zip(known, text_answer.for_a_browser(known), strict=True)
+    ]
     return literal(
         {
             "releases": releases(),
             "reading": _reading(),
             "matching": _matching(),
             "answering": _answering(),
-            "symptoms": [{key: value for key, value in one.items() if value} for one in symptoms],
+            "symptoms": symptoms,
             "actions": [*actions],
         }
     )
@@ -111,7 +119,7 @@ def _reading() -> dict[str, Any]:
         **_named(issue, "ODD_SPACE ZERO_WIDTH VERSION_FIELD VERSION_MENTION LONGEST_ISSUE"),
         **_named(log, "COLOUR CONTROL TYPESET IN_A_STRING ESCAPE ESCAPED MARGIN RUN_TOGETHER"),
         **_named(log, "TRACEBACK_START FRAME SOURCE SHORTENED EXCEPTION KILLED FAILED"),
-        **_named(log, "MOST_WRAPPED FRAMES_KEPT"),
+        **_named(log, "MOST_WRAPPED FRAMES_KEPT THROWN_NUMBER AS_AN_EXCEPTION IN_BROWSER"),
         **_named(setting, "FROM_IMPORT TRANSFORMS FORMATS SETTING_IN_WORDS"),
     }
 
@@ -145,7 +153,9 @@ def _symptom(one: Known, known: Sequence[Known]) -> dict[str, Any]:
         **spellings.patterns_of(one.symptom)._asdict(),
         **{name: fields_of(one)[name] for name in SYMPTOM_FIELDS},
         "precedence": {name: how for name, how in outranked.items() if any(how.values())},
-        "same_cause": [o.name for o in known if o is not one and advice.is_same_cause(one, o)],
+        "same_cause": [
+            o.name for o in known if o.name != one.name and advice.is_same_cause(one, o)
+        ],
     }
 
 

@@ -81,11 +81,11 @@ def _where(section: Section, own: Sequence[Row], report: Report) -> str:
     if not (shown := _shown_on(own)):
         return _not_seen(own)
     needs = min((answers.conditions(row) for row in own if row.reproduced_on()), key=len)
-    places = answers.places(shown)
+    places = answers.places(shown, section.runtime)
     seen = f"Seen on {text.listed(places, most=len(places))}"
     seen += f" ({', '.join(needs)})" if needs else ""
     later = _fix([row.outcomes for row in own], report.releases)
-    but = f", and not on {listed(later.clean)}" if later and later.clean else ""
+    but = f", and not on {listed(later.clean, section.runtime)}" if later and later.clean else ""
     if not section.lead.is_bug:
         return f"{seen}{but}. It is no bug."
     if fix := _fixed_in(section, own, report):
@@ -132,8 +132,10 @@ def _not_seen(own: Sequence[Row]) -> str:
         for column, outcome in row.outcomes.items():
             result = row.results.get(column)
             if outcome != Verdict.ERROR and not (result and result.no_wheel):
-                answered.setdefault(_OUTCOMES_IN_WORDS.get(outcome, outcome), set()).add(column)
-    said = "; ".join(f"{words} on {listed(on)}" for words, on in answered.items())
+                words = _OUTCOMES_IN_WORDS.get(outcome, outcome)
+                is_idle = outcome == Verdict.UNSUPPORTED and row.entries[column].fell_back
+                answered.setdefault("left to the CPU" if is_idle else words, set()).add(column)
+    said = "; ".join(f"{words} on {listed(on, own[0].runtime)}" for words, on in answered.items())
     said = said or "that was not tried"
     return f"{said[0].upper()}{said[1:]}."
 
@@ -169,6 +171,6 @@ def _unanswered(section: Section) -> str:
     results = [result for row in section.rows for result in row.results.values()]
     unrun = {r.column for r in results if r.status == "no answer"}
     differing = {r.column for r in results if r.status == "differs"}
-    said = [f"No answer on {listed(unrun)}."] if unrun else []
-    said += [f"Not as recorded on {listed(differing)}."] if differing else []
+    said = [f"No answer on {listed(unrun, section.runtime)}."] if unrun else []
+    said += [f"Not as recorded on {listed(differing, section.runtime)}."] if differing else []
     return " ".join(said)

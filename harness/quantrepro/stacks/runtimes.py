@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -41,6 +42,7 @@ class Runtime(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     platforms: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     slowdown: float = 1
+    stand_in: str = ""
 
 
 class Declarations(msgspec.Struct, frozen=True):
@@ -61,7 +63,8 @@ def declared_runtimes() -> Declarations:
 def declaration_of(name: str) -> Runtime:
     if family_of(name) == PROVIDER:
         return Runtime("provider", f"ORT's {name.partition(':')[2]} provider")
-    return declared_runtimes().runtimes[family_of(name)]
+    # A result may come from an installation that knows another.
+    return declared_runtimes().runtimes.get(family_of(name)) or Runtime("provider", name)
 
 
 def family_of(name: str) -> str:
@@ -76,13 +79,25 @@ def variant_of(name: str) -> str:
 
 def stored_name(name: str) -> str:
     """Return the name that a history has for a runtime: its default variant goes without saying."""
-    if name == CPU.name or family_of(name) == PROVIDER:
+    if family_of(name) not in declared_runtimes().runtimes:
         return name
     return family_of(name) if variant_of(name) == variant_of(family_of(name)) else name
 
 
 def all_runtimes() -> list[str]:
     return [CPU.name, *declared_runtimes().runtimes]
+
+
+def in_declared_order(names: Iterable[str]) -> list[str]:
+    places = {name: place for place, name in enumerate(all_runtimes())}
+    return sorted(set(names), key=lambda name: (places.get(family_of(name), len(places)), name))
+
+
+def title_of(name: str) -> str:
+    if name == CPU.name:
+        return "ORT's CPU provider"
+    variant = "" if family_of(name) == PROVIDER else variant_of(name)
+    return declaration_of(name).title + f" ({variant})" * bool(variant)
 
 
 def parse_runtimes(text: str) -> list[str]:

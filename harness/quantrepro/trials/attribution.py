@@ -36,22 +36,28 @@ def as_the_runtimes(
         return seen
     if failure.type != Mismatch.__name__:
         return seen if _is_in_known_words(trial, seen) else _as_on_the_cpu(seen, on_cpu())
-    twin, flaws = on_cpu(), seen.diagnosis.flaws
-    if twin.failure and twin.failure.type == failure.type and (not flaws or _err_alike(seen, twin)):
+    twin, own = on_cpu(), _as_judged(seen)
+    is_another_bug = own and _is_in_known_words(trial, own) and not _err_alike(seen, twin)
+    if twin.failure and twin.failure.type == failure.type and not is_another_bug:
         return replace(seen, failure=twin.failure, circumstances=twin.circumstances)
-    if not flaws:
-        why = (
-            f"{seen.runtime} computes the model as specified, but the scenario's limit is the CPU's"
-        )
-        return _says_nothing(seen, why)
+    why = f"{seen.runtime} computes the model as specified, but the scenario's limit is the CPU's"
+    return own or _says_nothing(seen, why)
+
+
+def _as_judged(seen: Observation) -> Observation | None:
+    """Return it with the runtime's own fault as its failure, if the judge found one."""
+    if not (seen.failure and (flaws := seen.diagnosis.flaws)):
+        return None
     said = f"{flaws[0].name}. {flaws[0].evidence}"
-    named = replace(failure, message=said, wrong_numbers=flaws[0].name, by_judge=True)
+    named = replace(seen.failure, message=said, wrong_numbers=flaws[0].name, by_judge=True)
     return replace(seen, failure=named)
 
 
 def _is_in_known_words(trial: Planned, seen: Observation) -> bool:
     is_a_number = seen.failure and seen.failure.type == BARE_NUMBER
-    return not is_a_number and bool(first_showing(known_symptoms(trial.module), seen))
+    return not is_a_number and bool(
+        first_showing(known_symptoms(trial.module), replace(seen, stderr=""))
+    )
 
 
 def _as_on_the_cpu(seen: Observation, twin: Observation) -> Observation:

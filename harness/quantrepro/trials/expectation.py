@@ -87,8 +87,9 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
         if recorded == Verdict.UNSUPPORTED:
             return Standing("skipped", recorded)
         return Standing("no answer", recorded, "It did not run. --ort can leave this release out.")
-    if family_of(trial.base.runtime) == PROVIDER:
-        return _on_a_provider(trial, judgement)
+    on_cpu = recorded_entry(replace(trial, module=trial.module.on(CPU.name)))
+    if family_of(trial.base.runtime) == PROVIDER or (on_cpu and not (entry or asserted)):
+        return _without_a_history(trial, judgement, on_cpu)
     if _is_repair(trial, recorded, judgement):
         return Standing("repaired", recorded)
     if recorded and verdict != recorded and (elsewhere := recorded_elsewhere(trial)):
@@ -109,17 +110,17 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
     return Standing("skipped" if verdict == Verdict.UNSUPPORTED else "as recorded", recorded)
 
 
-def _on_a_provider(trial: Planned, judgement: Judgement) -> Standing:
-    """A provider of the user's has no history. It may have the CPU's bugs, and no others."""
-    entry = recorded_entry(replace(trial, module=trial.module.on(CPU.name)))
-    recorded = entry.verdict if entry else None
+def _without_a_history(trial: Planned, judgement: Judgement, on_cpu: Entry | None) -> Standing:
+    """A runtime that has no verdict on record here may have the CPU's bugs, and no others."""
+    recorded = on_cpu.verdict if on_cpu else None
     if judgement.verdict == Verdict.UNSUPPORTED:
         return Standing("skipped", recorded)
     if judgement.verdict in (Verdict.CLEAN, recorded):
         return Standing("as recorded", judgement.verdict)
-    return Standing(
-        "differs", recorded, "That is the CPU's verdict, which this provider is held to."
-    )
+    problem = f"Nothing is recorded for {trial.base.runtime} here, so it is held to the CPU."
+    if family_of(trial.base.runtime) != PROVIDER:
+        problem += f" To record it: {_record_command(trial)}"
+    return Standing("differs", recorded, problem)
 
 
 def _record_command(trial: Planned) -> str:

@@ -132,7 +132,7 @@ def _unrecordable(trial: Planned, result: Result) -> str | None:
     if result.verdict == Verdict.ERROR:
         return "there was no answer"
     if result.no_wheel:
-        return "there is no wheel for this platform"
+        return "it cannot run here" if trial.base.runs_on else "there is no wheel for this platform"
     if len(set(result.repeats)) > 1:
         return "the verdict is unstable"
     if result.cpu and not cpu_fits(trial, result.cpu):

@@ -198,7 +198,7 @@ class _Search:
             kind, cause = FlawKind.OPTIMIZER, optimizers_cause([exposed[suspect.tensor]], plain)
             said += " With the optimizer off it is right."
         times = suspect.error / suspect.allowed * LEAST_FAULT
-        return self._flaw(kind, node, cause, said, times)
+        return self._flaw(kind, suspect.tensor, node, cause, said, times)
 
     def _right_without_optimizer(self, piece: Piece, inputs: Values) -> list[Any] | None:
         """Return the unit's result with the optimizer off, if only that is right."""
@@ -228,8 +228,9 @@ class _Search:
 
         network = self._network
         halved = network.without_inputs(piece)
+        zeros = {node.input[place] for node in piece.nodes for place in _zero_points(node)}
         for tensor in halved.graph.initializer:
-            if tensor.data_type in (INT8, UINT8) and tensor.dims[1:]:
+            if tensor.data_type in (INT8, UINT8) and tensor.dims and tensor.name not in zeros:
                 levels = network.array(tensor.name)
                 middle = 128 * (levels.dtype == np.uint8)
                 smaller = ((levels.astype(int) - middle) // 2 + middle).astype(levels.dtype)
@@ -268,29 +269,47 @@ class _Search:
         if DECIDES.match(node.op_type):  # the least change can tip a decision
             return None
         said += ", from this node on. It is right where the nodes before it cannot be fused."
-        return self._flaw(FlawKind.OPTIMIZER, node, None, said, None)
+        return self._flaw(FlawKind.OPTIMIZER, found, node, None, said, None)
 
     def _flaw(
-        self, kind: FlawKind, node: Node, cause: Cause | None, said: str, times: float | None
+        self,
+        kind: FlawKind,
+        cut: str,
+        node: Node,
+        cause: Cause | None,
+        said: str,
+        times: float | None,
     ) -> Flaw:
         placed = self._record.placement or Placement()
         if node.op_type in placed.on_cpu and node.op_type not in placed.ran:
             said += " The runtime leaves this node to ORT's CPU provider."
-        self._record.circumstances += self._traits_of(node)
+        self._record.circumstances += self._traits_of(node, self._units.piece(cut))
         times = round(times, 1) if times and times < 1000 else None
         places = (node.name,), (node.op_type,)
         return Flaw(kind, node.op_type, cause, node.output[0], said, *places, "", times)
 
-    def _traits_of(self, node: Node) -> list[str]:
-        """Return what tells its operator's faults apart, such as `block_size` or `mode=cubic`."""
-        attributes = attributes_of(node)
+    def _traits_of(self, node: Node, unit: Piece) -> list[str]:
+        """Return what tells its operator's faults apart, such as `mode=cubic` or `near Pad`."""
+        attributes, known = attributes_of(node), {**self._batch, **self._truth}
         traits = [name for name, value in attributes.items() if value]
         traits += [f"{name}={v.decode()}" for name, v in attributes.items() if isinstance(v, bytes)]
         scale = self._network.weights.get(input_at(node, 1))
         if node.op_type in CONVERSIONS and scale is not None:
             traits += [f"rank={len(scale.dims)}", *["many scales"] * (math.prod(scale.dims) > 1)]
+        else:
+            ranks = (getattr(known.get(name), "ndim", 0) for name in unit.inputs)
+            traits.append(f"rank={max(ranks, default=0)}")
+        before = (self._units.piece(name) for name in unit.inputs if name in self._units.cuts)
+        near = {each.op_type for piece in (unit, *before) for each in piece.nodes}
+        traits += [f"near {operator.replace('QLinear', '')}" for operator in sorted(near)]
         is_half = getattr(self._truth.get(node.output[0]), "dtype", None) == "float16"
         return [*traits, *["float16"] * is_half, *["not finite"] * math.isinf(self._apart)]
+
+
+def _zero_points(node: Node) -> list[int]:
+    """Return the places of its inputs that can be zero points. A scale is no integer."""
+    weight = 3 if node.op_type.startswith(("QLinear", "QGemm")) else 1
+    return [place for place in range(2, len(node.input)) if place != weight]
 
 
 def _made_on_the_way(network: Network, name: str) -> set[str]:

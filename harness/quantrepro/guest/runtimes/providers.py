@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-from typing import Any
+from typing import Any, Mapping
 
 from quantrepro.guest.runtimes import CPU_PROVIDER, Cpu, Session
 
@@ -36,20 +36,21 @@ class Absent(Exception):
 class Provider(Cpu):
     """ORT hands to the CPU provider whichever nodes this one does not take."""
 
-    def __init__(self, variant: str = "") -> None:
-        """`variant` is what follows the colon in the runtime's name."""
-        self.options: dict[str, str] = {}
+    options: Mapping[str, str] = {}
 
     def create(self, model: str | bytes, options: Any) -> Session:
         import onnxruntime as ort
 
-        providers = list({CPU_PROVIDER: {}, self.provider: self.options}.items())[::-1]
+        providers = list({CPU_PROVIDER: {}, self.provider: dict(self.options)}.items())[::-1]
         return _for_good(ort.InferenceSession(model, options, providers, enable_fallback=0))
 
     @classmethod
-    def source(cls, release: str) -> str:
+    def source(cls) -> str:
         """Return plain statements that make a `session` as `create` does, of `MODEL`."""
-        return f'session = ort.InferenceSession(MODEL, options, providers=["{cls.provider}"])'
+        return (
+            f"providers = [{(cls.provider, dict(cls.options))!r}]\n"
+            "session = ort.InferenceSession(MODEL, options, providers=providers)"
+        )
 
     def hardware(self) -> tuple[str, bool, bool] | None:
         """Return the fields of a `Hardware`, if it knows that it does not run on the real thing."""
@@ -62,22 +63,7 @@ class Arm(Provider):
 
 class OpenVino(Provider):
     name, provider = "openvino", "OpenVINOExecutionProvider"
-
-    def __init__(self, variant: str = "") -> None:
-        import onnxruntime as ort
-
-        self.options = self._options_on(ort.__version__)
-
-    @staticmethod
-    def _options_on(release: str) -> dict[str, str]:
-        return {"device_type": "CPU_FP32" if release.startswith("1.17.") else "CPU"}
-
-    @classmethod
-    def source(cls, release: str) -> str:
-        return (
-            f"providers = [({cls.provider!r}, {cls._options_on(release)})]\n"
-            "session = ort.InferenceSession(MODEL, options, providers=providers)"
-        )
+    options: Mapping[str, str] = {"device_type": "CPU"}
 
 
 class Plugin(Provider):
@@ -85,10 +71,9 @@ class Plugin(Provider):
 
     package, options_source = "", "{}"
 
-    def __init__(self, variant: str = "") -> None:
+    def __init__(self) -> None:
         import onnxruntime as ort
 
-        super().__init__()
         self.plugin = importlib.import_module(self.package)
         ort.register_execution_provider_library(self.provider, self.plugin.get_library_path())
         offered = (each for each in ort.get_ep_devices() if each.ep_name == self.provider)
@@ -99,11 +84,11 @@ class Plugin(Provider):
     def create(self, model: str | bytes, options: Any) -> Session:
         import onnxruntime as ort
 
-        options.add_provider_for_devices(self.devices, self.options)
+        options.add_provider_for_devices(self.devices, dict(self.options))
         return _for_good(ort.InferenceSession(model, options, enable_fallback=0))
 
     @classmethod
-    def source(cls, release: str) -> str:
+    def source(cls) -> str:
         return _PLUGIN_SOURCE.format(cls=cls)
 
     @property
@@ -124,7 +109,7 @@ class Qnn(Plugin):
         '{"backend_path": plugin.get_qnn_htp_path(), "offload_graph_io_quantization": "0"}'
     )
 
-    def __init__(self, variant: str = "") -> None:
+    def __init__(self) -> None:
         super().__init__()
         # By default it leaves the conversions of the model's inputs and outputs to the CPU.
         backend = self.plugin.get_qnn_htp_path()
@@ -140,16 +125,16 @@ PROVIDERS: dict[str, type[Provider]] = {each.name: each for each in (Arm, OpenVi
 def provider_for(runtime: str) -> Provider:
     """Raises `Absent`. `provider:NAME` is any provider that this environment has."""
     name, _, variant = runtime.partition(":")
-    return PROVIDERS[name](variant) if name in PROVIDERS else _installed(variant)
+    return PROVIDERS[name]() if name in PROVIDERS else _installed(variant)
 
 
-def session_source(runtime: str, release: str) -> str:
+def session_source(runtime: str) -> str:
     name, _, variant = runtime.partition(":")
     if name in PROVIDERS:
-        return PROVIDERS[name].source(release)
+        return PROVIDERS[name].source()
     plugins = (each for each in (WebGpu, Qnn) if each.provider.lower() in _spellings(variant))
     plain = _INSTALLED_SOURCE.format(wanted=_spellings(variant))
-    return next((plugin.source(release) for plugin in plugins), plain)
+    return next((plugin.source() for plugin in plugins), plain)
 
 
 def _spellings(name: str) -> tuple[str, str]:

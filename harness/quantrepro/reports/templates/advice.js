@@ -50,7 +50,7 @@ function upgrade(item, row, column) {
     h("p", {}, h("strong", {}, `Upgrade to ${row.cleanFrom}`), ", where this scenario is clean.",
       !row.isPlainlyFixed && [" ", row.outlook],
       left.length > 0 && [" The case still shows there in ", scenarioLinks(item, left, row.cleanFrom), "."]),
-    copyable(`pip install onnxruntime==${row.cleanFrom}`),
+    copyable(runtime.install.replace("{}", row.cleanFrom)),
   ];
 }
 
@@ -60,5 +60,5 @@ function whatToDo(item, row, column) {
   const [cures, fix] = [workaroundsFor(item, bugs, column), [respite && h("p", {}, respite), upgrade(item, row, column)]];
   if (bugs.some((bug) => bug.workarounds.length)) return [cures, fix];
   const mayBeOnRecord = !data.recorded && data.releases.includes(column);
-  return [fix, cures, mayBeOnRecord && faint(copyableProse(`\`quantrepro list --ort ${column}\` gives any that are on record.`))];
+  return [fix, cures, mayBeOnRecord && faint(copyableProse(`\`quantrepro list --ort ${column}${onOption}\` gives any that are on record.`))];
 }

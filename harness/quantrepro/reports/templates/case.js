@@ -69,7 +69,7 @@ function caseView(item, scenario, typed, wayBack) {
   const current = row && address(item.name, row.name, trial && column);
   [...drawn.querySelectorAll(".line a")].find((each) => each.hash === current)?.setAttribute("aria-current", "true");
   return [
-    h("a", { id: "back", href: wayBack ?? "#" }, wayBack ? "← Back to the results" : "← All cases"),
+    h("a", { id: "back", href: wayBack ?? overviewAddress({}) }, wayBack ? "← Back to the results" : "← All cases"),
     h("h2", { tabindex: "-1" }, item.name),
     h("p", { class: "lead" }, prose(item.title)),
     faint(source(item), !item.isBug && " It is no bug, but a misuse, a limit or an intended change.",

@@ -1,6 +1,12 @@
 // Looking things up in what page_data.py handed over, and the addresses that name them.
 
-const data = JSON.parse(byId("data").textContent);
+// Each runtime has data of its own. The page reads one's, and loads again to show another's.
+const RUNTIMES = JSON.parse(byId("runtime-list").textContent);
+const askedRuntime = () => new URLSearchParams(location.hash.split("?")[1]).get("on") || RUNTIMES[0].name;
+const runtimeMeant = () => RUNTIMES.find(({ name }) => name === askedRuntime().toLowerCase() || name === askedRuntime()) ?? RUNTIMES[0];
+const runtime = runtimeMeant();
+const data = JSON.parse(document.querySelectorAll("script.data")[RUNTIMES.indexOf(runtime)].textContent);
+const onOption = runtime.name === "cpu" ? "" : ` --on ${runtime.name}`;
 const latest = data.releases.at(-1);
 const trials = data.trials.map((trial) =>
   Object.fromEntries(Object.entries(trial).map(([key, number]) => [key, data.texts[number]])));
@@ -26,16 +32,19 @@ function symptomNamed(name) {
   return item && { item, ...item.symptoms.find(isIt) };
 }
 
-const address = (...parts) => "#" + parts.filter(Boolean).map(encodeURIComponent).join("/");
+const unlessFirst = (name) => (name === RUNTIMES[0].name ? "" : name);
+const addressOn = (name, ...parts) =>
+  `#${parts.filter(Boolean).map(encodeURIComponent).join("/")}${unlessFirst(name) && `?${new URLSearchParams({ on: name })}`}`;
+const address = (...parts) => addressOn(runtime.name, ...parts);
 
-function overviewAddress(choices) {
-  const made = Object.entries(choices).filter(([, value]) => value);
+function overviewAddress(choices, on = runtime.name) {
+  const made = Object.entries({ on: unlessFirst(on), ...choices }).filter(([, value]) => value);
   return made.length ? `#?${new URLSearchParams(made)}` : "#";
 }
 
 // Returns the numbers in `1.18`, `v1.18.1` or `onnxruntime==1.18.1`, as the command line reads them.
 function versionOf(typed) {
-  const found = /^\s*(?:(?:onnxruntime(?:-gpu)?|ort)\s*(?:==|[-=:])?)?\s*v?(\d+(?:\.\d+)*)\s*$/i.exec(typed);
+  const found = /^\s*(?:(?:onnxruntime(?:-gpu|-web|-openvino)?|ort)\s*(?:==|[-=:@])?)?\s*v?(\d+(?:\.\d+)*)\s*$/i.exec(typed);
   return found?.[1].split(".").map(Number);
 }
 

@@ -108,6 +108,6 @@ function matchLog(log) {
     return ruling ? ruled(match, ruling) : match;
   }).filter(Boolean);
   const { WEIGHING, LESS_LIKELY } = table.matching;
-  return sortedBy(WEIGHING.reduce(weighed, table.symptoms.map(best).filter(Boolean)), (match) =>
+  return sortedBy(WEIGHING.reduce(weighed, table.symptoms.map((one) => best((log.in_browser && one.for_a_browser) || one)).filter(Boolean)), (match) =>
     [match.surety, ...LESS_LIKELY.map((each) => allHold(each, match)), -(match.span?.words ?? 0), -(match.shown_on?.length ?? 0)]);
 }

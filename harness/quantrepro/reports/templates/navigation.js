@@ -1,4 +1,5 @@
 // The address says what is shown: #CASE/SCENARIO/RELEASE, or #?ort=…&to=…&q=… for the first view.
+// Either may have the parameter `on`, for another runtime than the first.
 //
 // What a link should not hold, which is a pasted log and the reader's place, is kept for each entry
 // of the browser's history. It lasts for as long as the tab does.
@@ -74,7 +75,7 @@ function decoded(part) {
 
 function absentCase(name) {
   const near = data.cases.filter((item) => item.name.includes(name.toLowerCase()) || name.toLowerCase().includes(item.name));
-  return notice(`There is no case “${name}” in this report.`, near.length > 0 && [" Nearest: ", caseLinks(near), "."],
+  return notice(`There is no case “${name}” in this report${RUNTIMES.length > 1 ? ` for ${runtime.name}` : ""}.`, near.length > 0 && [" Nearest: ", caseLinks(near), "."],
     !data.recorded && [" ", everyCaseCommand()]);
 }
 
@@ -84,14 +85,15 @@ function showOverview(name) {
   choices.q = memory.logs[visit.log] ?? choices.q;
   if (![...byId("kind").options].some((option) => option.value === choices.kind)) choices.kind = "";
   fill(byId("detail"));
-  drawOverview(name && absentCase(name));
+  const isUnknown = askedRuntime().toLowerCase() !== runtime.name.toLowerCase();
+  drawOverview([isUnknown && notice(`This report has no runtime “${askedRuntime()}”, so this is ${runtime.name}.`), name && absentCase(name)]);
 }
 
 // `before` is where the reader was in this same case, if the last view was of it too.
 function showCase(item, scenario, release, before) {
   document.title = `${item.name}: ${TITLE}`;
   const from = memory.visits[visit.from];
-  const wasAsked = from && (from.address !== "#" || memory.logs[from.log]);
+  const wasAsked = from && (from.address !== overviewAddress({}) || memory.logs[from.log]);
   fill(byId("detail"), caseView(item, scenario, release, wasAsked ? from.address : null));
   scrollToOpening();
   if (visit.place) return;
@@ -108,18 +110,34 @@ function showCase(item, scenario, release, before) {
   uncover(current);
 }
 
+function showSupport(parts) {
+  document.title = `Can I use it there? ${TITLE}`;
+  fill(byId("detail"), supportView(...parts));
+  (byId("detail").querySelector("h3") ?? byId("detail").querySelector("h2")).focus({ preventScroll: true });
+}
+
+// Shows the same case, or the same question, for another runtime. Releases are each runtime's own.
+function switchRuntime(name) {
+  const [shown] = location.hash.slice(1).split("?")[0].split("/").map(decoded);
+  if (shown === support?.name) return go(supportAddress(name));
+  const { method, operator, kind, q = "" } = choices;
+  go(caseNamed(shown) ? addressOn(name, shown) : overviewAddress({ method, operator, kind, q: readSearch(q).shared }, name));
+}
+
 // Draws what the address names. `known` is what a visit that is new starts with.
 function route(known = {}, before = null) {
   clearTimeout(rewriting);
   rewriting = null;
+  if (runtimeMeant() !== runtime) return location.reload();
   const from = byId("overview").hidden ? visit?.from : visit?.id;
   visit = memory.visits[history.state?.visit];
   if (!visit) startVisit({ ...known, from });
-  const [name, scenario, release] = location.hash.startsWith("#?") ? [] : location.hash.slice(1).split("/").map(decoded);
-  const item = caseNamed(name);
-  byId("overview").hidden = Boolean(item);
-  byId("detail").hidden = !item;
-  if (item) showCase(item, scenario, release, before);
+  const [name, ...parts] = location.hash.slice(1).split("?")[0].split("/").map(decoded);
+  const item = caseNamed(name), isSupport = !item && support?.name === name;
+  byId("overview").hidden = Boolean(item) || isSupport;
+  byId("detail").hidden = !byId("overview").hidden;
+  if (item) showCase(item, parts[0], parts[1], before);
+  else if (isSupport) showSupport(parts);
   else showOverview(name);
   if (visit.place) returnTo(visit.place);
   else if (!item) scrollTo(0, 0);
@@ -134,7 +152,7 @@ function go(target, known, before) {
 
 // Leaves a case for the results that led to it, as they were.
 function goBack() {
-  const { address: target = "#", log, place } = memory.visits[visit.from] ?? {};
+  const { address: target = overviewAddress({}), log, place } = memory.visits[visit.from] ?? {};
   go(target, { log, place });
   if (!place) byId("heading").focus({ preventScroll: true });
 }

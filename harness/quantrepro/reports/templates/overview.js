@@ -85,7 +85,7 @@ function reachNotes(search) {
 // A run's page knows only what the run tried. This says so, and where to find the rest.
 function scopeOfRun(picked) {
   const unrun = picked.filter((column) => !data.picks.includes(column));
-  const asked = picked.length > 1 ? `diff ${picked.join(" ")}` : `list --ort ${picked[0]}`;
+  const asked = picked.length > 1 ? `diff ${picked.join(" ")}${onOption}` : `list --ort ${picked[0]}${onOption}`;
   const more = picked.every((column) => data.releases.includes(column))
     && copyableProse(` \`quantrepro ${asked}\` gives every bug on record.`);
   return unrun.length

@@ -24,7 +24,7 @@ function readReport(pasted) {
   const [method, format] = [methods, formats].map((words) => words.map((word) => p.SETTING_IN_WORDS[word]));
   return {
     report, methods, formats, method, format, setting: [...methods, ...formats].join(" "),
-    version: versionIn(report, p), script: scripts.length > 0,
+    version: versionIn(report, p), script: scripts.length > 0, in_browser: p.IN_BROWSER.test(report),
     ...readLog(scripts.reduce((rest, script) => rest.replaceAll(script, ""), report), p),
   };
 }
@@ -73,6 +73,7 @@ function readLog(pasted, p) {
 function* linesOf(text, p) {
   text = withoutEntities(text.replaceAll("\0", "").replace(everywhere(p.COLOUR), "").replace(everywhere(p.CONTROL), ""));
   for (const [typeset, plain] of Object.entries(p.TYPESET)) text = text.replaceAll(typeset, plain);
+  text = text.replace(everywhere(p.THROWN_NUMBER), p.AS_AN_EXCEPTION);
   const unescaped = (escape) => (escape[2] ? JSON.parse(`"${escape}"`) : p.ESCAPED[escape[1]] ?? escape[1]);
   for (const stored of text.split(/\r\n|[\n\r\v\f\x85\u2028\u2029]/)) {
     const escaped = stored.includes("\\") && p.IN_A_STRING.test(stored);

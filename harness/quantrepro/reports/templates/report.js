@@ -24,7 +24,12 @@ byId("differs").parentElement.hidden = !differing.length;
 byId("kind").append(...[...new Set(data.cases.flatMap((item) => item.kinds))].sort().map((kind) => h("option", {}, kind)));
 byId("method").append(...Object.entries(METHODS).map(([value, { name }]) => h("option", { value }, name)));
 byId("operator").append(...OPERATORS.map((name) => h("option", {}, name)));
+byId("runtime").append(...RUNTIMES.map(({ name, title }) => h("option", { value: name }, `${name}: ${title}`)));
+byId("runtime").value = runtime.name;
+byId("runtimes").hidden = RUNTIMES.length === 1 && !support && runtime.name === "cpu";
+byId("to-support").hidden = !support;
 
+byId("runtime").addEventListener("change", () => switchRuntime(byId("runtime").value));
 listenToPicker(byId("ort"));
 listenToPicker(byId("to"));
 byId("search").addEventListener("input", () => choose({ q: byId("search").value }));

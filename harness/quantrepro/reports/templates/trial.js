@@ -29,7 +29,7 @@ function scenarioPanel(item, row) {
     terms([...about(row), ["Spans", spans(row)], outcome]),
     row.code && titled("h4", "Code", copyable(row.code)),
     titled("h4", "Rerun", copyable(`${row.rerun} --ort all`)),
-    titled("h4", "Write a reproducer", copyable(row.export)));
+    row.export && titled("h4", "Write a reproducer", copyable(row.export)));
 }
 
 // Returns the scenario that shows a symptom on this release, if there is one.
@@ -60,7 +60,8 @@ function whatHappened(item, row, column, trial) {
   const bug = isWorkaround(row) && trialOf(rowNamed(item, row.cures), column)?.outcome;
   const fared = hasHeld(item, row, column) ? "The workaround held." : bug === "reproduced" && shown && "The workaround did not help.";
   const told = shown && (symptom?.means || (row.symptom && !row.aside && item.title));
-  const meaning = trial.noWheel ? "It did not run: there is no wheel for this platform." : told || MEANINGS[trial.outcome];
+  const idle = trial.fellBack && trial.outcome === "unsupported" && `${runtime.name} left the quantized work to the CPU, so this says nothing of it.`;
+  const meaning = trial.noWheel ? "It did not run: there is no wheel for this platform." : told || idle || MEANINGS[trial.outcome];
   return [
     h("p", {}, fared && `${fared} `, prose(meaning),
       silent && " It is silent: nothing fails, and the result is wrong."),
@@ -68,6 +69,7 @@ function whatHappened(item, row, column, trial) {
     seen && h("pre", {}, seen),
     row.conditions.length > 0 && h("p", {}, `Conditions: ${row.conditions.join(", ")}.`),
     trial.problem && h("p", { class: "alarm" }, trial.differs && `Not as recorded: expected ${trial.expected}. `, trial.problem),
+    trial.placement && h("p", {}, trial.placement),
     trial.remarks && h("p", {}, trial.remarks),
   ];
 }

@@ -81,7 +81,7 @@ export class Sessions {
 export function failure(error, request, printed = []) {
   if (error instanceof Unsupported) return { unsupported: error.message };
   // Some releases let a C++ exception escape as its address.
-  const type = typeof error === "number" ? "number" : (error?.name ?? "Error");
+  const type = typeof error === "number" ? "BareNumber" : (error?.name ?? "Error");
   let said = error?.message ?? `Uncaught ${error}`; // as a console shows it
   // Old releases only print the reason.
   const reason = printed.filter((line) => !/\[[VIW]:onnxruntime/.test(line)).at(-1);

@@ -1,0 +1,1 @@
+"""onnxruntime-web: its WebAssembly, and the WebGPU kernels of its default import."""

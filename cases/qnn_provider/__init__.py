@@ -1,0 +1,1 @@
+"""The QNN provider, for Qualcomm's NPU."""

@@ -1,0 +1,1 @@
+"""The WebGPU provider, in Python and in the `onnxruntime-web/webgpu` import."""
