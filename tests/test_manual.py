@@ -61,10 +61,11 @@ def test_someone_with_an_error_gets_the_answer_that_the_page_shows(command, pyth
 def test_a_model_from_the_hub_is_tuned_and_then_guarded(command, python, tmp_path):
     shutil.copy(REPOSITORY / "benchmark/tuning/data/reviews_evaluation.csv", tmp_path / "texts.csv")
     printed = follow(PAGES[1], command, python, tmp_path)
-    _, tuned, broken, checked, customers, listed, upgrade, tested = printed
+    _, tuned, broken, checked, runtimes, customers, listed, upgrade, tested = printed
     assert "`minilm.int8.onnx` meets `cosine>=0.99` and `size<=0.3`" in tuned
     assert all(text in broken for text in ("attention_mask", "worked, with a cosine of 0.99"))
     assert all(text in checked for text in ("No fault was found", "same neighbour"))
+    assert "works on cpu and wasm" in runtimes
     assert ("1.23.2" in customers, "reproduced" in customers) == (True, False)
     assert all("likeness" in said and "quantrepro triage" in said for said in (listed, upgrade))
     assert "2 passed" in tested

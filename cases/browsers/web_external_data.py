@@ -12,17 +12,20 @@ from quantrepro import Case, Raises, Trial, save_graph
 
 case = Case(url=None, reported_on="1.14.0", runtime="wasm", bug=False)
 
-# Up to 1.11 the minified bundle lacks the call that would read the file, and up to 1.13 the file's
-# length is whatever lay in memory.
+# Up to 1.11 and in 1.17 and 1.18, the minified bundle lacks the call that would read the file. Up
+# to 1.13 the file's length is whatever lay in memory.
 NO_FILES = Raises(
     ("Error", "TypeError"),
     (
         "GetFileLength for ... failed",
         ".Wa is not a function",
         ".Oa is not a function",
+        "Fe[e] is not a function",
+        "Cannot read properties of undefined (reading 'apply')",
         "given file_length: 0 are out of bounds",
         "given file_length: 32 are out of bounds",
     ),
+    when="the model keeps its weights in a file of their own",
 )
 
 LEVELS = np.arange(2048).astype(np.uint8)

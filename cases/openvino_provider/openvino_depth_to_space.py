@@ -10,7 +10,9 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
 case = Case(url=None, reported_on="1.24.1", runtime="openvino")
 
-INCONSISTENT = Raises("Fail", "[OpenVINO-EP]...Argument shapes are inconsistent")
+INCONSISTENT = Raises(
+    ("Fail", "RuntimeException"), "[OpenVINO-EP]...Argument shapes are inconsistent"
+)
 
 
 @case.model()

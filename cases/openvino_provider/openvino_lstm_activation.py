@@ -10,7 +10,9 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
 case = Case(url=None, reported_on="1.24.1", runtime="openvino")
 
-NO_ACTIVATION = Raises("Fail", "[OpenVINO-EP]...Unsupported activation function")
+NO_ACTIVATION = Raises(
+    ("Fail", "RuntimeException"), "[OpenVINO-EP]...Unsupported activation function"
+)
 
 
 @case.model()

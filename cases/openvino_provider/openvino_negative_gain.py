@@ -1,7 +1,7 @@
 """A quantized normalization is wrong on OpenVINO if one of its gains is negative.
 
-LayerNormalization, InstanceNormalization and EmbedLayerNormalization all have it, with any 8-bit
-types. Nothing raises, and with positive gains they are right.
+A LayerNormalization has it if it has no bias, with any 8-bit types, and so do some forms of
+InstanceNormalization and EmbedLayerNormalization. Nothing raises, and positive gains are right.
 """
 
 from pathlib import Path
@@ -14,17 +14,17 @@ WRONG = WrongNumbers(
     "a negative gain is misapplied", judged="a kernel is at fault in ...Normalization"
 )
 
-GRAPH = "(float[4,8] x) => (float[4,8] y) { y = LayerNormalization(x, gain, bias) }"
+GRAPH = "(float[4,8] x) => (float[4,8] y) { y = LayerNormalization(x, gain) }"
 
 
 @case.model()
 def mixed_gains(path: Path) -> None:
-    save_graph(path, GRAPH, opset=17, gain=normal(8), bias=normal(8, scale=0.1))
+    save_graph(path, GRAPH, opset=17, gain=normal(8))
 
 
 @case.model()
 def positive_gains(path: Path) -> None:
-    save_graph(path, GRAPH, opset=17, gain=abs(normal(8)), bias=normal(8, scale=0.1))
+    save_graph(path, GRAPH, opset=17, gain=abs(normal(8)))
 
 
 @case.scenario(mixed_gains, symptom=WRONG, control=positive_gains)

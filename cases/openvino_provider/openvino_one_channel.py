@@ -10,7 +10,7 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
 case = Case(url=None, reported_on="1.24.1", runtime="openvino")
 
-NO_KERNEL = Raises("Fail", "[OpenVINO-EP]...No suitable implementations")
+NO_KERNEL = Raises(("Fail", "RuntimeException"), "[OpenVINO-EP]...No suitable implementations")
 
 IMAGE = normal(1, 16, 1, 1)
 

@@ -13,7 +13,7 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 case = Case(url=None, reported_on="1.24.1", runtime="openvino")
 
 NO_RANK = Raises(
-    "Fail",
+    ("Fail", "RuntimeException"),
     (
         "operation with dynamic rank",
         "rank needs to be known (static)",

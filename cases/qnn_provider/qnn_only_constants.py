@@ -12,7 +12,13 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 
 case = Case(url=None, reported_on="1.32.0", runtime="qnn")
 
-NO_INPUTS = Raises("EPFail", "Having zero graph inputs is not supported on this backend")
+NO_INPUTS = Raises(
+    "EPFail",
+    (
+        "Having zero graph inputs is not supported on this backend",
+        "Failed to setup QNN input tensors for graph...Zero tensor size!",
+    ),
+)
 
 TOKENS = np.array([[1, 4]], np.int32)
 

@@ -32,7 +32,12 @@ def as_the_runtimes(
         return _says_nothing(seen, f"the scenario hands no quantized model to {seen.runtime}")
     failure, case = seen.failure, trial.module.case
     is_its_own = case.survey or (case.can_show_on(seen.runtime) and not case.can_show_on(CPU.name))
-    if is_its_own or not failure or seen.stage not in _WITH_THE_RUNTIME:
+    if not failure or seen.stage not in _WITH_THE_RUNTIME:
+        return seen
+    if failure.type == BARE_NUMBER:  # it hides the error, which the CPU gives in words
+        is_the_bug = first_showing(trial.module.symptoms_of(trial.scenario), seen)
+        return seen if is_the_bug else _as_on_the_cpu(seen, on_cpu())
+    if is_its_own:
         return seen
     if failure.type != Mismatch.__name__:
         return seen if _is_in_known_words(trial, seen) else _as_on_the_cpu(seen, on_cpu())
@@ -54,10 +59,7 @@ def _as_judged(seen: Observation) -> Observation | None:
 
 
 def _is_in_known_words(trial: Planned, seen: Observation) -> bool:
-    is_a_number = seen.failure and seen.failure.type == BARE_NUMBER
-    return not is_a_number and bool(
-        first_showing(known_symptoms(trial.module), replace(seen, stderr=""))
-    )
+    return bool(first_showing(known_symptoms(trial.module), replace(seen, stderr="")))
 
 
 def _as_on_the_cpu(seen: Observation, twin: Observation) -> Observation:

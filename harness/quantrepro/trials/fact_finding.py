@@ -164,10 +164,10 @@ def _watch(runner: Runner, trial: Planned, *, control: bool) -> tuple[Facts | No
     with runner.engine.cache.folder() as folder:
         notes = folder / "outbox" / NOTES_FILE
         job = runner.job(trial, control=control)
-        job = replace(
+        watched = replace(
             job, call=watch_scenario, outbox=notes.parent, seconds=job.seconds * _SLOWDOWN
         )
-        seen = runner.engine.observe(trial.stack, job)
+        seen = runner.attributed(trial, job, runner.engine.observe(trial.stack, watched))
         with suppress(OSError, msgspec.DecodeError):
             noted = msgspec.json.decode(notes.read_bytes())
             return msgspec.convert({"on": trial.base.column, **noted}, Facts), seen

@@ -199,7 +199,10 @@ class Runner:
     def observe(self, trial: Planned, *, control: bool = False, fresh: bool = False) -> Observation:
         """Raises `NoAnswer` or `NotInstallable` if its stack or its model cannot be made."""
         job = self.job(trial, control=control, fresh=fresh)
-        seen = self.engine.observe(trial.stack, job)
+        return self.attributed(trial, job, self.engine.observe(trial.stack, job))
+
+    def attributed(self, trial: Planned, job: Job, seen: Observation) -> Observation:
+        """On another runtime, name a failure for its cause. That may run the job on the CPU."""
         if not trial.stack.runs_on:
             return seen
         return as_the_runtimes(trial, seen, partial(self.engine.observe, trial.stack.on_cpu, job))
