@@ -20,7 +20,7 @@ SIGNATURES = {
     "Runtime": "(ort='latest', name='cpu')",
     "try_recipe": "(runtime, recipe, model, data=None, *, eval_data=None, reference=None)",
     "triage": "(path, recipe=None, data=None, *, eval_data=None, reference=None, ort='all', "
-    "reported=None, match=None, spans_only=False, sandbox=True)",
+    "on='cpu', reported=None, match=None, spans_only=False, sandbox=True)",
     "reduce": "(runtime, recipe, model, data=None, *, output, match=None, anonymize=True, "
     "timeout=None)",
     "hunt": "(runtime, *, out, baseline=None, seconds=None, graphs=None, seed=0)",

@@ -11,7 +11,7 @@ import numpy as np
 
 from quantrepro import Case, Raises, Trial, save_graph
 
-case = Case(url=None, reported_on="1.22.0", runtime="wasm")
+case = Case(url=None, reported_on="1.22.0", runtime=("wasm", "chromium"))
 
 BARE_NUMBER = Raises(
     "BareNumber",

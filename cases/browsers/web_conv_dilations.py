@@ -12,6 +12,11 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 case = Case(url=None, reported_on="1.31.1", runtime="chromium")
 
 NO_DILATIONS = Raises("Error", "Kernel ...failed. Error: dilations should be 2D")
+NO_OUTPUT = Raises(  # in the first releases with WebGPU
+    "Error",
+    'Kernel "[Conv]...failed. Error: no GPU data for output: 0',
+    when="the Conv has no `kernel_shape` or `dilations`, and its weight is quantized",
+)
 
 
 @case.model()
@@ -20,7 +25,7 @@ def conv(path: Path) -> None:
     save_graph(path, graph, opset=13, w=normal(2, 2, 1, 1))
 
 
-@case.scenario(conv, symptom=NO_DILATIONS)
+@case.scenario(conv, symptom=NO_DILATIONS | NO_OUTPUT)
 def minimal(trial: Trial) -> None:
     """One Conv with no attributes, in the QDQ format."""
     quantized = trial.quantize_static([normal(1, 2, 4, 4)], **QDQ_UINT8)

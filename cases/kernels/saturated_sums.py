@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quantrepro import Case, Trial, WrongNumbers, save_graph
+from quantrepro import QDQ_UINT8, Case, Trial, WrongNumbers, save_graph
 
 case = Case(
     url="https://github.com/microsoft/onnxruntime/issues/16105",
@@ -67,19 +67,12 @@ def conv(path: Path) -> None:
     save_graph(path, graph, opset=13, w=np.ones((2, 8, 1, 1), np.float32))
 
 
-def reduced_range(trial: Trial) -> None:
+def all_uint8(trial: Trial) -> None:
     image = np.linspace(0.9, 1, 32, dtype=np.float32).reshape(1, 8, 2, 2)
-    quantized = trial.quantize_static(
-        [image],
-        quant_format="QDQ",
-        activation_type="QUInt8",
-        weight_type="QInt8",
-        reduce_range=True,
-    )
-    trial.assert_close(quantized, symptom=SATURATED)
+    trial.assert_close(trial.quantize_static([image], **QDQ_UINT8), symptom=SATURATED)
 
 
-@case.scenario(conv, symptom=SATURATED, control=reduced_range, cpu={"avx2": True, "vnni": False})
+@case.scenario(conv, symptom=SATURATED, control=all_uint8, cpu={"avx2": True, "vnni": False})
 def qdq_conv(trial: Trial) -> None:
-    """A Conv in the QDQ format, of uint8 by int8. The control has `reduce_range=True`."""
-    reduced_range(trial.using(reduce_range=False))
+    """A Conv in the QDQ format, of uint8 by int8. The control has uint8 weights."""
+    all_uint8(trial.using(weight_type="QInt8"))

@@ -1,8 +1,8 @@
 """DequantizeLinear in blocks is wrong or refused on OpenVINO, unless the blocks lie along axis 0.
 
 Along axis 1, the scales go to the wrong elements, and nothing raises. A higher axis is refused,
-and so is a last block that is not full. Older releases seemed right because they left such a node
-to the CPU provider.
+and so are a vector and a last block that is not full. Older releases seemed right because they left
+such a node to the CPU provider.
 """
 
 from pathlib import Path
@@ -23,6 +23,7 @@ WRONG_SCALES = WrongNumbers(
     given="block_size",
 )
 AXIS_REFUSED = Raises("Fail", "Axis > 1 isn't supported")
+VECTOR_REFUSED = Raises("Fail", "The number of dequantization scale elements ...must match the input")
 LAST_BLOCK_REFUSED = Raises("Fail", "when dimension of X cannot be divided by block_size")
 
 
@@ -46,6 +47,11 @@ def stack_of_matrices(path: Path) -> None:
 
 
 @case.model()
+def one_axis(path: Path) -> None:
+    save_blocks(path, 8)
+
+
+@case.model()
 def short_column(path: Path) -> None:
     save_graph(
         path, "(float[1,40] x) => (float[1,4] y) { y = MatMul(x, w) }", opset=21, w=normal(40, 4)
@@ -63,6 +69,12 @@ def minimal(trial: Trial) -> None:
 @case.scenario(stack_of_matrices, symptom=AXIS_REFUSED)
 def third_axis(trial: Trial) -> None:
     """The blocks lie along axis 2."""
+    minimal.body(trial)
+
+
+@case.scenario(one_axis, symptom=VECTOR_REFUSED)
+def vector(trial: Trial) -> None:
+    """Two blocks of a tensor that has one axis."""
     minimal.body(trial)
 
 

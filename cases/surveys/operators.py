@@ -79,7 +79,11 @@ row("qdq_gemm", "Static, QDQ: Gemm, uint8 × int8", made.qdq_product, "Gemm", "u
 row("qdq_add", "Static, QDQ: Add, uint8", alone, "result = Add(a, a)")
 row("qdq_sigmoid", "Static, QDQ: Sigmoid, uint8", alone, "result = Sigmoid(a)", **FINE)
 row("qdq_softmax", "Static, QDQ: Softmax, uint8", alone, "result = Softmax(a)", **FINE)
-row("qdq_maxpool", "Static, QDQ: MaxPool, uint8", alone, "result = MaxPool<kernel_shape=[2,2]>(a)")
+row(
+    "qdq_maxpool",
+    "Static, QDQ: MaxPool, uint8",
+    partial(alone, node="result = MaxPool<kernel_shape=[2,2]>(a)", ys=np.float32(1 / 32)),
+)
 
 for operator in ("Conv", "MatMul"):
     for name, types in {

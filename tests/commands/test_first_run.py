@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from quantrepro.cases.catalog import select
-from quantrepro.stacks.spec import parse_spec
+from quantrepro.stacks.spec import parse_spec, parse_spec_on
 from quantrepro.trials.brief import brief
 from quantrepro.trials.result import read_results
 from tests.support.local_index import pretend_to_be_on
@@ -86,13 +86,10 @@ def test_a_brief_run_keeps_to_the_releases_given_and_drops_no_case(tmp_path):
 
 
 def test_every_shipped_case_has_a_brief_run_that_shows_it():
-    every = select()
-    shown = {
-        trial.module
-        for trial in brief(every.scenarios, parse_spec("edges"))
-        if trial.module.history.expected(trial.scenario.name, trial.base.column) == "reproduced"
-    }
-    assert [module.name for module in every.cases if module not in shown] == []
+    for module, scenarios in select().scenarios.items():
+        trials = brief({module: scenarios}, parse_spec_on("edges", [module.runtime]))
+        verdicts = [module.history.expected(t.scenario.name, t.base.column) for t in trials]
+        assert "reproduced" in verdicts, module.name
 
 
 HEAVY = """

@@ -7,11 +7,12 @@ import onnx
 import pytest
 
 from quantrepro import normal, save_graph
+from quantrepro.cases.catalog import select
 from quantrepro.cases.facts import Facts
 from quantrepro.cases.history import History, write_history
 from quantrepro.cases.likeness import default_options
-from quantrepro.commands.browsing import histories
 from quantrepro.guest.recipe import Recipe
+from quantrepro.reports.contents import recorded
 from quantrepro.stacks.declared import releases, stack_named
 from tests.support.buggy_models import save_dag
 from tests.support.made_up_histories import entries, recorded_case
@@ -25,12 +26,15 @@ QOPERATOR = "--option=quant_format=QOperator"
 
 @pytest.fixture(scope="module")
 def shipped():
-    return histories(None)
+    selection = select()
+    return selection, recorded(selection.cases)
 
 
 @pytest.fixture
 def browse(command, monkeypatch, shipped):
-    monkeypatch.setattr("quantrepro.commands.browsing.histories", lambda cases: shipped)
+    selection, report = shipped
+    monkeypatch.setattr("quantrepro.commands.browsing.select", lambda *given: selection)
+    monkeypatch.setattr("quantrepro.commands.browsing.recorded", lambda *given: report)
     return command
 
 

@@ -26,12 +26,13 @@ MANUAL = (REPOSITORY / "docs/writing-a-case.md").read_text(encoding="utf-8")
 
 # Other people's cases call these. Add to them, and change nothing.
 SIGNATURES = {
-    "Case": "(*, url, reported_on, claims=(), bug=True, limit=None, may_refuse=False)",
+    "Case": "(*, url, reported_on, claims=(), bug=True, limit=None, may_refuse=False, "
+    "runtime='cpu', survey=False)",
     "Case.model": "(*, stack=None, memory_gib=2.0, seconds=900, downloads=False)",
     "Case.scenario": "(model, *, symptom, **options)",
     "Case.workaround": "(cures, **options)",
     "Claim": "(said, measured)",
-    "Crashes": "(signal='SIGSEGV')",
+    "Crashes": "(signal='SIGSEGV', *, given=())",
     "Hangs": "()",
     "IgnoresOption": "(option, text='')",
     "Raises": "(type, text='', *, inside=(), via=(), in_file=(), via_file=(), "
@@ -50,7 +51,7 @@ SIGNATURES = {
     "Trial.require": "(module, name)",
     "Trial.unsupported_if": "(*texts)",
     "Trial.run": "(model, batch, *, optimize=True, config={})",
-    "Trial.run_all": "(model, batches, *, optimize=True, config={})",
+    "Trial.run_all": "(model, batches, *, optimize=True, config={}, as_reference=False)",
     "Trial.assert_close": "(quantized, *batches, tolerance=0.1, symptom=None)",
     "Trial.assert_equal": "(actual, expected, *, within=0, step=None, symptom=None)",
     "Trial.assert_optimizer_agrees": (

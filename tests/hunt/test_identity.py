@@ -137,7 +137,7 @@ RELEASED_NAMES = {
 """As commit 53c961c gave them, and as users' `--accept` files hold them."""
 
 
-@pytest.mark.parametrize("obstacle", Obstacle)
+@pytest.mark.parametrize("obstacle", RELEASED_NAMES)
 def test_a_gates_finding_for_an_obstacle_keeps_its_name(obstacle):
     particulars, name = RELEASED_NAMES[obstacle]
     seen = Observation(unsupported=obstacle.named(*particulars))

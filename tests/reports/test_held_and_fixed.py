@@ -14,7 +14,7 @@ from quantrepro.reports.answers import first_fixed
 from quantrepro.reports.contents import recorded_section
 from quantrepro.reports.page_standings import standings
 from quantrepro.stacks.declared import releases
-from tests.support.made_up_histories import between, recorded_case
+from tests.support.made_up_histories import recorded_case
 from tests.support.small_cases import needs
 
 pytest_plugins = ["tests.support.page_fixtures"]
@@ -34,10 +34,10 @@ def truly_held(module, workaround, column):
     return [column in e and e[column].verdict for e in entries] == ["reproduced", "clean"]
 
 
-def columns_in(words):
+def columns_in(words, every):
     for span in words.split(", "):
         first, _, last = span.partition(" to ")
-        yield from between(first, last) if last else [first]
+        yield from every[every.index(first) : every.index(last) + 1] if last else [first]
 
 
 def workarounds_behind(one, sentence, code):
@@ -50,12 +50,12 @@ def workarounds_behind(one, sentence, code):
 def test_a_logs_workaround_held_wherever_it_is_said_to_and_is_called_the_cases(known):
     checked = 0
     for one in known:
-        for release in (None, *releases()):
+        for release in (None, *one.releases):
             step = what_to_do(one, release)
-            if step and not step.sentence.startswith("Upgrade with `pip install 'onnxruntime>="):
+            if step and not step.sentence.startswith("Upgrade with `"):
                 sentence, where = HELD.fullmatch(step.sentence).groups()
                 cures = workarounds_behind(one, sentence, step.code)
-                for column in columns_in(where):
+                for column in columns_in(where, one.releases):
                     assert any(truly_held(one.module, c, column) for c in cures), (one.name, column)
                     checked += 1
     assert checked > 10_000

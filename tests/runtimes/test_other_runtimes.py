@@ -90,6 +90,19 @@ def test_a_runtime_that_leaves_the_work_to_the_cpu_never_passes(command, python,
 
 
 @thorough
+def test_a_sum_that_overflows_float16_is_not_taken_for_saturation(command, tmp_path):
+    graph = """(float16[1,512] x) => (float16[1,8] y) {
+        y = com.microsoft.MatMulNBits<K=512, N=8, bits=4, block_size=32>(x, levels, scales)
+    }"""
+    levels = np.full((8, 16, 16), 0xFF, np.uint8)
+    save_graph(tmp_path / "q.onnx", graph, levels=levels, scales=np.ones(128, np.float16))
+    np.save(tmp_path / "x.npy", np.repeat([[1500, -1499]], 256, axis=1).astype(np.float16))
+    command("triage", "q.onnx", "--data=x.npy", "--on=webgpu", "--ort=latest", "--json=lines.jsonl")
+    [line] = lines_of(tmp_path / "lines.jsonl").values()
+    assert line["known"] == ["nbits_float16_sums.SUM_OVERFLOWS"]
+
+
+@thorough
 @needs("chromium")
 def test_an_adapter_without_float16_is_unsupported_and_not_wrong(command, tmp_path):
     save_nbits(tmp_path / "q.onnx", 4, "float16")
@@ -132,6 +145,14 @@ def test_a_providers_script_fails_in_plain_python(command, engine, tmp_path):
         [plain, "small.py"], cwd=tmp_path, env=worker_variables(), capture_output=True, check=False
     )
     assert (ran.returncode, b"not acyclic" in ran.stderr) == (1, True)
+
+
+@thorough
+@needs("qemu-x86_64-static")
+def test_a_provider_runs_on_the_emulated_cpu_too(quantrepro):
+    words = ["run", "saturated_sums::qdq_conv", "--on=openvino", "--ort=latest"]
+    ran = quantrepro(*words, QUANTREPRO_EMULATOR="qemu-x86_64-static -cpu Haswell")
+    assert (ran.status, list(ran.verdicts.values())) == (0, ["reproduced"])
 
 
 @thorough

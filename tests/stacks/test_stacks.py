@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from quantrepro.core.errors import BadInput
-from quantrepro.stacks.declared import DECLARATIONS, declared, releases, stack_named
+from quantrepro.stacks.declared import DECLARATIONS, releases, stack_named
 from quantrepro.stacks.new_releases import discover, is_stale, relock
+from quantrepro.stacks.runtime_kinds import npm_lock
+from quantrepro.stacks.runtimes import locked_stacks, releases_of
 from quantrepro.stacks.spec import parse_spec
 from tests.support.small_cases import LATEST
 
@@ -66,10 +68,10 @@ def test_a_truncated_wheel_is_refused(tmp_path):
 
 def test_every_stack_has_a_current_hashed_lock_without_addresses():
     assert len(releases()) >= 51
-    assert {stack.lock for stack in declared().values()} == {
-        *DECLARATIONS.with_name("locks").iterdir()
-    }
-    for stack in declared().values():
+    stacks = locked_stacks(DECLARATIONS)
+    of_npm = {npm_lock(DECLARATIONS, "onnxruntime-web", each) for each in releases_of("wasm")}
+    assert {stack.lock for stack in stacks} | of_npm == {*DECLARATIONS.with_name("locks").iterdir()}
+    for stack in stacks:
         text = stack.lock.read_text()
         assert not is_stale(stack), stack.name
         assert "://" not in text

@@ -18,6 +18,7 @@ from quantrepro.stacks.derived import overridden
 from quantrepro.stacks.inventory import INVENTORY, lock_digest, pins_in, shipped
 from quantrepro.stacks.making import Stacks
 from quantrepro.stacks.platforms import USUAL, Platform
+from quantrepro.stacks.runtimes import locked_stacks
 from quantrepro.stacks.stack import HOST
 from quantrepro.stacks.stocktaking import take_stock
 from quantrepro.stacks.wheels import footprint, in_words, lacking, no_wheel_notice, this_platform
@@ -44,7 +45,7 @@ def without_wheels(on):
 
 
 def test_the_inventory_fits_every_lock_and_has_no_address():
-    locks = {name: stack.lock.read_text() for name, stack in declared().items()}
+    locks = {stack.name: stack.lock.read_text() for stack in locked_stacks(DECLARATIONS)}
     assert shipped().locks == {name: lock_digest(lock) for name, lock in locks.items()}, (
         "Run `quantrepro lock --no-discover`."
     )

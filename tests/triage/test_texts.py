@@ -215,7 +215,7 @@ def test_a_bare_message_gets_a_list_of_causes_with_the_likeliest_first(read, tmp
 
 def test_the_answer_to_any_known_message_fits_one_screen():
     known = load_known(None)[0]
-    for text in {one.symptom.texts[0].replace("...", "x") for one in known}:
+    for text in {text.replace("...", "x") for one in known for text in one.symptom.texts[:1]}:
         report = read_report(parse_issue(text), known, None, "")
         screen = answers.for_terminal(log_answer(report), verbose=False)
         assert len(screen.plain.splitlines()) <= 30, text

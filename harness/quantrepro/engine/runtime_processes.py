@@ -23,7 +23,7 @@ from quantrepro.cache import Cache
 from quantrepro.core.errors import NoAnswer, NotInstallable, NoWheel, Stopped
 from quantrepro.core.text import one_line
 from quantrepro.engine.crashes import outside_cause, signal_of
-from quantrepro.engine.job import worker_variables
+from quantrepro.engine.job import emulator, slowdown, worker_variables
 from quantrepro.engine.processes import family, kill
 from quantrepro.guest.runtimes import CPU_PROVIDER, wire
 from quantrepro.guest.runtimes.remote import Link
@@ -40,13 +40,15 @@ _MOST_BYTES_KEPT = 3 * 2**30
 class RuntimeProcess:
     def __init__(self, launch: Launch, scratch: Path) -> None:
         self.launch, self.jobs = launch, 0
+        under = emulator() if launch.uses_this_cpu else []
+        self.slowdown = launch.slowdown * (slowdown() if under else 1)
         self.ready: dict[str, Any] = {}
         """What it said of itself once it had started, or else how it died of starting."""
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         homes = dict.fromkeys(("HOME", "USERPROFILE"), str(self._folder))
         with (self._folder / "stderr").open("ab") as stderr:
             self._process = subprocess.Popen(
-                launch.command,
+                [*under, *launch.command],
                 env={**homes, **worker_variables(), **launch.variables},
                 cwd=self._folder,
                 stdin=subprocess.PIPE,
@@ -71,7 +73,7 @@ class RuntimeProcess:
         """To crash as ORT is loaded is a symptom. Any other failure to start is raised."""
         if "died" in (hello := self._header(_SECONDS_TO_START)) or "hung" in hello:
             raise NoAnswer(f"{name} did not start: {one_line(self.printed()[-400:].decode())}")
-        self.ready = self._header(_SECONDS_TO_START * self.launch.slowdown)
+        self.ready = self._header(_SECONDS_TO_START * self.slowdown)
         if "absent" in self.ready:
             raise NoWheel(f"{name} cannot run here: {self.ready['absent'].rstrip('.')}.")
         if "error" in self.ready:
@@ -141,6 +143,7 @@ class Loan:
     def __init__(self, pool: "RuntimeProcesses", name: str, process: RuntimeProcess) -> None:
         self.process: RuntimeProcess | None = process
         self.launch, self.ready, self.was_used = process.launch, process.ready, process.jobs > 0
+        self.slowdown = process.slowdown
         self.stderr: Path | None = None
         """The job's own file, to which what the runtime prints is added."""
         self.lost: str | None = None
@@ -162,7 +165,7 @@ class Loan:
             provider=self.ready.get("provider", CPU_PROVIDER),
             has_float16=self.ready.get("has_float16", True),
             can_be_timed=not (hardware.emulated or hardware.software_adapter),
-            slowdown=self.launch.slowdown,
+            slowdown=self.slowdown,
         )
 
     def resident_bytes(self) -> int:
@@ -259,7 +262,7 @@ class RuntimeProcesses:
                     process.kill()
         loan.stderr = None
         if loan.process and not self._cache.stopping.is_set():
-            loan.pass_on(wire.message({"do": "reset", "patience": 10 * loan.launch.slowdown}))
+            loan.pass_on(wire.message({"do": "reset", "patience": 10 * loan.slowdown}))
         if not (process := loan.process):
             return
         process.jobs += 1

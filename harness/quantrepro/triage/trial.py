@@ -19,6 +19,7 @@ from quantrepro.trials.sameness import same_failure
 # before its error, a place in ORT's source, or a log line's time and place
 _BOILERPLATE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:"
+    r"|(?s:/\S+/openvino/.*\[OpenVINO-EP\].*\n(?=\S))"  # its reason is the last line
     r"|(?s:In Node, .*? , Error )|/\S+\.(?:cc|h):\d+ [^()]*\(.*?\)(?: const)? (?=[A-Z\w])"
     r"|^.*?ERROR_MESSAGE: |Non-zero status code returned "
     r"|\S*\d{4}-\d\d-\d\d [\d:.]+ \[\w:onnxruntime:[^\]]*\] "

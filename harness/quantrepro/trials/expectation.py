@@ -75,9 +75,11 @@ def standing(trial: Planned, judgement: Judgement, cpu: Cpu | None, *, no_wheel:
     # What the case itself asserts here, no history can overrule.
     documented = {stack_named(n).column: Verdict(v) for n, v in trial.scenario.documents.items()}
     asserted = documented.get(trial.base.column) if trial.module.is_on_its_own_runtime else None
-    if verdict == Verdict.CLEAN and not cpu_fits(trial, cpu):
+    # A runtime that leaves the work to the CPU is `unsupported` where the CPU is `clean`.
+    passes = verdict == Verdict.CLEAN or (verdict == Verdict.UNSUPPORTED and trial.base.runs_on)
+    if passes and not cpu_fits(trial, cpu):
         recorded, asserted = (
-            Verdict.CLEAN if v == Verdict.REPRODUCED else v for v in (recorded, asserted)
+            verdict if v == Verdict.REPRODUCED else v for v in (recorded, asserted)
         )
     if verdict == Verdict.ERROR:
         return Standing("no answer", recorded)

@@ -30,7 +30,7 @@ from quantrepro.guest.numbers.rounding import (
 
 WEIGHTED = re.compile(r"Conv|MatMul|Gemm|LSTM|GRU|RNN|Attention|Einsum")
 _NOT_A_TENSOR = re.compile(r"ToSequence|^Sequence(?!At|Length|Map)|^Optional$|ZipMap")
-_PACKS_WEIGHTS = re.compile("NBits|Bnb4|FpQ4|BlockQuantized")
+PACKS_WEIGHTS = re.compile("NBits|Bnb4|FpQ4|BlockQuantized")
 
 
 @dataclass
@@ -215,7 +215,7 @@ def _widths_of(node: Node, network: Network) -> list[int]:
     nested = nodes_within([node])
     outer = [network.weights[n] for each in nested for n in each.input if n in network.weights]
     kinds = {tensor.data_type for tensor in [*outer, *initializers_within([node])]}
-    packed = [attributes_of(n).get("bits", 4) for n in nested if _PACKS_WEIGHTS.search(n.op_type)]
+    packed = [attributes_of(n).get("bits", 4) for n in nested if PACKS_WEIGHTS.search(n.op_type)]
     return [8, *packed, *filter(None, map(even_bits, kinds))]
 
 

@@ -28,7 +28,7 @@ from quantrepro.guest.numbers.network import (
     declared_like,
 )
 from quantrepro.guest.numbers.operators import input_at
-from quantrepro.guest.numbers.pairing import WEIGHTED
+from quantrepro.guest.numbers.pairing import PACKS_WEIGHTS, WEIGHTED
 from quantrepro.guest.numbers.specified import computed, specified_outputs
 from quantrepro.guest.numbers.units import Units, are_levels
 from quantrepro.guest.numbers.walking import LEAST_FAULT
@@ -190,7 +190,7 @@ class _Search:
         alone, kind, cause = self._wrong_alone(piece, exposed), FlawKind.KERNEL, None
         node = alone or self._units.main_node(suspect.tensor)
         said = f"On its own inputs, its result is {_in_words(suspect.error)} what ONNX specifies."
-        if WEIGHTED.search(node.op_type) and self._is_right_in_seven_bits(piece, exposed):
+        if self._may_saturate(node) and self._is_right_in_seven_bits(piece, exposed):
             if self._apart <= min(LEAST_FAULT * self._ordinary, _SURE_HARM):
                 return None  # on such a CPU nearly every model has some sums cut
             cause, said = Cause.SATURATION, f"{said} With weights of seven bits it is right."
@@ -220,6 +220,14 @@ class _Search:
                 if self._judged(part, own, network.run(part, [own], optimize=True)[0]):
                     return node
         return None
+
+    def _may_saturate(self, node: Node) -> bool:
+        """Whether it multiplies 8-bit numbers on this machine's CPU. Smaller weights would also
+        mend other faults, such as a sum that overflows float16."""
+        taken = (self._record.placement or Placement()).ran
+        is_elsewhere = not self._network.runtime.can_be_timed and node.op_type in taken
+        multiplies_bytes = WEIGHTED.search(node.op_type) and not PACKS_WEIGHTS.search(node.op_type)
+        return bool(multiplies_bytes) and not is_elsewhere
 
     def _is_right_in_seven_bits(self, piece: Piece, inputs: Values) -> bool:
         """Without VNNI, x86 sums pairs of products in 16 bits, which seven cannot overflow."""
