@@ -134,7 +134,7 @@ def test_each_symptom_gets_triages_answer_on_each_picked_release(page, known, ou
     """It is pasted as it was printed, and as its bare message. A sample varies by release."""
     printed = {output.symptom: output.text for output in outputs}
     texts = [printed[one.name] for one in known if one.name in printed]
-    texts += [one.symptom.texts[0].replace("...", "x") for one in known]
+    texts += [text.replace("...", "x") for one in known for text in one.symptom.texts[:1]]
     for number, release in enumerate(releases()):
         assert disagreements(page, texts[number % every :: every], known, release) == []
 
