@@ -23,7 +23,9 @@ WRONG_SCALES = WrongNumbers(
     given="block_size",
 )
 AXIS_REFUSED = Raises("Fail", "Axis > 1 isn't supported")
-VECTOR_REFUSED = Raises("Fail", "The number of dequantization scale elements ...must match the input")
+VECTOR_REFUSED = Raises(
+    "Fail", "The number of dequantization scale elements ...must match the input"
+)
 LAST_BLOCK_REFUSED = Raises("Fail", "when dimension of X cannot be divided by block_size")
 
 

@@ -28,7 +28,7 @@ def wanted_runs():
     """For each quick scenario and each of the two verdicts, the releases recorded with it."""
     features = native_cpu().features
     for module, scenarios in select(quick=True).scenarios.items():
-        for scenario in scenarios:
+        for scenario in scenarios if module.runtime == "cpu" else ():
             entries = module.history.scenarios.get(scenario.name, {})
             can_show = all((name in features) == has for name, has in scenario.cpu.items())
             for verdict in STATUS if can_show else ["clean"]:

@@ -367,10 +367,12 @@ def test_new_writes_nothing_unless_it_can_make_a_case_that_reproduces(command, r
     saved = small.with_suffix(".json")
     saved.write_text(saved.read_text().replace(BROKEN, FIXED), encoding="utf-8-sig")
     assert f"is `clean` on {FIXED}, so nothing was written" in refusal()
+    intact = saved.read_bytes()
     saved.write_text('{"format": 2}')
     assert "is not a record of `quantrepro reduce`" in refusal()
     saved.unlink()
     assert "There is no small.json" in refusal()
+    saved.write_bytes(intact)
     folder = small.parent / "cases"
     assert not folder.exists()
     folder.mkdir()

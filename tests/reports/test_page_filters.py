@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 from quantrepro.cases.facts import Facts
 from quantrepro.cases.reach import METHODS
-from quantrepro.commands import browsing
 from quantrepro.reports.contents import measured, recorded
 from quantrepro.stacks.declared import releases
 from tests.support.browser import expect_cases, follow
@@ -53,9 +52,8 @@ def cases(tmp_path):
 
 @pytest.mark.parametrize("every", [26, pytest.param(1, marks=pytest.mark.thorough)])
 def test_the_filters_agree_with_list_and_diff(
-    show, shipped_page, shipped_report, command, monkeypatch, every
+    show, shipped_page, shipped_report, ask_shipped, every
 ):
-    monkeypatch.setattr(browsing, "histories", lambda cases: (shipped_report, 0))
     page, names = show(shipped_page, "#?q=dag"), {s.name for s in shipped_report.sections}
     asked = [(), *((release,) for release in releases()), *((r, LATEST) for r in releases()[::5])]
     for picked, chosen in [(p, chosen) for p in asked for chosen in FILTERS][::every]:
@@ -63,7 +61,7 @@ def test_the_filters_agree_with_list_and_diff(
         follow(page, "#?" + "&".join(map("=".join, address.items())))
         flags = [f"--{v}" if key == "method" else f"--operator={v}" for key, v in chosen.items()]
         words = ["diff", *picked] if picked[1:] else ["list", *(f"--ort={r}" for r in picked)]
-        printed = command(*words, *flags)
+        printed = ask_shipped(*words, *flags)
         listed = re.findall(r"(?m)^(\w+)  |^  (\w+)$", printed)
         staying = re.findall(r"\w+", printed.partition("\nOn both: ")[2])
         assert set(page.evaluate(_SHOWN)) == names & {*map("".join, listed), *staying}, address

@@ -2,11 +2,9 @@
 
 import re
 
-import pytest
 from msgspec import structs
 from playwright.sync_api import expect
 
-from quantrepro.commands import browsing
 from quantrepro.core.cpu import Cpu
 from quantrepro.core.errors import BadInput
 from quantrepro.reports import releases
@@ -73,13 +71,6 @@ def in_terminal(printed):
 
 def names_in(groups):
     return {group: [name for name, *_ in cases] for group, cases in groups.items() if cases}
-
-
-@pytest.fixture
-def ask_shipped(command, monkeypatch, shipped_report):
-    """Run a command, without loading every case anew."""
-    monkeypatch.setattr(browsing, "histories", lambda cases: (shipped_report, 0))
-    return command
 
 
 def test_a_picked_release_agrees_with_list(show, shipped_page, ask_shipped):

@@ -47,6 +47,8 @@ ANOTHER_CASES = {
     "tf2onnx_dynamic_conv.INTEGER_WEIGHT",
     # Within a subgraph on 1.17.0, its traceback fits branches_share_embedding more closely.
     "shared_tensor_dequantize.NO_SCALE",
+    # The judge's words name it only beside options, which a log lacks.
+    "qnn_int4_conv.WRONG",
 }
 
 
@@ -109,6 +111,7 @@ def test_every_recorded_output_gets_triages_answer(page, known, outputs):
 
 def test_each_symptom_is_found_in_its_own_output_and_quoted_from_it(page, known, outputs):
     cases = {one.name: one.module.name for one in known}
+    crashes = {one.name for one in known if not one.symptom.texts}
     own = [output for output in outputs if output.symptom in cases]
     missed = set()
     for output, answer in zip(own, page_answers(page, [o.text for o in own]), strict=True):
@@ -118,7 +121,7 @@ def test_each_symptom_is_found_in_its_own_output_and_quoted_from_it(page, known,
             for quoted in re.split(r" ?… ?| ?\(in \S+\)$", matched):
                 assert quoted in " ".join(output.text.split()), matched
             assert len(matched) > 10, matched
-    assert missed <= ANOTHER_CASES
+    assert missed <= ANOTHER_CASES | crashes
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -1,6 +1,7 @@
 """What is answered from the runtimes' histories: logs, `list`, `diff` and the page."""
 
 import pytest
+from playwright.sync_api import expect
 
 from benchmark.pasting import disagreements, opened_page
 from quantrepro.cases.catalog import OPERATORS, select
@@ -122,7 +123,7 @@ def test_the_page_picks_a_runtime_and_its_links_keep_it(show, everywhere):
     assert "--on chromium --ort 1.31.1" in page.inner_text("#trial")
     for _ in range(3):
         page.go_back()
-    page.wait_for_function("document.getElementById('runtime').value === 'cpu'")
+    expect(page.locator("#runtime")).to_have_value("cpu")
 
 
 @needs("chromium")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from quantrepro.cases.catalog import select
+from quantrepro.cases.catalog import Selection, select
+from quantrepro.commands import browsing
 from quantrepro.reports.contents import recorded
 from quantrepro.reports.page import page as page_of
 from tests.support.browser import chromium
@@ -24,6 +25,14 @@ def _written(path, report):
 @pytest.fixture(scope="session")
 def shipped_report():
     return recorded(select().cases)
+
+
+@pytest.fixture
+def ask_shipped(command, monkeypatch, shipped_report):
+    """Run a command, without loading every case anew."""
+    monkeypatch.setattr(browsing, "select", lambda *given: Selection())
+    monkeypatch.setattr(browsing, "recorded", lambda *given: shipped_report)
+    return command
 
 
 @pytest.fixture(scope="session")

@@ -17,8 +17,9 @@ _ALLOWED = (
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "OS", "NUMBER_OF_PROCESSORS"),
     *("PROCESSOR_ARCHITECTURE", "PROCESSOR_IDENTIFIER", "PROGRAMDATA", "PROGRAMFILES"),
     "APPDATA",  # where the host's own packages may be, after `pip install --user`
-    *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),  # old OpenBLAS builds need them on some CPUs
 )
+_FOR_THIS_CPU = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+"""Old builds of OpenBLAS need them on some CPUs. An emulated one may lack what they ask for."""
 _ALLOWED_FOR_DOWNLOADS = (
     *("HF_ENDPOINT", "HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -81,6 +82,7 @@ def worker_variables(
 ) -> dict[str, str]:
     """Return a job's variables. The stack's `python` comes first on its `PATH`."""
     names = [*_ALLOWED, *(_ALLOWED_FOR_DOWNLOADS if downloads else ())]
+    names += () if emulator() else _FOR_THIS_CPU
     variables = {name: os.environ[name] for name in names if name in os.environ}
     if environment:
         variables["PATH"] = os.pathsep.join([str(environment.python.parent), *os.get_exec_path()])

@@ -164,7 +164,7 @@ class Loan:
             self.token,
             provider=self.ready.get("provider", CPU_PROVIDER),
             has_float16=self.ready.get("has_float16", True),
-            can_be_timed=not (hardware.emulated or hardware.software_adapter),
+            is_real_hardware=not (hardware.emulated or hardware.software_adapter),
             slowdown=self.slowdown,
         )
 

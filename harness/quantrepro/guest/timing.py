@@ -43,7 +43,7 @@ def note_time(
     `sessions` are those of the quantized and the float model, if they are open already.
     """
     runtime = trial.runtime
-    if not runtime.can_be_timed:
+    if not runtime.is_real_hardware:
         return
     try:
         reuse = sessions and runtime is CPU

@@ -265,8 +265,9 @@ class Trial:
         chosen = batches or self._calibration
         if not chosen:
             raise TypeError("assert_close needs a batch to run")
+        is_its_own_truth = Path(quantized) == self.model and self.runtime is CPU
         actual, expected = (
-            self.run_all(quantized, chosen),
+            self.run_all(quantized, chosen, as_reference=is_its_own_truth),
             self.run_all(self.model, chosen, as_reference=True),
         )
         if len(actual[0]) != len(expected[0]):

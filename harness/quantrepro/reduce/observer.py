@@ -17,9 +17,10 @@ from quantrepro.guest.checking import check_float_model, trace
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, save_batches
 from quantrepro.guest.node_writers import writer_of
 from quantrepro.guest.recipe import Recipe
+from quantrepro.judge.fingerprint import Fingerprint, failure_of
 from quantrepro.judge.flaws import Flaw
 from quantrepro.judge.observation import Observation
-from quantrepro.judge.symptoms import Matches
+from quantrepro.judge.symptoms import BARE_NUMBER, Matches
 from quantrepro.judge.verdict import with_allocation_named
 from quantrepro.reduce.reproducer import Array, Reproducer, Trace
 from quantrepro.reduce.storage import save_model
@@ -42,6 +43,7 @@ class Observer:
         self.unanswered: str | None = None
         """Why some step could not be judged."""
         self._seen: dict[str, Observation] = {}
+        self._behind_numbers: list[Fingerprint | None] = []
         self._traces = engine.cache.scratch / f"traces-{id(self)}"
 
     def original(self, given: ModelInput, *, fresh: bool) -> Observation:
@@ -95,7 +97,13 @@ class Observer:
         options = CheckOptions(scrutiny, self.other_shape, allow_saturation=not self.diagnose)
         settings = JobSettings(watch=self.watch, fresh=fresh)
         outcome = try_recipe(self.engine, self.stack, recipe, staged, options, settings)
-        return with_allocation_named(outcome.seen, lambda: self._named)
+        seen = outcome.seen
+        if seen.failure and seen.failure.type == BARE_NUMBER:
+            # Any error looks so, and only the CPU's words tell whether it is still the first one.
+            on_cpu = try_recipe(self.engine, self.stack.on_cpu, recipe, staged, options, settings)
+            self._behind_numbers.append(hidden := failure_of(on_cpu.seen))
+            seen = seen if hidden == self._behind_numbers[0] else on_cpu.seen
+        return with_allocation_named(seen, lambda: self._named)
 
 
 def _write(reproducer: Reproducer, folder: Path) -> None:

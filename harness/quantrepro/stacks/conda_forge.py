@@ -72,7 +72,7 @@ async def _install(
     import rattler
 
     downloads = prefix.with_name("downloads")
-    platform = rattler.Platform(emulated) if emulated else rattler.Platform.current()
+    platform = rattler.Subdir(emulated) if emulated else rattler.Subdir.current()
     records = await rattler.solve(
         ["conda-forge"],
         list(specs),

@@ -31,9 +31,9 @@ FORMS = (
     "edges, all, latest, a list (1.11.0,1.12.0), a range ('>=1.10,<1.13'), or your own ORT: "
     "installed, or the path of a Python, a virtual environment, a checkout or a wheel"
 )
-_RELEASE = re.compile(
-    r"(?i)latest|((onnxruntime(-gpu|-web|-openvino)?|ort)\s*(==|[-=:@])?\s*)?v?\d+(\.\d+)+"
-)
+_PACKAGE = r"(onnxruntime-web@|(onnxruntime(-gpu|-web|-openvino)?|ort)\s*(==|[-=:])?)"
+"""With any other name, an `@` follows a checkout's folder."""
+_RELEASE = re.compile(rf"(?i)latest|({_PACKAGE}\s*)?v?\d+(\.\d+)+")
 _COMPARISONS = ("<", ">", "~=", "!", "=")
 _DEFAULTS = ("edges", "all", "latest")
 """For a provider of the user's, these mean the environment that is installed."""
@@ -182,9 +182,7 @@ def parse_release(text: str, runtime: str = CPU.name) -> Column:
     if text.strip().lower() == "latest":
         return among[-1]
     try:
-        version = Version(
-            re.sub(r"(?i)^\s*(onnxruntime(-gpu|-web|-openvino)?|ort)\s*(==|[-=:@])?", "", text)
-        )
+        version = Version(re.sub(rf"(?i)^\s*{_PACKAGE}", "", text))
     except InvalidVersion:
         raise BadInput(
             f"{text!r} is not a release. Give one such as {among[-1]}; --ort also takes {FORMS}."

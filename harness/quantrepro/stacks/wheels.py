@@ -126,11 +126,12 @@ def why_not(stack: Stack) -> str:
 def _why_no_runtime(stack: Stack) -> str:
     if not stack.runs_on:
         return ""
-    kind = kind_of(stack)
+    if reason := (kind := kind_of(stack)).why_not_here():
+        return reason
     if absent := list(dict.fromkeys(package for each in kind.stacks for package in lacking(each))):
         where = _named_for(kind.stacks, platforms.here())
         return f"The runtime {stack.runtime} cannot run here: {where} has no {', '.join(absent)}."
-    return kind.why_not_here()
+    return ""
 
 
 def parts_of(stack: Stack) -> list[Stack]:

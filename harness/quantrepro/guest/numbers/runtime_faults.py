@@ -225,7 +225,7 @@ class _Search:
         """Whether it multiplies 8-bit numbers on this machine's CPU. Smaller weights would also
         mend other faults, such as a sum that overflows float16."""
         taken = (self._record.placement or Placement()).ran
-        is_elsewhere = not self._network.runtime.can_be_timed and node.op_type in taken
+        is_elsewhere = not self._network.runtime.is_real_hardware and node.op_type in taken
         multiplies_bytes = WEIGHTED.search(node.op_type) and not PACKS_WEIGHTS.search(node.op_type)
         return bool(multiplies_bytes) and not is_elsewhere
 

@@ -33,8 +33,8 @@ class SessionSettings(NamedTuple):
 
 class Runtime:
     name = ""
-    can_be_timed = True
-    """Under an emulator or on a software adapter, time says nothing about the real thing."""
+    is_real_hardware = True
+    """It is not under an emulator or on a software adapter, where time says nothing."""
 
     def open(self, model: Path | bytes, settings: SessionSettings) -> Session:
         raise NotImplementedError

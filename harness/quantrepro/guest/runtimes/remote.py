@@ -27,7 +27,7 @@ class Link(NamedTuple):
     token: str
     provider: str
     has_float16: bool
-    can_be_timed: bool
+    is_real_hardware: bool
     slowdown: float
 
 
@@ -100,7 +100,7 @@ class Remote(Runtime):
 
     def __init__(self, record: Observation) -> None:
         self.name, self._record = record.runtime, record
-        self.can_be_timed = _connection.link.can_be_timed
+        self.is_real_hardware = _connection.link.is_real_hardware
 
     def open(self, model: Path | bytes, settings: SessionSettings) -> Session:
         assert isinstance(model, Path)
