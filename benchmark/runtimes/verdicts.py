@@ -1,13 +1,13 @@
 """How often a runtime is accused of a sound model, and how often a planted fault is caught.
 
-The truth is numpy's measure of the outputs themselves: how far they are from the float model's,
-beside how far the CPU's are.
+A model is sound if ORT quantized it and it is `clean` on the CPU. The truth is numpy's measure of
+the outputs themselves: how far they are from the float model's, beside how far the CPU's are.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,10 +42,10 @@ class Tried(NamedTuple):
 
 def measure(runtimes: Sequence[str], first: int, count: int) -> bool:
     with Engine() as engine, engine.cache.folder() as scratch:
-        generate(engine, first, count, scratch)
-        usual = {
-            folder: tried(engine, CPU.name, folder).error for folder in sorted(scratch.iterdir())
-        }
+        generate(engine, first, count + count // 5, scratch)
+        on_cpu = ((folder, tried(engine, CPU.name, folder)) for folder in sorted(scratch.iterdir()))
+        sound = ((f, each.error) for f, each in on_cpu if each.outcome.verdict == Verdict.CLEAN)
+        usual = dict(islice(sound, count))
         return all([_measure_on(engine, runtime, usual) for runtime in runtimes])  # noqa: C419
 
 
@@ -66,9 +66,9 @@ def _measure_on(engine: Engine, runtime: str, usual: dict[Path, float]) -> bool:
         f"  planted: {strong - len(missed)} of {strong} strong faults caught", *missed, sep="\n  "
     )
     for folder, (outcome, error) in found.items():
-        if kinds[folder] in ("falsely accused", "falsely clean", "undecided"):
+        if kinds[folder] not in ("clean", "fell back", "unsupported"):
             errors = f"{error:.2g}, and {usual[folder]:.2g} on the CPU"
-            print(f"  {kinds[folder]} {folder.name}: {errors}: {one_line(outcome.detail, 200)}")
+            print(f"  {kinds[folder]} {folder.name}: {errors}: {one_line(outcome.detail[-200:])}")
     is_fair = tally["falsely accused"] <= ACCUSED_AT_MOST * len(found)
     return is_fair and strong - len(missed) >= CAUGHT_AT_LEAST * strong
 

@@ -24,7 +24,10 @@ WRONG_SCALES = WrongNumbers(
 )
 AXIS_REFUSED = Raises("Fail", "Axis > 1 isn't supported")
 VECTOR_REFUSED = Raises(
-    "Fail", "The number of dequantization scale elements ...must match the input"
+    "Fail",
+    "The number of dequantization scale elements ...must match the input",
+    means="OpenVINO reads a DequantizeLinear's scales as one for each index of an axis. It refuses "
+    "blocks of a vector so, and a Gemm's bias matrix that is quantized per channel.",
 )
 LAST_BLOCK_REFUSED = Raises("Fail", "when dimension of X cannot be divided by block_size")
 

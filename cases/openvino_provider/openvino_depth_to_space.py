@@ -1,7 +1,7 @@
 """A quantized DepthToSpace after a Concat does not load on OpenVINO.
 
 It says "Argument shapes are inconsistent". The float model loads there, and the quantized one on
-the CPU.
+the CPU. A quantized AveragePool with padding, before a Pad, gets the same message.
 """
 
 from pathlib import Path

@@ -2,7 +2,8 @@
 
 Each scenario is a small model that is quantized already. It works where the runtime itself runs its
 quantized nodes, and no output is off by more than 3% of the outputs' range. One model stands for a
-whole row, so other shapes and attributes may do otherwise.
+whole row, so other shapes and attributes may do otherwise. Its int8 weights have seven bits, since
+eight can saturate on x86.
 """
 
 from __future__ import annotations
@@ -59,8 +60,14 @@ row("quantize_uint16", "Conversions: QuantizeLinear to uint16", made.quantize, "
 row("dequantize_uint8", "Conversions: DequantizeLinear of uint8", made.dequantize, "uint8")
 row("dequantize_int8", "Conversions: DequantizeLinear of int8", made.dequantize, "int8")
 row("dequantize_uint16", "Conversions: DequantizeLinear of uint16", made.dequantize, "uint16", 21)
-row("dequantize_axis", "Conversions: int8, per channel", made.dequantize, "int8", axis=True)
-row("dequantize_int32", "Conversions: an int32 bias, with zero points", bias)
+row(
+    "dequantize_axis",
+    "Conversions: DequantizeLinear per channel",
+    made.dequantize,
+    "int8",
+    axis=True,
+)
+row("dequantize_int32", "Conversions: DequantizeLinear of an int32 bias", bias)
 
 row("qdq_conv_u8u8", "Static, QDQ: Conv, uint8 × uint8", made.qdq_conv, "uint8", "uint8")
 row("qdq_conv_u8s8", "Static, QDQ: Conv, uint8 × int8", made.qdq_conv, "uint8", "int8")
@@ -76,7 +83,7 @@ for name, types in {
     title = f"Static, QDQ: MatMul, {' × '.join(types)}"
     row(f"qdq_matmul_{name}", title, made.qdq_product, "MatMul", *types)
 row("qdq_gemm", "Static, QDQ: Gemm, uint8 × int8", made.qdq_product, "Gemm", "uint8", "int8")
-row("qdq_add", "Static, QDQ: Add, uint8", alone, "result = Add(a, a)")
+row("qdq_add", "Static, QDQ: Add of a uint8 tensor to itself", alone, "result = Add(a, a)")
 row("qdq_sigmoid", "Static, QDQ: Sigmoid, uint8", alone, "result = Sigmoid(a)", **FINE)
 row("qdq_softmax", "Static, QDQ: Softmax, uint8", alone, "result = Softmax(a)", **FINE)
 row(

@@ -73,6 +73,13 @@ def test_faults_in_a_runtimes_outputs_are_pinned_on_its_kernels(tmp_path, has_fl
             assert (outcome.verdict, outcome.flaws[0].kind) == ("reproduced", "kernel"), name
 
 
+def test_a_fault_is_found_beside_a_quantized_scalar(tmp_path):
+    graph = "(float[4,8] x) => (float[4,8] y) { b = DequantizeLinear(level, scale) y = Add(x, b) }"
+    save_graph(tmp_path / "q.onnx", graph, level=np.uint8(3), scale=np.float32(0.5))
+    with api.Runtime("latest", "wasm") as runtime, planted(FAULTS["scaled by 1.3"]):
+        assert api.try_recipe(runtime, None, tmp_path / "q.onnx").verdict == "reproduced"
+
+
 def test_node_starts_once_for_each_release(command, starts):
     said = command("run", "nbits_2_refused", "--on=wasm", "--ort=latest", "--jobs=1")
     assert ("All as recorded" in said, len(starts)) == (True, 1)

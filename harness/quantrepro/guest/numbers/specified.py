@@ -66,11 +66,14 @@ def as_specified(network: Network, piece: Piece, feeds: Feeds) -> list[Any] | No
 
 
 def _results(network: Network, node: Node, known: Feeds, strict: bool) -> list[list[Any]]:
+    import numpy as np
+
     if is_quantized(node) and node.op_type != "DynamicQuantizeLinear":
         weights = {name: network.array(name) for name in node.input if name in network.weights}
         meant = [meaning_of(network, node, {**weights, **batch}) for batch in known]
         if all(results is not None for results in meant):
-            return [results or [] for results in meant]
+            # Of a tensor without axes, numpy makes a number, which no session takes.
+            return [list(map(np.asarray, results or [])) for results in meant]
         if strict:
             raise UnknownMeaning
     part, unsigned = network.part([node], list(filter(None, node.output))), None
