@@ -1,8 +1,8 @@
 """The benchmark's work as its peers do it, with nothing but ORT. It runs inside a stack.
 
-plain.py inline|fork|save MODEL...
+plain.py inline|fork [--save] MODEL...
 
-With `save`, each quantized model is left beside its source, for another runtime to run.
+With `--save`, each quantized model is left beside its source, for another runtime to run.
 """
 
 from __future__ import annotations
@@ -56,11 +56,12 @@ def reproduce(source: Path, *, save: bool = False) -> None:
 
 
 if __name__ == "__main__":
-    for model in map(Path, sys.argv[2:]):
+    saves = sys.argv[2] == "--save"
+    for model in map(Path, sys.argv[2 + saves :]):
         if sys.argv[1] != "fork":
-            reproduce(model, save=sys.argv[1] == "save")
+            reproduce(model, save=saves)
         elif os.fork() == 0:
-            reproduce(model)
+            reproduce(model, save=saves)
             os._exit(0)
         elif os.wait()[1]:
             sys.exit(f"{model} failed")

@@ -1,7 +1,7 @@
 """Time `quantrepro run --on` beside a plain loop, one trial at a time.
 
-The plain loop quantizes every model in one Python process. Then the runtime's process, started
-once, loads and runs them all in a loop of its own. Nothing is isolated, and no node is placed.
+The plain loop quantizes every model in one Python process, or else each in a fork of it, as a trial
+does. Then the runtime's process, started once, loads and runs them all in a loop of its own.
 """
 
 import base64
@@ -26,6 +26,8 @@ from quantrepro.stacks.spec import parse_one_on
 from quantrepro.stacks.stack import Environment
 
 AT_MOST = 1.5
+"""Times the loop that forks."""
+_WAYS = ("inline", "fork")
 _PLAIN = Path(__file__).resolve().parents[1] / "plain.py"
 _PYTHON = """\
 import base64, numpy as np, onnxruntime as ort
@@ -54,9 +56,14 @@ def measure(runtimes: Sequence[str], count: int) -> bool:
         _run(folder, "cpu")  # which builds the cases' models
         for runtime in runtimes:
             environment = engine.stacks.get(parse_one_on("latest", runtime))
-            plain, ours = _plain(environment, models * copies, folder), _run(folder, runtime)
-            ratios.append(ours / plain)
-            print(f"{runtime}: {ours:.1f} s, and {plain:.1f} s in a plain loop: {ratios[-1]:.2f}")
+            inline, forked = (_quantizing(environment, way, models * copies) for way in _WAYS)
+            running, ours = _running(environment, models * copies, folder), _run(folder, runtime)
+            inline, forked = inline + running, forked + running
+            ratios.append(ours / forked)
+            print(
+                f"{runtime}: {ours:.1f} s. A plain loop: {inline:.1f} s ({ours / inline:.2f}). "
+                f"One that forks: {forked:.1f} s ({ours / forked:.2f})."
+            )
     return max(ratios) <= AT_MOST
 
 
@@ -70,16 +77,16 @@ def _run(folder: Path, runtime: str) -> float:
     return seconds
 
 
-def _plain(environment: Environment, models: Sequence[Path], folder: Path) -> float:
+def _quantizing(environment: Environment, way: str, models: Sequence[Path]) -> float:
+    variables, started = {**os.environ, **worker_variables()}, time.perf_counter()
+    command = [environment.python, _PLAIN, way, "--save", *models]
+    subprocess.run(list(map(str, command)), env=variables, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def _running(environment: Environment, models: Sequence[Path], folder: Path) -> float:
     stack, launch, started = environment.stack, environment.launch, time.perf_counter()
     assert launch
-    variables = {**os.environ, **worker_variables()}
-    subprocess.run(
-        [environment.python, _PLAIN, "save", *models],
-        env=variables,
-        check=True,
-        capture_output=True,
-    )
     files = (model.with_suffix(".quantized").read_bytes() for model in models)
     texts = json.dumps([base64.b64encode(file).decode() for file in files])
     if declaration_of(stack.runtime).kind in ("node", "chromium"):

@@ -20,8 +20,8 @@ case = Case(
 
 GARBAGE = WrongNumbers(
     "DequantizeLinear with one scale gives garbage",
-    judged="a kernel is at fault in DequantizeLinear",
-    given=("no block_size", "no many scales"),
+    judged=tuple(f"a kernel is at fault in {node}" for node in ("DequantizeLinear", "If", "Loop")),
+    given=("near DequantizeLinear", "no block_size", "no many scales"),
 )
 
 ROWS = normal(4, 32, seed=1)

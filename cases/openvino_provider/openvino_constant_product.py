@@ -20,8 +20,9 @@ def constant_product(path: Path) -> None:
         product = MatMul(column, row)
         y = Add(product, x)
     }"""
-    column, row = [[-0.68], [-0.46]], [[0.004, -0.09, -0.11, -0.26]]
-    save_graph(path, graph, opset=13, column=np.float32(column), row=np.float32(row))
+    column = np.array([[-0.68], [-0.46]], np.float32)
+    row = np.array([[0.004, -0.09, -0.11, -0.26]], np.float32)
+    save_graph(path, graph, opset=13, column=column, row=row)
 
 
 @case.scenario(constant_product, symptom=WRONG)

@@ -26,8 +26,13 @@ def depthwise(path: Path) -> None:
 
 
 def eight_bits(trial: Trial) -> None:
-    options = {"quant_format": "QDQ", "activation_type": "QInt8", "weight_type": "QInt8"}
-    quantized = trial.quantize_static([normal(2, 5, 3, 1)], reduce_range=True, **options)
+    quantized = trial.quantize_static(
+        [normal(2, 5, 3, 1)],
+        quant_format="QDQ",
+        activation_type="QInt8",
+        weight_type="QInt8",
+        reduce_range=True,
+    )
     trial.assert_close(quantized, symptom=WRONG)
 
 

@@ -4,11 +4,13 @@ A job has its process to itself, and talks to it through this module. So a crash
 from outside, and put to the job as a reply. Such a process is never used again.
 """
 
+import math
 import os
 import secrets
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError
@@ -33,6 +35,8 @@ from quantrepro.stacks.stack import Launch
 
 _SECONDS_TO_START = 120
 _MOST_IDLE = max(4, os.cpu_count() or 1)
+_FAMILY_INTERVAL = 1
+"""To list a process's descendants reads every process, which takes a tenth of a tiny trial."""
 _MOST_BYTES_KEPT = 3 * 2**30
 """WebAssembly never gives memory back, so a process that has grown is not kept."""
 
@@ -58,6 +62,8 @@ class RuntimeProcess:
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         self._read = 0
+        self._family: list[psutil.Process] = []
+        self._listed = -math.inf
 
     @property
     def is_alive(self) -> bool:
@@ -65,9 +71,13 @@ class RuntimeProcess:
 
     @property
     def resident_bytes(self) -> int:
-        with suppress(psutil.Error):
-            return max((each.memory_info().rss for each in family(self._process.pid)), default=0)
-        return 0
+        if (now := time.monotonic()) > self._listed + _FAMILY_INTERVAL:
+            self._family, self._listed = family(self._process.pid), now
+        sizes = [0]
+        for each in self._family:
+            with suppress(psutil.Error):
+                sizes.append(each.memory_info().rss)
+        return max(sizes)
 
     def wait_until_ready(self, name: str) -> None:
         """To crash as ORT is loaded is a symptom. Any other failure to start is raised."""

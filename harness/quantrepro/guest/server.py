@@ -22,6 +22,12 @@ from typing import Any
 from quantrepro.guest import system
 from quantrepro.guest.worker import work
 
+# With the last two, a job reaches its runtime's process.
+_EVERY_JOB_NEEDS = (
+    *("quantrepro.guest.jobs", "quantrepro.guest.checking"),
+    *("multiprocessing.connection", "hmac"),
+)
+
 
 def serve(preload: list[str]) -> None:
     """A module whose name ends in `?` need not be there, or import."""
@@ -29,7 +35,7 @@ def serve(preload: list[str]) -> None:
         return  # and the host starts a fresh interpreter for each job
     replies = os.dup(1)
     os.dup2(2, 1)  # what an import prints is no reply
-    for module in ("quantrepro.guest.jobs", "quantrepro.guest.checking", *preload):
+    for module in (*_EVERY_JOB_NEEDS, *preload):
         with suppress(Exception) if module.endswith("?") else nullcontext():
             importlib.import_module(module.rstrip("?"))
     # Old onnx builds its table of operators on first use, which is a third of a tiny trial.

@@ -14,6 +14,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
+from quantrepro.guest.graphs import nodes_within
 from quantrepro.guest.models import CONVERSIONS
 from quantrepro.guest.numbers.budget import Runs
 from quantrepro.guest.numbers.faults import optimizers_cause
@@ -308,7 +309,8 @@ class _Search:
             ranks = (getattr(known.get(name), "ndim", 0) for name in unit.inputs)
             traits.append(f"rank={max(ranks, default=0)}")
         before = (self._units.piece(name) for name in unit.inputs if name in self._units.cuts)
-        near = {each.op_type for piece in (unit, *before) for each in piece.nodes}
+        around = [each for piece in (unit, *before) for each in piece.nodes]
+        near = {each.op_type for each in [*around, *nodes_within(around)]}
         traits += [f"near {operator.replace('QLinear', '')}" for operator in sorted(near)]
         is_half = getattr(self._truth.get(node.output[0]), "dtype", None) == "float16"
         return [*traits, *["float16"] * is_half, *["not finite"] * math.isinf(self._apart)]
