@@ -13,7 +13,9 @@ from quantrepro import QDQ_UINT8, Case, Raises, Trial, normal, save_graph
 case = Case(url=None, reported_on="1.32.0", runtime="arm64")
 
 HALF_SCALE = Raises(
-    "InvalidGraph", "Type 'tensor(float16)' of input parameter (...) of operator (QLinearConv)"
+    "InvalidGraph",
+    "Type 'tensor(float16)' of input parameter (...) of operator (QLinearConv)",
+    when="the model is in the QDQ format, and loads on x86",
 )
 
 SIGNAL = normal(1, 5, 4).astype(np.float16)

@@ -15,7 +15,7 @@ from quantrepro.cases.catalog import select
 from quantrepro.trials.runner import Runner
 from tests.support.small_cases import LATEST
 
-BUGS = {module.name: module for module in select().cases if module.case.bug}
+BUGS = {each.name: each for each in select().cases if each.case.bug and each.runtime == "cpu"}
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 
@@ -57,7 +56,7 @@ def test_each_release_has_a_process_of_its_own_and_a_crash_is_recognised(command
 def test_a_runtimes_own_cases_are_as_recorded_on_its_latest_release(quantrepro, runtime, folder):
     ran = quantrepro("run", SHIPPED / folder, f"--on={runtime}", "--ort=latest")
     assert ran.status == 0, ran.out
-    assert "reproduced" in ran.verdicts.values()
+    assert "reproduced" in [result["verdict"] for result in ran.results]
 
 
 @thorough
@@ -78,7 +77,9 @@ def test_where_a_qdq_product_works(command, tmp_path):
 @thorough
 def test_a_runtime_that_leaves_the_work_to_the_cpu_never_passes(command, python, tmp_path):
     save_nbits(tmp_path / "q.onnx", 4)
-    command("triage", "q.onnx", "--on=qnn", "--ort=latest", "--json=lines.jsonl", status=3)
+    command(
+        "triage", "q.onnx", "--on=qnn", "--ort=latest", "--fail", "--json=lines.jsonl", status=3
+    )
     [line] = lines_of(tmp_path / "lines.jsonl").values()
     assert (line["verdict"], line["fell_back"]) == ("unsupported", True)
     assert list(line["nodes_on_cpu"]) == ["MatMulNBits"]
@@ -119,8 +120,14 @@ def test_chromium_asks_for_nothing_but_its_page(quantrepro, tmp_path):
     wrapper.chmod(0o755)
     words = ["run", "web_dequantize_garbage", "--on=chromium", "--ort=latest", "--jobs=1"]
     assert quantrepro(*words, QUANTREPRO_CHROMIUM=wrapper).status == 0
-    reached = re.findall(r'"(?:remote_)?address":"([^"]+):\d+"', log.read_text("utf-8", "replace"))
-    assert set(reached) == {"127.0.0.1"}
+    # The log is cut short, since Chromium is killed. It has an event on each line.
+    constants, *lines = log.read_text("utf-8", "replace").splitlines()
+    names = json.loads(f"{constants.rstrip(',')}}}")["constants"]["logEventTypes"]
+    events = [json.loads(line[:-1]) for line in lines if line.endswith("},")]
+    tried = (e.get("params", {}) for e in events if e["type"] == names["TCP_CONNECT_ATTEMPT"])
+    assert {each["address"].split(":")[0] for each in tried if "address" in each} == {"127.0.0.1"}
+    # It connects a UDP socket to learn whether there is a route for IPv6, which sends nothing.
+    assert names["UDP_BYTES_SENT"] not in {event["type"] for event in events}
 
 
 @thorough
@@ -160,7 +167,7 @@ def test_any_provider_of_the_users_environment(command, engine, tmp_path):
     own = os.fspath(engine.stacks.get(stack_named(LATEST)).python)
     save_qdq_matmul(tmp_path / "q.onnx")
     words = ["triage", "q.onnx", f"--ort={own}", "--json=lines.jsonl"]
-    command(*words, "--on=provider:Azure", status=3)  # which has no kernel of these
+    command(*words, "--on=provider:Azure", "--fail", status=3)  # which has no kernel of these
     assert [line["fell_back"] for line in lines_of(tmp_path / "lines.jsonl").values()] == [True]
     command(*words, "--on=provider:CPU")
     assert [line["verdict"] for line in lines_of(tmp_path / "lines.jsonl").values()] == ["clean"]

@@ -75,7 +75,8 @@ def plan(scenarios: Mapping[CaseModule, Sequence[Scenario]], spec: Spec) -> list
 def reaches_a_runtime(module: CaseModule, scenario: Scenario) -> bool:
     """Whether it is worth running on other runtimes: it is quick, and loads or runs a model."""
     facts = module.history.facts.get(scenario.cures or scenario.name)
-    return scenario.quick and (not facts or bool({"load", "run"} & {*facts.steps}))
+    loads = not facts or bool({"load", "run"} & {*facts.steps})
+    return scenario.quick and (loads or module.case.runtimes[0] != CPU.name)
 
 
 def shard(trials: Sequence[Planned], index: int, count: int) -> tuple[list[Planned], Shard]:
