@@ -158,10 +158,10 @@ def live_trials(module: CaseModule) -> list[Planned]:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmark.audit", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: every bug")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: every bug of the CPU's")
     parser.add_argument("--jobs", type=int)
     arguments, count = parser.parse_args(), 0
-    bugs = [module for module in select(arguments.cases).cases if module.case.bug]
+    bugs = [m for m in select(arguments.cases).cases if m.case.bug and m.runtime == "cpu"]
     with Engine() as engine:
         runner, fixed = Runner(engine), [trial for module in bugs for trial in fixed_trials(module)]
         tasks = [(t.stack, partial(forms_that_outlive_a_fix, runner, t)) for t in fixed]
