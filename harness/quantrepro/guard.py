@@ -23,6 +23,7 @@ from quantrepro.guest.transforms import AlreadyQuantized
 from quantrepro.inputs.arguments import parse_options
 from quantrepro.inputs.from_python import Data, File, data_file, typed_options
 from quantrepro.judge.verdict import Verdict
+from quantrepro.stacks.runtimes import on_option
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.model_input import FLAGGED, ModelInput, read_input
 from quantrepro.trials.outcome import JobSettings, Outcome
@@ -139,11 +140,7 @@ class Release:
             _fail(str(error))
         words += [word for flag, path in files.items() if path for word in (flag, str(path))]
         words += ["--processor", named] if named else []
-        words += [
-            "--ort",
-            self._stack.as_typed,
-            *["--on", self.runtime] * bool(self._stack.runs_on),
-        ]
+        words += ["--ort", self._stack.as_typed, *on_option(self.runtime)]
         self.commands.append(command_line(["quantrepro", "triage", os.fspath(model), *words]))
         return self._run(given)
 

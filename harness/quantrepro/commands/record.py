@@ -75,10 +75,7 @@ def _tell(module: CaseModule, recording: Recording) -> None:
     for trial, reason in recording.left_out.items():
         say(f"{trial} is not recorded: {reason}.", "yellow")
     if recording.objections:
-        say(
-            f"{module.name} is not recorded: {'; '.join(recording.objections)}.",
-            "red",
-        )
+        say(f"{module.name} is not recorded: {'; '.join(recording.objections)}.", "red")
     elif recording.changed:
         say(f"Wrote {history_path(module.path)}. Review it before you commit it.")
     elif history_path(module.path).exists():

@@ -168,13 +168,12 @@ class Loan:
 
     @property
     def link(self) -> Link:
-        hardware = self.hardware
         return Link(
             *self._pool.address,
             self.token,
             provider=self.ready.get("provider", CPU_PROVIDER),
             has_float16=self.ready.get("has_float16", True),
-            is_real_hardware=not (hardware.emulated or hardware.software_adapter),
+            is_real_hardware=self.hardware.is_real,
             slowdown=self.slowdown,
         )
 

@@ -7,6 +7,7 @@ import msgspec
 
 from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt.graph_outcomes import GraphOutcome
+from quantrepro.stacks.runtimes import after_runtime
 
 KINDS = ("wrong numbers", "option ignored", "crash", "hang", "exception")
 """In the order of the page: what is silent comes first."""
@@ -59,7 +60,7 @@ class Searched(msgspec.Struct, kw_only=True):
 
     @property
     def where(self) -> str:
-        return self.ort if self.runtime == CPU.name else f"{self.runtime} {self.ort}"
+        return after_runtime(self.runtime, self.ort)
 
     @property
     def judged(self) -> int:

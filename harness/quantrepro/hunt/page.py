@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from quantrepro.core.text import counted, one_line
-from quantrepro.guest.runtimes import CPU
 from quantrepro.hunt.findings import Finding, Hunted, Searched
 from quantrepro.hunt.graph_outcomes import GraphOutcome
 from quantrepro.reports.document import (
@@ -19,6 +18,7 @@ from quantrepro.reports.document import (
     code,
 )
 from quantrepro.reports.junit import JunitTest
+from quantrepro.stacks.runtimes import after_runtime
 
 _MOST_REPAIRS = 10
 _TITLES = {
@@ -48,8 +48,8 @@ def page(hunted: Hunted) -> Iterator[Part]:
         for finding in findings:
             yield Heading(finding.name)
             yield Verbatim(finding.detail)
-            runtime = "" if finding.runtime == CPU.name else f"{finding.runtime} "
-            seen = f"In {counted(finding.graphs, 'graph')}, on {runtime}{', '.join(finding.ort)}"
+            where = after_runtime(finding.runtime, ", ".join(finding.ort))
+            seen = f"In {counted(finding.graphs, 'graph')}, on {where}"
             also = [f"Likely the same bug also gives {code(d, 300)}" for d in finding.also]
             yield Bullets(
                 [

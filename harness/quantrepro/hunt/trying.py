@@ -86,11 +86,8 @@ def _not_the_runtimes(
 
 
 def _may_be_the_runtimes(seen: Observation) -> bool:
-    placed, operators = (
-        seen.placement or Placement(),
-        [f.operator for f in seen.diagnosis.flaws[:1]],
-    )
-    was_handed_back = any(each in placed.on_cpu and each not in placed.ran for each in operators)
+    placed = seen.placement or Placement()
+    was_handed_back = any(placed.handed_back(flaw.operator) for flaw in seen.diagnosis.flaws[:1])
     return is_the_runtimes(seen) and not was_handed_back
 
 

@@ -27,6 +27,11 @@ class FlawKind(str, Enum):
     KERNEL = "kernel"
     UNKNOWN = "unknown"
 
+    @property
+    def is_native(self) -> bool:
+        """Whether the fault lies in what runs the model, and not in the file."""
+        return self in (FlawKind.KERNEL, FlawKind.OPTIMIZER)
+
 
 class Cause(str, Enum):
     # Of a fault

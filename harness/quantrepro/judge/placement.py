@@ -13,6 +13,10 @@ class Hardware:
     software_adapter: bool = False
     """Whether a GPU's work was done by a driver that computes on the CPU."""
 
+    @property
+    def is_real(self) -> bool:
+        return not (self.emulated or self.software_adapter)
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -27,3 +31,7 @@ class Placement:
     @property
     def fell_back(self) -> bool:
         return bool(self.ran or self.on_cpu) and not self.did_the_work
+
+    def handed_back(self, operator: str) -> bool:
+        """Whether the CPU ran all the nodes of an operator."""
+        return operator in self.on_cpu and operator not in self.ran

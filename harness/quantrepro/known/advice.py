@@ -13,7 +13,7 @@ from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.symptoms import Raises
 from quantrepro.judge.verdict import Verdict
 from quantrepro.known.symptoms import Known
-from quantrepro.stacks.runtimes import install_command, releases_of
+from quantrepro.stacks.runtimes import after_runtime, install_command, releases_of
 
 FOR_THE_CASE = "for the case's models"
 
@@ -120,7 +120,7 @@ def in_words(columns: Collection[Column], runtime: str = CPU.name) -> str:
 
 def on_in_words(columns: Collection[Column], runtime: str) -> str:
     """Return the same after the runtime's name, unless that is the CPU."""
-    return f"{runtime} " * (runtime != CPU.name) + in_words(columns, runtime)
+    return after_runtime(runtime, in_words(columns, runtime))
 
 
 @cache

@@ -14,7 +14,7 @@ from quantrepro.core.columns import Column, Fix, find_fix
 from quantrepro.guest.case import Scenario
 from quantrepro.guest.runtimes import CPU
 from quantrepro.guest.transforms import NBits
-from quantrepro.judge.flaws import FlawKind, name_in
+from quantrepro.judge.flaws import name_in
 from quantrepro.judge.observation import Observation
 from quantrepro.judge.symptoms import Raises, Symptom, Warns, WrongNumbers, pattern_of
 from quantrepro.judge.verdict import Verdict
@@ -22,7 +22,6 @@ from quantrepro.known.setting import ruled_out
 from quantrepro.stacks.runtimes import releases_of
 
 _FRAME = re.compile(r'(?m)^ +File "(?!<frozen).*')
-_NATIVE_FAULTS = (FlawKind.KERNEL, FlawKind.OPTIMIZER)
 OTHER_RELEASE = (
     "that case's models do not show it on {release}, so this is another form of it, or another bug"
 )
@@ -170,7 +169,7 @@ def _other_quantizer(known: Known, seen: Observation) -> str | None:
 
 def _other_kernels(known: Known, seen: Observation) -> str | None:
     """The judge has the same words for a fault of the CPU's kernels and for one of a provider's."""
-    is_of_a_kernel = any(flaw.kind in _NATIVE_FAULTS for flaw in seen.diagnosis.flaws[:1])
+    is_of_a_kernel = any(flaw.kind.is_native for flaw in seen.diagnosis.flaws[:1])
     is_foreign = known.module.runtime == CPU.name != seen.runtime
     return (
         f"that case is not on record for {seen.runtime}" if is_of_a_kernel and is_foreign else None

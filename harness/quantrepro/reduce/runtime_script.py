@@ -11,7 +11,6 @@ from quantrepro.generate.runtime_script import Array, RuntimeScript
 from quantrepro.guest.files import DATA_FILE, MODEL_FILE, read_batches, save_batches
 from quantrepro.guest.small_script import ACTUAL, EXPECTED, FED, run_on_the_runtime, script_parts
 from quantrepro.judge.fingerprint import Fingerprint, failure_of
-from quantrepro.judge.flaws import FlawKind
 from quantrepro.judge.observation import Observation, Stage
 from quantrepro.reduce.reproducer import Reproducer
 from quantrepro.reduce.storage import save_model
@@ -27,8 +26,7 @@ _ORDINARY_LIMIT = 0.1
 def is_the_runtimes(seen: Observation) -> bool:
     """Whether a failure lies in what ran the model, and not in what the quantizer wrote."""
     if seen.stage == Stage.COMPARE:
-        flaws = seen.diagnosis.flaws[:1]
-        return any(flaw.kind in (FlawKind.KERNEL, FlawKind.OPTIMIZER) for flaw in flaws)
+        return any(flaw.kind.is_native for flaw in seen.diagnosis.flaws[:1])
     return seen.stage in (Stage.LOAD, Stage.RUN)
 
 

@@ -10,7 +10,7 @@ from quantrepro.reports.answers import listed
 from quantrepro.reports.contents import Row
 from quantrepro.stacks.declared import declared
 from quantrepro.stacks.derived import overridden
-from quantrepro.stacks.runtimes import declaration_of, title_of
+from quantrepro.stacks.runtimes import after_runtime, declaration_of, title_of
 from quantrepro.trials.result import Result
 
 _DECISIVE = ("onnxruntime", "onnx", "numpy", "protobuf")
@@ -57,7 +57,7 @@ def never_started(results: Iterable[Result]) -> dict[str, list[str]]:
             found.setdefault(reason, {}).setdefault(key, []).append(result.column)
     return {
         reason: [
-            f"{name} on {f'{runtime} ' * (runtime != CPU.name)}{listed(columns, runtime)}"
+            f"{name} on {after_runtime(runtime, listed(columns, runtime))}"
             for (name, runtime), columns in scenarios.items()
         ]
         for reason, scenarios in found.items()

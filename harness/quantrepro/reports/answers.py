@@ -11,6 +11,7 @@ from quantrepro.judge.verdict import Verdict
 from quantrepro.known.advice import conditions_of, spans_in_words
 from quantrepro.reports.contents import OTHER_CPU, Report, Row, Section
 from quantrepro.reports.releases import clean_before_return
+from quantrepro.stacks.runtimes import after_runtime
 from quantrepro.trials.result import falls_short
 
 _STATUSES_IN_WORDS = {
@@ -155,7 +156,7 @@ def _fared(bug: str, workaround: str) -> str:
 def reported_on(module: CaseModule) -> str | None:
     """Return the release or the stack, after its runtime unless that is the CPU."""
     release, runtime = module.case.reported_on, module.case.runtimes[0]
-    return release and f"{runtime} " * (runtime != CPU.name) + release
+    return release and after_runtime(runtime, release)
 
 
 def origin(report: Report) -> str:

@@ -12,7 +12,7 @@ from quantrepro.guest.case import Scenario
 from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.reports.merging import missing_shards, one_per_trial
-from quantrepro.stacks.runtimes import in_declared_order, releases_of, stored_name
+from quantrepro.stacks.runtimes import in_declared_order, on_option, releases_of, stored_name
 from quantrepro.trials.result import Result
 
 NOT_RUN = "not run"
@@ -108,7 +108,7 @@ class Section:
 
     def command(self, verb: str, row: Row | None = None) -> str:
         target = self.module.target if self.module else self.name
-        on = [] if self.runtime == CPU.name else ["--on", self.runtime]
+        on = on_option(self.runtime)
         return command_line(["quantrepro", verb, f"{target}::{row.name}" if row else target, *on])
 
 

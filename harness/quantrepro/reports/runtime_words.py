@@ -17,7 +17,7 @@ def runtime_in_words(outcome: Outcome) -> str:
 def stand_in(outcome: Outcome) -> str:
     """Return what stood in for real hardware, if anything did."""
     hardware = outcome.seen.hardware
-    if not (hardware and (hardware.emulated or hardware.software_adapter)):
+    if not hardware or hardware.is_real:
         return ""
     return f"{'emulated' if hardware.emulated else 'on a software adapter'} ({hardware.name})"
 

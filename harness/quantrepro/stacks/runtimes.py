@@ -100,6 +100,16 @@ def title_of(name: str) -> str:
     return declaration_of(name).title + f" ({variant})" * bool(variant)
 
 
+def after_runtime(name: str, releases: str) -> str:
+    """Return `wasm 1.20.1`. The CPU goes without saying."""
+    return releases if name == CPU.name else f"{name} {releases}"
+
+
+def on_option(name: str) -> list[str]:
+    """Return the words that ask a command for a runtime."""
+    return [] if name == CPU.name else ["--on", name]
+
+
 def parse_runtimes(text: str) -> list[str]:
     """Return the runtimes that `--on` names, spelt as they were given."""
     names = [name.strip() for name in text.split(",") if name.strip()]

@@ -14,7 +14,7 @@ from quantrepro.reports.document import code
 from quantrepro.reports.local_paths import shareable
 from quantrepro.reports.quality_words import bulk_in_words, quality_in_brief, time_in_words
 from quantrepro.stacks.candidates import what_runs
-from quantrepro.stacks.runtimes import install_command
+from quantrepro.stacks.runtimes import after_runtime, install_command
 from quantrepro.triage.answer import Answer
 from quantrepro.triage.api_answer import api_answer
 from quantrepro.triage.conclusions import against_itself, fate, nothing_seen, quoted
@@ -88,7 +88,7 @@ def _swallowed(verdicts: Verdicts, errors: dict[Column, Swallowed]) -> Answer:
 
 
 def _spans(verdicts: Verdicts, columns: list[Column]) -> str:
-    return f"{verdicts.runtime} " * (verdicts.runtime != CPU.name) + verdicts.where(columns, " to ")
+    return after_runtime(verdicts.runtime, verdicts.where(columns, " to "))
 
 
 def _what(found: Triage, symptom: DistinctFailure, example: TriageTrial) -> str:

@@ -13,7 +13,7 @@ from quantrepro.judge.symptoms import Raises
 from quantrepro.judge.verdict import Judgement, Verdict
 from quantrepro.stacks.candidates import release_behind
 from quantrepro.stacks.declared import stack_named
-from quantrepro.stacks.runtimes import PROVIDER, family_of
+from quantrepro.stacks.runtimes import PROVIDER, family_of, on_option
 from quantrepro.stacks.wheels import this_platform
 from quantrepro.trials.plan import Planned
 from quantrepro.trials.result import Status
@@ -127,8 +127,7 @@ def _without_a_history(trial: Planned, judgement: Judgement, on_cpu: Entry | Non
 
 def _record_command(trial: Planned) -> str:
     target = f"{trial.module.target}::{trial.scenario.name}"
-    on = ["--on", trial.base.runtime] if trial.base.runs_on else []
-    command = command_line(["quantrepro", "record", target, *on])
+    command = command_line(["quantrepro", "record", target, *on_option(trial.base.runtime)])
     if trial.base.is_candidate:
         return f"quantrepro lock, once it is released, and then {command}"
     return f"{command} --ort {trial.base.column}"

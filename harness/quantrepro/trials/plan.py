@@ -18,7 +18,7 @@ from quantrepro.guest.runtimes import CPU
 from quantrepro.judge.verdict import Verdict
 from quantrepro.stacks.declared import stack_named
 from quantrepro.stacks.derived import overridden
-from quantrepro.stacks.runtimes import releases_of
+from quantrepro.stacks.runtimes import on_option, releases_of
 from quantrepro.stacks.spec import Spec
 from quantrepro.stacks.stack import Stack
 from quantrepro.trials.result import Shard
@@ -55,7 +55,7 @@ class Planned:
 
     @property
     def rerun(self) -> str:
-        ort, on = self.base.as_typed, ["--on", self.base.runtime] if self.base.runs_on else []
+        ort, on = self.base.as_typed, on_option(self.base.runtime)
         target = f"{self.module.target}::{self.scenario.name}"
         return command_line(["quantrepro", "run", target, "--ort", ort, *on])
 

@@ -150,7 +150,7 @@ def _flaws_in_the_steps(
     faults = [*range_flaws(pairing, walk, runs, calibration), *_harmful(pairing, walk, runs, real)]
     faults.sort(key=lambda flaw: (flaw.kind == FlawKind.COLLAPSE, order[flaw.tensor]))
     # A wrong graph can look like a collapse. A kernel cannot, as suspects are tried in float.
-    written = [flaw for flaw in faults if flaw.kind not in (FlawKind.OPTIMIZER, FlawKind.KERNEL)]
+    written = [flaw for flaw in faults if not flaw.kind.is_native]
     collapse = None if written else confirmed_collapse(pairing, walk, runs, real)
     return [*filter(None, [collapse]), *written, *(flaw for flaw in faults if flaw not in written)]
 

@@ -268,12 +268,13 @@ class _Search:
         if not (found := next(filter(is_wrong, network.outputs), None)):
             output = network.outputs[0]
             return Flaw(FlawKind.KERNEL, OUTPUTS, Cause.ONLY_AS_A_WHOLE, output, f"{said}.")
-        untried = self._units.cuts
-        while untried := [n for n in untried if n in _made_on_the_way(network, found) - {found}]:
-            if is_wrong(middle := untried[len(untried) // 2]):
-                found = middle
+        before = _made_on_the_way(network, found) - {found}
+        while untried := [cut for cut in self._units.cuts if cut in before]:
+            upstream = _made_on_the_way(network, middle := untried[len(untried) // 2])
+            if is_wrong(middle):
+                found, before = middle, (before & upstream) - {middle}
             else:
-                untried = [n for n in untried if n not in _made_on_the_way(network, middle)]
+                before -= upstream
         node = self._units.main_node(found)
         if DECIDES.match(node.op_type):  # the least change can tip a decision
             return None
@@ -289,8 +290,7 @@ class _Search:
         said: str,
         times: float | None,
     ) -> Flaw:
-        placed = self._record.placement or Placement()
-        if node.op_type in placed.on_cpu and node.op_type not in placed.ran:
+        if (self._record.placement or Placement()).handed_back(node.op_type):
             said += " The runtime leaves this node to ORT's CPU provider."
         self._record.circumstances += self._traits_of(node, self._units.piece(cut))
         times = round(times, 1) if times and times < 1000 else None
